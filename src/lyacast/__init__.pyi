@@ -1,0 +1,11 @@
+from .errors import InputError as InputError
+from .estimate import Estimate as Estimate
+from .galaxy.predict import predict_galaxies as predict_galaxies
+from .inference.dla import fit_dla as fit_dla
+from .inference.wing import fit_damping_wing as fit_damping_wing
+from .io.spectra.read import read_spectra as read_spectra
+from .io.spectra.read import read_spectrum as read_spectrum
+from .quasar.predict import predict_quasar as predict_quasar
+from .quasar.predict import predict_quasars as predict_quasars
+from .spectrum import Spectrum as Spectrum
+from .version import __version__ as __version__

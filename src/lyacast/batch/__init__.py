@@ -1,0 +1,1 @@
+"""Many inputs: chunks, workers and resuming."""

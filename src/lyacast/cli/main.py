@@ -1,0 +1,80 @@
+"""The `lyacast` command: the table of subcommands, and turning bad input into one message."""
+
+from pkgutil import resolve_name
+from typing import Any
+
+import click
+
+from lyacast.errors import InputError
+from lyacast.version import __version__
+
+
+class LazyGroup(click.Group):
+    """A group that imports a subcommand only to run it, so that `--help` is instant."""
+
+    def __init__(self, name: str, table: dict[str, tuple[str, str]], **settings: Any) -> None:
+        super().__init__(name, **settings)
+        self.table = table
+        for command, (_, summary) in table.items():
+            self.add_command(click.Command(command, short_help=summary))
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] in self.table:
+            self.add_command(resolve_name(f"lyacast.cli.{self.table[args[0]][0]}"), args[0])
+        return super().resolve_command(ctx, args)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except InputError as error:
+            click.echo(f"Error: {error}", err=True)
+            ctx.exit(2)
+
+
+quasar = LazyGroup(
+    "quasar",
+    {
+        "predict": ("quasar_predict:predict", "Predict the intrinsic Lyα line from the red side."),
+        "dla": ("quasar_absorbers:dla", "Measure a proximate damped Lyα absorber."),
+        "wing": ("quasar_absorbers:wing", "Measure the neutral fraction from the damping wing."),
+        "fetch": ("quasar_fetch:fetch", "Download SDSS spectra."),
+        "train": ("quasar_training:train", "Train a model on your own spectra."),
+        "search": ("quasar_training:search", "Search network architectures at random."),
+        "evaluate": ("quasar_training:evaluate", "Measure a model's error against wavelength."),
+    },
+    help="Quasar spectra: the intrinsic line and its absorbers.",
+)
+
+galaxy = LazyGroup(
+    "galaxy",
+    {
+        "predict": ("galaxy_predict:predict", "Predict Lyα from other properties."),
+        "fit": ("galaxy_method:fit", "Fit a relation to your own table."),
+        "validate": ("galaxy_method:validate", "Cross-validate a relation."),
+        "rank": ("galaxy_method:rank", "Rank variables, and find what to measure next."),
+        "transmission": ("galaxy_igm:transmission", "Each galaxy's IGM transmission."),
+        "neutral-fraction": ("galaxy_igm:neutral_fraction", "The IGM's neutral fraction from a sample."),
+        "lf": ("galaxy_population:lf", "The Lyα luminosity function of a catalogue."),
+        "map": ("galaxy_population:intensity_map", "A Lyα intensity cube and its power spectrum."),
+    },
+    help="Galaxy tables: Lyα predictions and their uses.",
+)
+
+main = LazyGroup(
+    "lyacast",
+    {
+        "demo": ("demo:demo", "Run both predictions on built-in data."),
+        "inspect": ("inspect:inspect", "Show what lyacast understands of a file."),
+        "reproduce": ("reproduce:reproduce", "Redo Runnholm et al. 2020 beside its printed values."),
+    },
+    help="Predict the Lyα light that a source emitted, and measure the hydrogen that absorbed it.",
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100, "show_default": True},
+)
+main.add_command(quasar)
+main.add_command(galaxy)
+click.version_option(__version__, prog_name="lyacast")(main)

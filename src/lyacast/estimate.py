@@ -1,0 +1,43 @@
+"""A number known through draws from its distribution."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lyacast.arrays import Floats
+from lyacast.errors import InputError
+
+
+def central_quantiles(level: float) -> tuple[float, float]:
+    """The two quantiles that enclose a central share `level` of a distribution."""
+    if not 0 < level < 1:
+        raise InputError(f"An interval's level must lie between 0 and 1, such as 0.68; got {level}.")
+    return 0.5 - level / 2, 0.5 + level / 2
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Estimate:
+    """Equally weighted draws of one quantity, shape (draws,)."""
+
+    samples: Floats
+
+    @property
+    def median(self) -> float:
+        return self.quantile(0.5)
+
+    def quantile(self, probability: float) -> float:
+        return float(np.quantile(self.samples, probability))
+
+    def interval(self, level: float = 0.68) -> tuple[float, float]:
+        """The central interval that holds a share `level` of the probability."""
+        low, high = central_quantiles(level)
+        return self.quantile(low), self.quantile(high)
+
+    def columns(self, name: str) -> dict[str, float]:
+        """The median and its `_p16` and `_p84` partners, as table cells."""
+        low, high = self.interval()
+        return {name: self.median, f"{name}_p16": low, f"{name}_p84": high}
+
+    def __repr__(self) -> str:
+        median, (low, high) = self.median, self.interval()
+        return f"{median:.5g} (+{high - median:.2g} −{median - low:.2g})"

@@ -1,0 +1,1 @@
+"""A galaxy's Lyα from its other properties."""

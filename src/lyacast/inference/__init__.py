@@ -1,0 +1,1 @@
+"""What absorbed the light: DLAs, damping wings and the neutral fraction."""

@@ -1,0 +1,9 @@
+"""Physical constants, in cgs unless named otherwise."""
+
+C_KMS = 299_792.458
+MPC_CM = 3.085_677_581_491_367e24
+
+LYA_WAVELENGTH = 1215.67  # Å
+LYA_OSCILLATOR_STRENGTH = 0.4164
+LYA_DECAY_RATE = 6.265e8  # 1/s
+CLASSICAL_CROSS_SECTION = 0.0265401  # πe²/mₑc, cm²/s

@@ -1,0 +1,1 @@
+"""Figures of result objects; the only package that imports matplotlib."""

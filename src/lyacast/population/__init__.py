@@ -1,0 +1,1 @@
+"""Lyα of galaxy populations: luminosity functions and intensity maps."""

@@ -1,0 +1,46 @@
+"""What any quasar model provides."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from lyacast.arrays import Bools, Floats
+from lyacast.spectrum import Spectrum
+
+DEFAULT_RED_MIN = 1260.0
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """A model's prediction for several spectra: ln flux = `log_flux` + ξ @ `error_modes`.
+
+    Attributes:
+        wavelength_rest: Å, shape (pixels,).
+        log_flux: ln of the median flux in each spectrum's unit, shape (spectra, pixels).
+        error_modes: shape (spectra, modes, pixels).
+        dof: ξ is a multivariate Student t of unit scale with this many degrees of freedom.
+        flags: for each reason to distrust a prediction, the spectra it applies to.
+        refusals: row → why that spectrum has no prediction; its arrays then mean nothing.
+    """
+
+    wavelength_rest: Floats
+    log_flux: Floats
+    error_modes: Floats
+    dof: float
+    flags: dict[str, Bools]
+    refusals: dict[int, str]
+
+
+class QuasarModel(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def checksum(self) -> str: ...
+
+    @property
+    def windows(self) -> Sequence[tuple[float, float]]:
+        """The rest-frame ranges that the model reads, before the cut at `red_min`."""
+
+    def forecast(self, spectra: Sequence[Spectrum], red_min: float) -> Forecast:
+        """Predict from rest wavelengths above `red_min`. Every spectrum has a redshift."""
