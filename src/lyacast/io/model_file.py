@@ -72,5 +72,7 @@ def read_model_file(path: str | Path) -> ModelFile:
     except OSError as error:
         raise InputError(f"Cannot read the model file {path}: {error.strerror or error}.") from error
     except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, MemoryError, TypeError, ValueError) as error:
-        raise InputError(f"{path} is damaged or is not a lyacast model file. Copy or fit it again.") from error
+        raise InputError(
+            f"{path} is damaged or is not a lyacast model file. Copy or fit it again."
+        ) from error
     return content

@@ -1,0 +1,31 @@
+"""Run every benchmark, or the named ones: `python -m benchmarks [TOPIC...]`."""
+
+import importlib
+import pkgutil
+import sys
+
+import benchmarks
+
+NOT_TOPICS = {"__main__", "timing"}
+
+
+def main(topics: list[str]) -> None:
+    known = [module.name for module in pkgutil.iter_modules(benchmarks.__path__)]
+    print("| Job | Baseline | lyacast (s) | Baseline (s) | Ratio | Target | Note |")
+    print("|---|---|--:|--:|--:|--:|---|")
+    for topic in topics or [name for name in known if name not in NOT_TOPICS]:
+        for row in importlib.import_module(f"benchmarks.{topic}").measure():
+            target = (
+                ""
+                if row.target is None
+                else f"{row.target:g}{'' if row.ratio >= row.target else ' (missed)'}"
+            )
+            print(
+                f"| {row.job} | {row.baseline} | {row.ours_seconds:.3g} | {row.baseline_seconds:.3g} "
+                f"| {row.ratio:.1f} | {target} | {row.note} |",
+                flush=True,
+            )
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
