@@ -1,0 +1,65 @@
+"""The quantities that a galaxy table can hold, in lyacast's own names and units."""
+
+from dataclasses import dataclass
+from math import inf
+
+
+@dataclass(frozen=True)
+class Variable:
+    """One measured quantity.
+
+    Attributes:
+        label: its name for a person.
+        unit: the unit of `Galaxies.values`, as astropy spells it; "" for none.
+        typical: where the middle of any real sample lies. A column outside means something else.
+        possible: a single value outside is dropped, and its row flagged.
+        positive: whether zero and negative values are dropped too.
+    """
+
+    label: str
+    unit: str
+    typical: tuple[float, float]
+    possible: tuple[float, float] = (-inf, inf)
+    positive: bool = True
+
+
+def _continuum(band: str) -> Variable:
+    return Variable(f"L({band})", "erg/(s Angstrom)", (1e33, 1e43), (1e25, 1e45))
+
+
+def _line(line: str) -> Variable:
+    return Variable(f"L({line})", "erg/s", (1e35, 1e45), (1e25, 1e47))
+
+
+VARIABLES: dict[str, Variable] = {
+    "z": Variable("redshift", "", (0, 30), (0, 30), positive=False),
+    "distance": Variable("luminosity distance", "Mpc", (0.01, 4e5), (0, 4e5)),
+    "lum_fuv": _continuum("FUV"),
+    "lum_u": _continuum("U"),
+    "lum_b": _continuum("B"),
+    "lum_i": _continuum("I"),
+    "m_uv": Variable("M(UV)", "mag", (-26, -5), (-30, 0), positive=False),
+    "beta": Variable("UV slope β", "", (-3.5, 1), (-8, 8), positive=False),
+    "lum_halpha": _line("Hα"),
+    "lum_hbeta": _line("Hβ"),
+    "lum_oiii": _line("[O III]"),
+    "lum_oii": _line("[O II]"),
+    "lum_nii": _line("[N II]"),
+    "uv_size": Variable("UV size", "kpc", (0.005, 30), (0, 200)),
+    "v95": Variable("v95", "km/s", (10, 3000), (0, 1e4)),
+    "w90": Variable("w90", "km/s", (10, 3000), (0, 1e4)),
+    "f_cov": Variable("covering fraction", "", (0, 1.1), (-0.5, 1.5), positive=False),
+    "mass": Variable("stellar mass", "solMass", (1e3, 1e13), (100, 1e14)),
+    "sfr": Variable("SFR", "solMass/yr", (1e-6, 3e3), (0, 1e5)),
+    "ebv": Variable("E(B−V)", "mag", (-0.1, 2), (-1, 5), positive=False),
+    "o32": Variable("O32", "", (0.02, 100), (0, 1e4)),
+    "oh": Variable("12 + log O/H", "", (6, 9.5), (4, 10)),
+    "lum_lya": Variable("L(Lyα)", "erg/s", (1e35, 1e45), (-1e47, 1e47), positive=False),
+    "ew_lya": Variable("EW(Lyα)", "Angstrom", (-100, 2000), (-1e4, 1e5), positive=False),
+    "fesc_lya": Variable("Lyα escape fraction", "", (-0.1, 1.5), (-10, 100), positive=False),
+    "v_red": Variable("red-peak velocity", "km/s", (-300, 1500), (-5000, 5000), positive=False),
+}
+
+NEBULAR_LINES = ("lum_halpha", "lum_hbeta", "lum_oiii", "lum_oii", "lum_nii")
+# Measurements of Lyα itself: what a relation predicts, and never its input.
+OBSERVED_LYA = ("lum_lya", "ew_lya", "fesc_lya", "v_red")
