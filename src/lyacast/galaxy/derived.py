@@ -1,0 +1,215 @@
+"""Quantities that follow from others, on the calibrations that Runnholm et al. 2020's Table 3 obeys.
+
+Luminosities are in erg/s (lines) or erg/s/Å (continuum), and lines are not corrected for dust.
+A result is NaN where its inputs do not allow one.
+"""
+
+from collections.abc import Callable, Collection
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from lyacast.arrays import Floats
+from lyacast.galaxy.galaxies import Galaxies
+from lyacast.physics.constants import C_KMS, MPC_CM
+from lyacast.physics.cosmology import luminosity_per_flux
+
+CASE_B_BALMER_RATIO = 2.86  # Hα / Hβ
+CASE_B_LYA_RATIO = 8.7  # Lyα / Hα
+SFR_PER_HALPHA = 5.5e-42  # M☉/yr per erg/s
+FUV_WAVELENGTH = 1500.0  # Å
+
+# A(line) / E(B−V) on the law of Cardelli et al. 1989 with R_V = 3.1.
+LINE_EXTINCTION = {
+    "lum_oii": 4.771,
+    "lum_hbeta": 3.609,
+    "lum_oiii": 3.473,
+    "lum_halpha": 2.535,
+    "lum_nii": 2.525,
+}
+_BALMER_DEX_PER_EBV = 0.429
+# The paper's SFRs and escape fractions need this A(Hα) / E(B−V), though its text cites Cardelli.
+_HALPHA_EXTINCTION_FOR_SFR = 3.33
+# erg/s/Å of a source with M_UV = 0: the AB zero point at 10 pc, times c / λ².
+_FUV_AT_ZERO_MAG = 4 * np.pi * (1e-5 * MPC_CM) ** 2 * 10 ** (-0.4 * 48.6) * C_KMS * 1e13 / FUV_WAVELENGTH**2
+
+
+def _floats(values: ArrayLike) -> Floats:
+    return np.ma.filled(np.ma.asarray(values, dtype=float), np.nan)
+
+
+def _positive(values: ArrayLike) -> Floats:
+    values = _floats(values)
+    return np.where(values > 0, values, np.nan)
+
+
+def luminosity_from_flux(flux: ArrayLike, z: ArrayLike) -> Floats:
+    """A line's luminosity from its flux in erg/s/cm²."""
+    return _floats(flux) * luminosity_per_flux(_positive(z))
+
+
+def fuv_from_m_uv(m_uv: ArrayLike) -> Floats:
+    """The luminosity at 1500 Å from the absolute AB magnitude."""
+    return _FUV_AT_ZERO_MAG * 10 ** (-0.4 * _floats(m_uv))
+
+
+def m_uv_from_fuv(lum_fuv: ArrayLike) -> Floats:
+    """The absolute AB magnitude from the luminosity at 1500 Å."""
+    return -2.5 * np.log10(_positive(lum_fuv) / _FUV_AT_ZERO_MAG)
+
+
+def scale_to_aperture(line: ArrayLike, *, halpha_fibre: ArrayLike, halpha_aperture: ArrayLike) -> Floats:
+    """A line measured in a fibre, scaled to a larger aperture by Hα in both (section 2.2.1)."""
+    return _floats(line) * _positive(halpha_aperture) / _positive(halpha_fibre)
+
+
+def dust_transmission(line: str, ebv: ArrayLike) -> Floats:
+    """The share of a line, such as "lum_hbeta", that dust lets through. Times corrected, it is observed."""
+    return 10 ** (-0.4 * LINE_EXTINCTION[line] * _floats(ebv))
+
+
+def balmer_ebv(lum_halpha: ArrayLike, lum_hbeta: ArrayLike) -> Floats:
+    """E(B−V) from the Balmer decrement; 0 where that is below the dust-free ratio."""
+    excess = _positive(lum_halpha) / _positive(lum_hbeta) / CASE_B_BALMER_RATIO
+    return np.maximum(np.log10(excess) / _BALMER_DEX_PER_EBV, 0)
+
+
+def _balmer_ratio(ebv: Floats) -> Floats:
+    return CASE_B_BALMER_RATIO * 10 ** (_BALMER_DEX_PER_EBV * np.maximum(ebv, 0))
+
+
+def intrinsic_halpha(lum_halpha: ArrayLike, ebv: ArrayLike) -> Floats:
+    """Hα corrected for dust as the paper's SFRs are. A negative E(B−V) counts as none."""
+    return _positive(lum_halpha) * 10 ** (0.4 * _HALPHA_EXTINCTION_FOR_SFR * np.maximum(_floats(ebv), 0))
+
+
+def star_formation_rate(lum_halpha: ArrayLike, ebv: ArrayLike) -> Floats:
+    """M☉/yr."""
+    return SFR_PER_HALPHA * intrinsic_halpha(lum_halpha, ebv)
+
+
+def intrinsic_lya(sfr: ArrayLike) -> Floats:
+    """The Lyα that case B recombination makes, for an SFR on the calibration above."""
+    return CASE_B_LYA_RATIO * _positive(sfr) / SFR_PER_HALPHA
+
+
+def o32_ratio(lum_oiii: ArrayLike, lum_oii: ArrayLike) -> Floats:
+    """[O III] 5007 / [O II] 3727+3729, not corrected for dust."""
+    return _positive(lum_oiii) / _positive(lum_oii)
+
+
+def oxygen_abundance(
+    lum_oiii: ArrayLike, lum_hbeta: ArrayLike, lum_nii: ArrayLike, lum_halpha: ArrayLike
+) -> Floats:
+    """12 + log O/H from O3N2. It peaks at 8.51, so the most metal-rich galaxies come out too low."""
+    o3n2 = np.log10(_positive(lum_oiii) / _positive(lum_hbeta) * _positive(lum_halpha) / _positive(lum_nii))
+    return 8.204 + 0.627 * o3n2 - 0.325 * o3n2**2
+
+
+def equivalent_width(lum_lya: ArrayLike, lum_fuv: ArrayLike) -> Floats:
+    """Rest Å, taking the FUV luminosity as the continuum under the line. Absorption is negative."""
+    return _floats(lum_lya) / _positive(lum_fuv)
+
+
+def escape_fraction(lum_lya: ArrayLike, lum_halpha: ArrayLike, ebv: ArrayLike) -> Floats:
+    """Observed Lyα over 8.7 times the dust-corrected Hα."""
+    return _floats(lum_lya) / intrinsic_lya(star_formation_rate(lum_halpha, ebv))
+
+
+class _Rule(NamedTuple):
+    name: str
+    inputs: tuple[str, ...]
+    formula: Callable[..., Floats]
+    # The result rises with the first input, so an upper limit on that is one on the result.
+    carries_limit: bool = True
+
+
+# In order of use: a later rule fills only what is still blank.
+_RULES = (
+    _Rule("lum_fuv", ("m_uv",), fuv_from_m_uv, carries_limit=False),
+    _Rule("m_uv", ("lum_fuv",), m_uv_from_fuv, carries_limit=False),
+    _Rule("ebv", ("lum_halpha", "lum_hbeta"), balmer_ebv),
+    _Rule("lum_halpha", ("lum_hbeta", "ebv"), lambda hbeta, ebv: _positive(hbeta) * _balmer_ratio(ebv)),
+    _Rule("lum_hbeta", ("lum_halpha", "ebv"), lambda halpha, ebv: _positive(halpha) / _balmer_ratio(ebv)),
+    _Rule("o32", ("lum_oiii", "lum_oii"), o32_ratio),
+    _Rule("oh", ("lum_oiii", "lum_hbeta", "lum_nii", "lum_halpha"), oxygen_abundance, carries_limit=False),
+    _Rule("sfr", ("lum_halpha", "ebv"), star_formation_rate),
+    _Rule("lum_lya", ("ew_lya", "lum_fuv"), lambda ew, fuv: ew * _positive(fuv)),
+    _Rule("ew_lya", ("lum_lya", "lum_fuv"), equivalent_width),
+    _Rule("fesc_lya", ("lum_lya", "lum_halpha", "ebv"), escape_fraction),
+    _Rule("fesc_lya", ("lum_lya", "sfr"), lambda lya, sfr: lya / intrinsic_lya(sfr)),
+)
+
+
+def sources(name: str) -> list[tuple[str, ...]]:
+    """The sets of variables from which `complete` can work out `name`."""
+    return [rule.inputs for rule in _RULES if rule.name == name]
+
+
+def derivable(names: Collection[str]) -> set[str]:
+    """`names` and every variable that `complete` can work out from them."""
+    known = set(names)
+    for rule in _RULES:
+        if known.issuperset(rule.inputs):
+            known.add(rule.name)
+    return known
+
+
+def complete(galaxies: Galaxies) -> Galaxies:
+    """Fill each blank that follows from the row's other values. A given value is never changed.
+
+    Errors are propagated as if independent. An upper limit gives an upper limit where the result rises
+    with it, and otherwise nothing.
+    """
+    for rule in _RULES:
+        if all(name in galaxies.values for name in rule.inputs):
+            with np.errstate(all="ignore"):
+                galaxies = _apply(rule, galaxies)
+    return galaxies
+
+
+def _apply(rule: _Rule, galaxies: Galaxies) -> Galaxies:
+    wanted = np.isnan(galaxies.value(rule.name))
+    for name in rule.inputs:
+        wanted &= np.isfinite(galaxies.values[name])
+        if name in galaxies.upper_limits and not (rule.carries_limit and name == rule.inputs[0]):
+            wanted &= ~galaxies.upper_limits[name]
+    rows = np.flatnonzero(wanted)
+    if not rows.size:
+        return galaxies
+
+    def filled(columns: dict[str, np.ndarray], new: np.ndarray, blank: float) -> dict[str, np.ndarray]:
+        column = np.array(columns.get(rule.name, np.full(galaxies.size, blank)))
+        column[rows] = new
+        return {**columns, rule.name: column}
+
+    inputs = [galaxies.values[name][rows] for name in rule.inputs]
+    result = rule.formula(*inputs)
+    errors, limits = galaxies.errors, galaxies.upper_limits
+    if any(name in errors for name in rule.inputs):
+        sigmas = [galaxies.error(name)[rows] for name in rule.inputs]
+        errors = filled(errors, _propagated(rule.formula, inputs, sigmas, result), np.nan)
+    if rule.inputs[0] in limits:
+        limits = filled(limits, limits[rule.inputs[0]][rows] & np.isfinite(result), False)
+    values = filled(galaxies.values, np.where(np.isfinite(result), result, np.nan), np.nan)
+    return replace(galaxies, values=values, errors=errors, upper_limits=limits)
+
+
+def _propagated(
+    formula: Callable[..., Floats], inputs: list[Floats], sigmas: list[Floats], result: Floats
+) -> Floats:
+    """First-order errors. Where the formula is flat, as for E(B−V) held at 0, a whole σ is tried instead."""
+    variance = np.zeros_like(result)
+    for place, sigma in enumerate(sigmas):
+
+        def change(step: float, place: int = place, sigma: Floats = sigma) -> Floats:
+            moved = [*inputs[:place], inputs[place] + step * sigma, *inputs[place + 1 :]]
+            return np.abs((formula(*moved) - result) / step)
+
+        slope = change(1e-4)
+        if np.any(flat := (slope == 0) & (sigma > 0)):
+            slope = np.where(flat, np.fmax(change(1), change(-1)), slope)
+        variance += slope**2
+    return np.sqrt(variance)
