@@ -1,6 +1,10 @@
 """The two tables that Runnholm et al. 2020 print."""
 
-from lyacast.galaxy.catalog import Catalog, read_galaxies
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from lyacast.galaxy.catalog import Catalog, ColumnOptions, read_galaxies
 from lyacast.io.model_file import PACKAGED_DATA
 
 SAMPLE_FILES = {
@@ -20,3 +24,17 @@ def green_peas() -> Catalog:
     Unlike LARS, its `f_cov` is evidently the residual flux, 1 − F_cov, and its lines are corrected for dust.
     """
     return read_galaxies(SAMPLE_FILES["green-peas"])
+
+
+def is_packaged(source: Any) -> bool:
+    """Whether `source` is the word "lars" or "green-peas", and no file has that name."""
+    return isinstance(source, str) and source in SAMPLE_FILES and not Path(source).is_file()
+
+
+def read_sample(
+    source: Any, columns: ColumnOptions | Mapping[str, str] | None = None, *, extra: Sequence[str] = ()
+) -> Catalog:
+    """`read_galaxies`, which also takes the packaged tables by name. `columns` does not apply to those."""
+    if is_packaged(source):
+        source, columns = SAMPLE_FILES[source], None
+    return read_galaxies(source, columns, **({"extra": extra} if extra else {}))

@@ -1,0 +1,260 @@
+"""Choosing the galaxies and variables of a fit, and resampling them within their errors."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypedDict
+
+import numpy as np
+
+from lyacast.arrays import Bools, Floats, Ints
+from lyacast.errors import InputError
+from lyacast.galaxy.column_options import ColumnOptions
+from lyacast.galaxy.galaxies import Galaxies
+from lyacast.galaxy.least_squares import collinear, correlations
+from lyacast.galaxy.relation import Target
+from lyacast.galaxy.samples import read_sample
+from lyacast.galaxy.terms import Space, Term, own_columns, parse_terms, require, response_term, usual_terms
+from lyacast.galaxy.variables import OBSERVED_LYA, VARIABLES
+from lyacast.limits import MAX_DRAWS, check_size
+
+if TYPE_CHECKING:
+    from lyacast.galaxy.catalog import Catalog
+
+MAX_VARIABLES = 100
+MAX_RESAMPLED_ROWS = 100_000_000
+_CELLS_AT_ONCE = 200_000
+
+
+class Choices(TypedDict, total=False):
+    """The options that fitting, validating and ranking share.
+
+    Attributes:
+        variables: "observable", "physical" and column names, listed or joined by commas. By default,
+            what the table has of the set that it comes closest to holding.
+        target: "luminosity" (the default), "ew", "fesc" or "v_red".
+        space: "log", "linear", or "semilog" for a linear response to logged variables. By default as in
+            the paper: semilog for "fesc", and otherwise log.
+        min_snr: the least signal-to-noise of the response. By default 1, and no cut in linear space.
+        min_ew: keep only Lyα equivalent widths above this, in Å. By default 10 for the target "ew",
+            except in linear space, and otherwise no cut.
+        columns: what the table's columns mean, as for `read_galaxies`.
+    """
+
+    variables: str | Sequence[str] | None
+    target: Target
+    space: Space | None
+    min_snr: float | None
+    min_ew: float | None
+    columns: ColumnOptions | Mapping[str, str] | None
+
+
+@dataclass(frozen=True)
+class Cuts:
+    """Which measurements of a response are good enough to fit or to test against."""
+
+    response: Term
+    min_snr: float
+    min_ew: float
+
+    @classmethod
+    def choose(cls, target: Target, space: Space, min_snr: float | None, min_ew: float | None) -> Cuts:
+        if min_snr is None:
+            min_snr = -np.inf if space == "linear" else 1.0
+        if min_ew is None:
+            min_ew = 10.0 if target == "ew" and space != "linear" else -np.inf
+        if np.isnan([min_snr, min_ew]).any():
+            raise InputError("The cuts on S/N and equivalent width must be numbers.")
+        return cls(response_term(target, space), min_snr, min_ew)
+
+    @property
+    def needs(self) -> list[str]:
+        return list({self.response.name: None} | ({"ew_lya": None} if self.min_ew > -np.inf else {}))
+
+    def failures(self, galaxies: Galaxies) -> dict[str, Bools]:
+        name = self.response.name
+        value, error = galaxies.values[name], galaxies.error(name)
+        failures = unusable(galaxies, [self.response])
+        with np.errstate(invalid="ignore"):
+            failures[f"S/N below {self.min_snr:g}"] = (error > 0) & (value < self.min_snr * error)
+        if self.min_ew > -np.inf:
+            failures[f"EW not above {self.min_ew:g} Å"] = ~(galaxies.values["ew_lya"] > self.min_ew)
+        return failures
+
+
+def unusable(galaxies: Galaxies, terms: Sequence[Term]) -> dict[str, Bools]:
+    """The rows that cannot give each term, by reason."""
+    reasons = {}
+    for term in terms:
+        value = galaxies.values[term.name]
+        reasons[f"missing_{term.name}"] = ~np.isfinite(value)
+        if term.name in galaxies.upper_limits:
+            reasons[f"upper_limit_{term.name}"] = galaxies.upper_limits[term.name]
+        if term.log or (term.name in VARIABLES and VARIABLES[term.name].positive):
+            reasons[f"non_positive_{term.name}"] = value <= 0
+    return {reason: rows for reason, rows in reasons.items() if rows.any()}
+
+
+def sift(size: int, failures: Mapping[str, Bools]) -> tuple[Ints, dict[str, int]]:
+    """The rows that fail nothing, and how many others fell, each counted at its first failure."""
+    kept, counts = np.ones(size, bool), {}
+    for reason, rows in failures.items():
+        if count := int(np.sum(kept & rows)):
+            counts[reason] = count
+        kept &= ~rows
+    return np.flatnonzero(kept), counts
+
+
+def describe_left_out(counts: Mapping[str, int]) -> str:
+    reasons = ", ".join(f"{count} {reason}" for reason, count in counts.items())
+    return f" (left out: {reasons})" if counts else ""
+
+
+def row_ids(catalog: Catalog, rows: Ints) -> np.ndarray:
+    """The table's ids, or row numbers from 1 when it has none."""
+    return catalog.table["id"][rows].data if "id" in catalog.table.colnames else rows + 1
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """The galaxies of one fit. Arrays have a row a galaxy and a column a term, with the response last.
+
+    Attributes:
+        rows: their places in the table.
+        left_out: how many other rows were left out, by reason.
+        values, errors: in the table's linear units.
+        data: the terms' values, which the fit uses.
+    """
+
+    source: str
+    catalog: Catalog
+    target: Target
+    space: Space
+    terms: tuple[Term, ...]
+    cuts: Cuts
+    rows: Ints
+    left_out: dict[str, int]
+    values: Floats
+    errors: Floats
+    data: Floats
+
+    @property
+    def names(self) -> list[str]:
+        return [term.name for term in self.terms]
+
+    @property
+    def ids(self) -> np.ndarray:
+        return row_ids(self.catalog, self.rows)
+
+    @property
+    def unit(self) -> str:
+        """The unit of a residual."""
+        return "dex" if self.cuts.response.log else VARIABLES[self.cuts.response.name].unit
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        cuts = {"min_snr": self.cuts.min_snr, "min_ew": self.cuts.min_ew}
+        return {
+            "table": self.source,
+            "target": self.target,
+            "space": self.space,
+            "variables": [str(term) for term in self.terms],
+            **{name: float(cut) if np.isfinite(cut) else None for name, cut in cuts.items()},
+        }
+
+    def describe(self) -> str:
+        return f"{len(self.rows):,} galaxies of {self.source}{describe_left_out(self.left_out)}"
+
+    def with_unit(self, residual: float) -> str:
+        return f"{residual:.3f} dex" if self.unit == "dex" else f"{residual:.3g} {self.unit}".strip()
+
+    def resampled(self, draws: int, seed: int) -> Iterator[Floats]:
+        """Batches of `data` redrawn from independent Gaussian errors, shape (batch, galaxies, terms + 1).
+
+        A draw that a logarithm could not take is drawn again, which truncates its Gaussian at zero.
+        """
+        check_size(draws, MAX_DRAWS, "draws")
+        check_size(draws * len(self.rows), MAX_RESAMPLED_ROWS, "resampled galaxies (draws × galaxies)")
+        terms, generator = (*self.terms, self.cuts.response), np.random.default_rng(seed)
+        logged = np.array([term.log for term in terms])
+        step = max(1, _CELLS_AT_ONCE // self.values.size)
+        for start in range(0, draws, step):
+            noise = generator.standard_normal((min(step, draws - start), *self.values.shape))
+            values = self.values + self.errors * noise
+            again = np.nonzero(logged & (values <= 0))
+            while again[0].size:
+                cells = again[1:]
+                values[again] = generator.normal(self.values[cells], self.errors[cells])
+                again = tuple(axis[values[again] <= 0] for axis in again)
+            yield np.stack([term(values[..., place]) for place, term in enumerate(terms)], axis=-1)
+
+
+def gather_sample(
+    source: Any,
+    *,
+    variables: str | Sequence[str] | None = None,
+    target: Target = "luminosity",
+    space: Space | None = None,
+    min_snr: float | None = None,
+    min_ew: float | None = None,
+    columns: ColumnOptions | Mapping[str, str] | None = None,
+) -> Sample:
+    """The rows of `source` that have every variable and pass the cuts. See `Choices`."""
+    space = space or ("semilog" if target == "fesc" else "log")
+    cuts = Cuts.choose(target, space, min_snr, min_ew)
+    terms = () if variables is None else parse_terms(variables, target, space)
+    for term in terms:
+        if term.name == cuts.response.name or term.name in set(OBSERVED_LYA) - {"v_red"}:
+            raise _own_response(term.name)
+    catalog = read_sample(source, columns, extra=own_columns(terms))
+    if variables is None:
+        terms = usual_terms(catalog.galaxies.values, target, space)
+    galaxies = require(catalog.galaxies, [*(term.name for term in terms), *cuts.needs], user="The fit")
+    rows, left_out = sift(galaxies.size, cuts.failures(galaxies) | unusable(galaxies, terms))
+    every = (*terms, cuts.response)
+    values = np.column_stack([galaxies.values[term.name][rows] for term in every])
+    errors = np.column_stack([np.abs(galaxies.error(term.name)[rows]) for term in every])
+    data = np.column_stack([term(column) for term, column in zip(every, values.T, strict=True)])
+    name = Path(source).name if isinstance(source, str | Path) else "the table"
+    return Sample(name, catalog, target, space, terms, cuts, rows, left_out, values, errors, data)
+
+
+def check_fit(sample: Sample) -> Sample:
+    """Refuse a sample that least squares cannot fit and cross-validate."""
+    names, count = sample.names, len(sample.terms)
+    if not names:
+        raise InputError("There is no variable to fit. Name some of the table's columns with --variables.")
+    check_size(count, MAX_VARIABLES, "variables")
+    if len(sample.rows) < count + 3:
+        raise InputError(
+            f"Too few galaxies for {count} variables: fitting and cross-validating them takes at least "
+            f"{count + 3}, and there are {sample.describe()}. Use fewer variables or more galaxies."
+        )
+    for name, spread in zip([*names, sample.cuts.response.name], np.ptp(sample.data, axis=0), strict=True):
+        if not spread:
+            raise InputError(f"{name} is the same for every galaxy, so it cannot be in a fit. Leave it out.")
+    for name in own_columns(sample.terms):
+        if _copies_lya(sample, sample.values[:, names.index(name)]):
+            raise _own_response(name)
+    if group := collinear(sample.data[:, :-1]):
+        raise InputError(
+            f"The variables {', '.join(names[place] for place in group)} are collinear: one follows from the "
+            "others, so their coefficients are not determined. Leave one of them out."
+        )
+    return sample
+
+
+def _copies_lya(sample: Sample, column: Floats) -> bool:
+    """Whether a column is the response in another unit, or as a logarithm or magnitude."""
+    response = sample.values[:, -1]
+    forms = [response, np.log10(response)] if response.min() > 0 else [response]
+    return bool(np.abs(correlations(np.column_stack([*forms, column]))[-1, :-1]).max() > 0.9999)
+
+
+def _own_response(name: str) -> InputError:
+    return InputError(
+        f"{name} is the response, or is worked out from it, so it cannot be its own predictor. "
+        "Leave it out of the variables."
+    )

@@ -1,0 +1,168 @@
+"""How each variable enters a linear relation, and the paper's two sets of them."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal, get_args
+
+import numpy as np
+
+from lyacast.arrays import Floats
+from lyacast.errors import InputError
+from lyacast.galaxy.derived import complete, derivable, sources
+from lyacast.galaxy.galaxies import Galaxies
+from lyacast.galaxy.relation import Target
+from lyacast.galaxy.variables import VARIABLES
+
+# "semilog" takes the variables as "log" does and the response as "linear" does.
+Space = Literal["log", "semilog", "linear"]
+
+RESPONSES: dict[Target, str] = {"luminosity": "lum_lya", "ew": "ew_lya", "fesc": "fesc_lya", "v_red": "v_red"}
+
+
+@dataclass(frozen=True)
+class Term:
+    """The variable `name` as (x or log10 x) / scale − offset."""
+
+    name: str
+    log: bool = False
+    offset: float = 0
+    scale: float = 1
+
+    def __call__(self, values: Floats) -> Floats:
+        """NaN where there is no finite result."""
+        with np.errstate(divide="ignore", invalid="ignore"):
+            result = (np.log10(values) if self.log else values) / self.scale - self.offset
+        return np.where(np.isfinite(result), result, np.nan)
+
+    def error(self, values: Floats, errors: Floats) -> Floats:
+        """The term's 1σ error, to first order."""
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return (errors / (np.log(10) * values) if self.log else errors) / self.scale
+
+    def __str__(self) -> str:
+        text = f"log({self.name})" if self.log else self.name
+        return (
+            text
+            + (f"/{self.scale:g}" if self.scale != 1 else "")
+            + (f" − {self.offset:g}" if self.offset else "")
+        )
+
+
+# Tables 6 and 4 of Runnholm et al. 2020, in their order.
+VARIABLE_SETS: dict[str, tuple[Term, ...]] = {
+    "observable": (
+        Term("lum_u", True, 40),
+        Term("lum_b", True, 40),
+        Term("lum_i", True, 40),
+        Term("lum_fuv", True, 40),
+        Term("lum_halpha", True, 41),
+        Term("uv_size", True),
+        Term("lum_hbeta", True, 41),
+        Term("lum_oiii", True, 40),
+        Term("lum_oii", True, 40),
+        Term("lum_nii", True, 40),
+        Term("v95", scale=100),
+        Term("w90", scale=100),
+        Term("f_cov"),
+    ),
+    "physical": (
+        Term("mass", True, 10),
+        Term("uv_size", True),
+        Term("ebv"),
+        Term("o32", True),
+        Term("oh", offset=7),
+        Term("sfr", True),
+        Term("v95", True, 2),
+        Term("w90", True, 2),
+        Term("f_cov"),
+    ),
+}
+_USUAL = {term.name: term for terms in VARIABLE_SETS.values() for term in terms}
+# Section 5.4: each of these targets has already been divided by its strongest predictor.
+_FOLDED_OUT = {"ew": "lum_fuv", "fesc": "sfr"}
+
+
+def response_name(target: Target) -> str:
+    if target not in RESPONSES:
+        raise InputError(f"There is no target {target!r}. Choose one of {', '.join(RESPONSES)}.")
+    return RESPONSES[target]
+
+
+def response_term(target: Target, space: Space) -> Term:
+    if space not in get_args(Space):
+        raise InputError(f"There is no space {space!r}. Choose one of {', '.join(get_args(Space))}.")
+    log = space == "log"
+    return Term(response_name(target), log, 40 if log and target == "luminosity" else 0)
+
+
+def parse_terms(variables: str | Sequence[str], target: Target, space: Space) -> tuple[Term, ...]:
+    """Terms for a list of sets and names, or for the same joined by commas.
+
+    A name that lyacast knows enters as in the paper, and any other column as it stands.
+    `log:NAME` and `linear:NAME` choose instead.
+    """
+    words = variables.split(",") if isinstance(variables, str) else variables
+    terms: list[Term] = []
+    for word in filter(None, map(str.strip, words)):
+        form, _, name = word.partition(":")
+        if form in ("log", "linear") and name:
+            new = [Term(name, log=form == "log")]
+        else:
+            usual = VARIABLE_SETS.get(word) or [_USUAL.get(word, Term(word))]
+            new = [Term(term.name) if space == "linear" else term for term in usual]
+        if word in VARIABLE_SETS:
+            taken = {term.name for term in terms}
+            new = [term for term in new if term.name not in taken and term.name != _FOLDED_OUT.get(target)]
+        terms += new
+    names = [term.name for term in terms]
+    if repeated := [name for name in names if names.count(name) > 1]:
+        raise InputError(f"{repeated[0]} is listed twice, so the variables are collinear. List it once.")
+    return tuple(terms)
+
+
+def usual_terms(available: Collection[str], target: Target, space: Space) -> tuple[Term, ...]:
+    """What a table has of whichever of the paper's sets it comes closest to holding."""
+    available = set(available)
+    order = ("physical", "observable") if target == "fesc" else ("observable", "physical")
+    sets = [parse_terms(name, target, space) for name in order]
+    known = derivable(available)
+    closest = max(sets, key=lambda terms: np.mean([term.name in known for term in terms]))
+    return tuple(term for term in closest if term.name in known)
+
+
+def own_columns(terms: Iterable[Term]) -> tuple[str, ...]:
+    """The columns among `terms` that lyacast has no name for."""
+    return tuple(term.name for term in terms if term.name not in VARIABLES)
+
+
+def require(galaxies: Galaxies, names: Sequence[str], *, user: str) -> Galaxies:
+    """`galaxies` with every one of `names`, which `user` needs, derived where the table lacks the column.
+
+    A blank in a column that the table has stays blank: filling it would mix two calibrations.
+    """
+    absent = [name for name in names if name not in galaxies.values]
+    if not absent:
+        return galaxies
+    known = derivable(galaxies.values)
+    if missing := [_with_sources(name) for name in absent if name not in known]:
+        raise InputError(
+            f"{user} needs columns that the table lacks: {', '.join(missing)}. "
+            "Add them, name yours with --column, or use other variables."
+        )
+    full = complete(galaxies)
+    return replace(
+        galaxies,
+        values=galaxies.values | {name: full.value(name) for name in absent},
+        errors=galaxies.errors | {name: full.errors[name] for name in absent if name in full.errors},
+        upper_limits=galaxies.upper_limits
+        | {name: full.upper_limits[name] for name in absent if name in full.upper_limits},
+    )
+
+
+def _with_sources(name: str) -> str:
+    return name + "".join(f" (or {' and '.join(inputs)})" for inputs in sources(name)[:1])
+
+
+def label(name: str) -> str:
+    """A variable's name for a figure."""
+    return VARIABLES[name].label if name in VARIABLES else name
