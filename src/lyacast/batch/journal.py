@@ -1,0 +1,173 @@
+"""Resuming: finished chunks are kept in one hidden file beside the output until the output is whole."""
+
+from __future__ import annotations
+
+import glob
+import hashlib
+import json
+import struct
+import zlib
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
+from contextlib import ExitStack, closing
+from io import BytesIO
+from pathlib import Path
+from typing import Any, BinaryIO, Self
+
+import numpy as np
+
+from lyacast.batch.workers import Task, Workers, ordered_map
+from lyacast.errors import InputError
+
+Columns = dict[str, np.ndarray]
+
+# Before each record: its place in the order, its length and its CRC-32.
+_PREFIX = struct.Struct("<QQI")
+
+
+def journal_path(output: str | Path) -> Path:
+    return Path(output).with_name(f".{Path(output).name}.resume")
+
+
+class Journal:
+    """A context in which `map` can be resumed. Write the output inside it; success deletes the journal.
+
+    The file is a line of JSON that describes the job, then a record of plain arrays for each
+    finished task. A record that a kill cut short fails its checksum and is done again.
+
+    Args:
+        output: the file that the job makes. With None, nothing is saved.
+        meta: every setting that changes a result or where one task ends and the next begins.
+        inputs: the files or folders that the job reads.
+
+    Attributes:
+        resumed: whether an earlier run left work.
+        replaying: whether the latest outcome came from that run.
+    """
+
+    def __init__(self, output: str | Path | None, *, meta: Mapping[str, Any], inputs: Iterable[Path]) -> None:
+        self._output = None if output is None else Path(output)
+        self._cleanup = ExitStack()
+        self.resumed = self.replaying = False
+        if self._output is not None:
+            self._path = journal_path(self._output)
+            job = {**_flatten(meta), "input files": _fingerprint(inputs)}
+            self._header = json.dumps(job, default=str).encode() + b"\n"
+            self.resumed = self._check_earlier_run()
+
+    def __enter__(self) -> Self:
+        if self.resumed and self._output is not None:
+            for half_written in self._path.parent.glob(f".*.partial.{glob.escape(self._output.name)}"):
+                half_written.unlink(missing_ok=True)
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        self._cleanup.close()
+        if kind is None:
+            self.discard()
+
+    def discard(self) -> None:
+        """Forget the saved work."""
+        if self._output is not None:
+            self._path.unlink(missing_ok=True)
+
+    def map(
+        self, function: Callable[[Task], Columns], tasks: Iterable[Task], workers: Workers | None = None
+    ) -> Iterator[Columns]:
+        """`ordered_map`, giving saved outcomes in place of the tasks that an earlier run finished."""
+        # Closed on leaving the context, so that an error in the caller's loop stops the workers.
+        return self._cleanup.enter_context(closing(self._map(function, iter(tasks), workers)))
+
+    def _map(
+        self, function: Callable[[Task], Columns], tasks: Iterator[Task], workers: Workers | None
+    ) -> Generator[Columns]:
+        done = 0
+        if self.resumed:
+            with closing(self._replay()) as saved:
+                for outcome in saved:
+                    next(tasks, None)
+                    done, self.replaying = done + 1, True
+                    yield outcome
+        self.replaying = False
+        for place, outcome in enumerate(ordered_map(function, tasks, workers), done):
+            if self._output is not None:
+                self._append(place, outcome)
+            yield outcome
+
+    def _check_earlier_run(self) -> bool:
+        try:
+            with self._path.open("rb") as stream:
+                earlier = json.loads(stream.readline())
+        except (OSError, ValueError):
+            return False
+        now = json.loads(self._header)
+        if changed := sorted(key for key in {*earlier, *now} if repr(earlier.get(key)) != repr(now.get(key))):
+            raise InputError(
+                f"An unfinished run for {self._output} differs from this one in: {', '.join(changed)}. "
+                f"Repeat that run to finish it, choose another output, or delete {self._path} to start again."
+            )
+        return True
+
+    def _replay(self) -> Generator[Columns]:
+        with self._path.open("r+b") as stream:
+            stream.readline()
+            place, end = 0, stream.tell()
+            while record := _read_record(stream, place):
+                place, end = place + 1, stream.tell()
+                yield _decode(record)
+            stream.truncate(end)
+
+    def _append(self, place: int, outcome: Columns) -> None:
+        record = _encode(outcome)
+        try:
+            if place == 0:
+                self._path.parent.mkdir(parents=True, exist_ok=True)
+                self._path.write_bytes(self._header)
+            with self._path.open("ab") as stream:
+                stream.write(_PREFIX.pack(place, len(record), zlib.crc32(record)))
+                stream.write(record)
+        except OSError as error:
+            raise InputError(f"Cannot write {self._output}: {error.strerror or error}.") from error
+
+
+def _read_record(stream: BinaryIO, place: int) -> bytes | None:
+    """The next record, if it is whole and is the one expected."""
+    prefix = stream.read(_PREFIX.size)
+    if len(prefix) < _PREFIX.size:
+        return None
+    its_place, length, checksum = _PREFIX.unpack(prefix)
+    if its_place != place or length > Path(stream.name).stat().st_size:
+        return None
+    record = stream.read(length)
+    return record if zlib.crc32(record) == checksum else None
+
+
+def _encode(columns: Columns) -> memoryview:
+    stream = BytesIO()
+    for array in (np.array(list(columns), dtype=str), *columns.values()):
+        np.save(stream, array, allow_pickle=False)
+    return stream.getbuffer()
+
+
+def _decode(record: bytes) -> Columns:
+    stream = BytesIO(record)
+    return {str(name): np.load(stream) for name in np.load(stream)}
+
+
+def _flatten(meta: Mapping[str, Any]) -> dict[str, Any]:
+    """Nested settings at one level, so that a refusal can name the one that changed."""
+    flat: dict[str, Any] = {}
+    for key, value in meta.items():
+        nested = _flatten(value) if isinstance(value, Mapping) else {"": value}
+        prefix = "" if key == "settings" else key
+        flat |= {f"{prefix} {inner}".strip(): item for inner, item in nested.items()}
+    return flat
+
+
+def _fingerprint(inputs: Iterable[Path]) -> str:
+    """A digest of each file's name, size and time of last change, in order."""
+    digest = hashlib.sha256()
+    for source in map(Path, inputs):
+        for path in sorted(source.rglob("[!.]*")) if source.is_dir() else [source]:
+            state = path.stat() if path.is_file() else None
+            digest.update(repr((str(path.absolute()), state and (state.st_size, state.st_mtime_ns))).encode())
+    return digest.hexdigest()

@@ -1,0 +1,55 @@
+"""How a run over many objects went."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from lyacast.batch.journal import Columns
+
+EXAMPLES = 5
+
+
+@dataclass(repr=False, eq=False)
+class BatchReport:
+    """The tally of a run.
+
+    Attributes:
+        output: the file that was written, if any.
+        rows: objects in all, failed ones included.
+        failed: objects without a result.
+        flagged: objects with a result and a reason to distrust it.
+        resumed: objects that an earlier, interrupted run had finished.
+        failures: the first few failed objects, as (name, reason).
+        columns: the rows themselves, when there is no output file.
+    """
+
+    output: Path | None
+    rows: int = 0
+    failed: int = 0
+    flagged: int = 0
+    resumed: int = 0
+    failures: list[tuple[str, str]] = field(default_factory=list)
+    columns: Columns = field(default_factory=dict)
+
+    def summary(self) -> str:
+        notes = [
+            f"{count:,} {what}"
+            for count, what in (
+                (self.flagged, "flagged"),
+                (self.failed, "failed"),
+                (self.resumed, "kept from an interrupted run"),
+            )
+            if count
+        ]
+        head = f"{self.rows:,} {'row' if self.rows == 1 else 'rows'}"
+        head = f"Wrote {head} to {self.output}" if self.output else head
+        lines = [f"{head}{': ' if notes else ''}{', '.join(notes)}."]
+        lines += [f"  {name}: {reason}" for name, reason in self.failures]
+        if self.failures and self.failed > len(self.failures):
+            lines.append(
+                f"  ...and {self.failed - len(self.failures):,} more, each with its reason in its row."
+            )
+        return "\n".join(lines)
+
+    __repr__ = summary

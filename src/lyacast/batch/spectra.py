@@ -1,0 +1,168 @@
+"""Running a job over many spectra, from files or memory, into one table."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict
+from functools import partial
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from lyacast.batch.figures import FigureFolder
+from lyacast.batch.job import OK, Chunk, Item, Job, read_item, run_chunk, stack
+from lyacast.batch.journal import Columns, Journal
+from lyacast.batch.progress import Progress
+from lyacast.batch.report import EXAMPLES, BatchReport
+from lyacast.batch.workers import Workers
+from lyacast.errors import InputError
+from lyacast.io.spectra.options import SpectrumOptions
+from lyacast.io.spectra.sources import expand_sources
+from lyacast.io.tables.write import check_table_output, write_chunks
+
+CHUNK_FILES = 128
+CHUNK_BYTES = 32 * 2**20
+SLOW_CHUNK_OBJECTS = 1
+
+
+def process_spectra(
+    sources: str | Path | Iterable[str | Path],
+    job: Job,
+    output: str | Path | None = None,
+    *,
+    options: SpectrumOptions | None = None,
+    figures: str | Path | None = None,
+    overwrite: bool = False,
+    workers: Workers | None = None,
+    chunk_size: int | None = None,
+    progress: bool = True,
+) -> BatchReport:
+    """Make a row for every object in the sources, in order. After an interruption, call it again.
+
+    Args:
+        sources: files, folders, globs and @list files.
+        job: what to measure.
+        output: the table to write, in flat memory. Without one the rows come back in the report.
+        options: how to read the files.
+        figures: a folder in which to draw each object.
+        overwrite: whether an existing output and figures may be replaced.
+        workers: where to work.
+        chunk_size: the most files in a task, or objects if the job is slow. It changes no result.
+        progress: whether to show progress on standard error.
+
+    Raises:
+        InputError: if no object gave a result. Nothing is written then.
+    """
+    paths = expand_sources([sources] if isinstance(sources, str | Path) else list(sources))
+    options = options or SpectrumOptions()
+    slow = job.slow or figures is not None
+    chunk_size = chunk_size or (SLOW_CHUNK_OBJECTS if slow else CHUNK_FILES)
+    reading = asdict(options)
+    inputs = [*paths, *(Path(value) for value in reading.values() if isinstance(value, os.PathLike))]
+    meta = {**job.meta, "settings": {**job.meta.get("settings", {}), **_given(reading)}}
+    if output is not None:
+        check_table_output(output, overwrite=overwrite, inputs=inputs)
+    identity = {**meta, "chunk size": chunk_size, "figures": figures is not None, "curves": job.curves}
+    journal = Journal(output, meta=identity, inputs=inputs)
+    folder = None if figures is None else FigureFolder(figures, overwrite=overwrite or journal.resumed)
+    report = BatchReport(None if output is None else Path(output))
+
+    # Absolute, since a cluster's workers have their own working folder.
+    items = (Item(path.absolute(), str(path)) for path in paths)
+    chunks = _object_chunks(items, options, chunk_size) if slow else _file_chunks(items, chunk_size)
+    summaries = output is None and len(paths) == 1
+    work = partial(run_chunk, job=job, options=options, figures=folder is not None, summaries=summaries)
+    with journal, Progress(len(paths), "spectra", show=progress) as bar:
+        parts = _alike(_tallied(journal.map(work, chunks, workers), report, journal, bar))
+        first = next(parts, None)
+        if first is None:
+            journal.discard()
+            raise InputError(_why_nothing(report))
+        parts = chain(iter([first]), parts)
+        if folder is not None:
+            parts = ({**part, "figure": folder.save(part["id"], part["figure"])} for part in parts)
+        if output is None:
+            report.columns = stack(list(parts))
+        else:
+            write_chunks(parts, output, meta=meta, overwrite=overwrite)
+    return report
+
+
+def _given(reading: dict[str, Any]) -> dict[str, Any]:
+    """The reading options that differ from their defaults, as values that JSON can hold."""
+    defaults = asdict(SpectrumOptions())
+    return {
+        name: str(value) if isinstance(value, os.PathLike) else value
+        for name, value in reading.items()
+        if value != defaults[name]
+    }
+
+
+def _file_chunks(items: Iterable[Item], size: int) -> Iterator[Chunk]:
+    """Files for workers to read: many small ones to a task, or one large one."""
+    chunk: list[Item] = []
+    weight = 0
+    for item in items:
+        chunk.append(item)
+        weight += _bytes(item.file)
+        if len(chunk) == size or weight >= CHUNK_BYTES:
+            yield Chunk(chunk, len(chunk))
+            chunk, weight = [], 0
+    if chunk:
+        yield Chunk(chunk, len(chunk))
+
+
+def _bytes(file: str) -> int:
+    try:
+        return Path(file).stat().st_size
+    except OSError:
+        return 0  # Reading it will give the reason.
+
+
+def _object_chunks(items: Iterable[Item], options: SpectrumOptions, size: int) -> Iterator[Chunk]:
+    """Objects read here, so that those of one file can go to many workers."""
+    files = (read_item(item, options) for item in items)
+    objects = ((found, 1 / len(file)) for file in files for found in file)
+    while some := list(islice(objects, size)):
+        yield Chunk([found for found, _ in some], sum(share for _, share in some))
+
+
+def _tallied(
+    parts: Iterable[Columns], report: BatchReport, journal: Journal, bar: Progress
+) -> Iterator[Columns]:
+    for part in parts:
+        good = part["status"] == OK
+        report.rows += good.size
+        report.resumed += good.size * journal.replaying
+        report.failed += int((~good).sum())
+        report.flagged += int((good & (part.get("flags", "") != "")).sum())
+        for row in np.flatnonzero(~good)[: EXAMPLES - len(report.failures)]:
+            report.failures.append((str(part["id"][row]), str(part["status"][row])))
+        bar.advance(good.size, float(part.pop("share")), replayed=journal.replaying)
+        yield part
+
+
+def _alike(parts: Iterator[Columns]) -> Iterator[Columns]:
+    """Give every part the columns of the first that has a result. With no such part, give nothing."""
+    waiting: list[Columns] = []
+    for part in parts:
+        if (part["status"] == OK).any():
+            like = part
+            break
+        waiting.append({name: part[name] for name in ("id", "z", "status", "file")})
+    else:
+        return
+    for part in chain(waiting, [like], parts):
+        if len(part["id"]):
+            yield stack([part], like)
+
+
+def _why_nothing(report: BatchReport) -> str:
+    if not report.failures:
+        return "The files hold no spectra."
+    name, reason = report.failures[0]
+    first = reason if name in reason else f"{name}: {reason}"
+    return first if report.rows == 1 else f"All {report.rows:,} spectra failed. The first: {first}"

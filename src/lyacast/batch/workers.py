@@ -1,0 +1,108 @@
+"""One function over many tasks, in order: here, on this machine's cores, or on a Dask cluster."""
+
+from __future__ import annotations
+
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from itertools import chain, islice
+from typing import Any, TypeVar
+
+from threadpoolctl import threadpool_limits
+
+from lyacast.batch.pools import DaskPool, LocalPool, Pool, WorkerLostError, available_cores
+from lyacast.errors import InputError
+
+Task = TypeVar("Task")
+Outcome = TypeVar("Outcome")
+
+# About what starting workers costs, so a job that ends sooner is better done without them.
+IN_PROCESS_SECONDS = 0.5
+RESTARTS_FOR_ONE_TASK = 2
+
+
+@dataclass(frozen=True)
+class Workers:
+    """Where work runs. The default is every core, once a job proves long enough to need them.
+
+    Attributes:
+        count: the number of local processes; 1 works in this process.
+        scheduler: a Dask scheduler's address, or a `distributed.Client`.
+    """
+
+    count: int | None = None
+    scheduler: Any = None
+
+    def __post_init__(self) -> None:
+        if self.count is not None and self.scheduler is not None:
+            raise InputError("Give --workers or --scheduler, not both: a cluster brings its own workers.")
+        if self.count is not None and self.count < 1:
+            raise InputError(f"The number of workers must be at least 1, not {self.count}.")
+
+
+def ordered_map(
+    function: Callable[[Task], Outcome], tasks: Iterable[Task], workers: Workers | None = None
+) -> Iterator[Outcome]:
+    """Like `map`, in parallel. It draws only a few tasks ahead, and sends `function` once a worker.
+
+    Linear algebra gets one thread wherever it runs, so that the place cannot change a result.
+    """
+    workers, tasks = workers or Workers(), iter(tasks)
+    if workers.scheduler is not None:
+        yield from _map_in_pool(lambda: DaskPool(function, workers.scheduler), tasks)
+        return
+    if workers.count is None:
+        yield from _map_briefly(function, tasks)
+    next_two = [] if workers.count == 1 else list(islice(tasks, 2))
+    count = (workers.count or available_cores()) if len(next_two) == 2 else 1
+    tasks = chain(iter(next_two), tasks)
+    del next_two
+    if count == 1:
+        yield from (_run_here(function, task) for task in tasks)
+    else:
+        yield from _map_in_pool(lambda: LocalPool(function, count), tasks)
+
+
+def _run_here(function: Callable[[Task], Outcome], task: Task) -> Outcome:
+    with threadpool_limits(1):
+        return function(task)
+
+
+def _map_briefly(function: Callable[[Task], Outcome], tasks: Iterator[Task]) -> Iterator[Outcome]:
+    """Work in this process until the tasks have taken long enough to be worth starting workers."""
+    spent = 0.0
+    for task in tasks:
+        start = time.perf_counter()
+        outcome = _run_here(function, task)
+        spent += time.perf_counter() - start
+        yield outcome
+        if spent > IN_PROCESS_SECONDS:
+            return
+
+
+def _map_in_pool(start_pool: Callable[[], Pool], tasks: Iterator[Any]) -> Iterator[Any]:
+    """Keep a pool busy. If it loses a worker, give the unfinished tasks to a new one."""
+    unfinished: deque[Any] = deque()
+    restarts = 0
+    while True:
+        try:
+            with closing(start_pool()) as pool:
+                results = deque(pool.submit(task) for task in unfinished)
+                while True:
+                    for task in islice(tasks, max(0, 2 * pool.size() + 1 - len(unfinished))):
+                        unfinished.append(task)
+                        results.append(pool.submit(task))
+                    if not results:
+                        return
+                    outcome = results.popleft()()
+                    unfinished.popleft()
+                    restarts = 0
+                    yield outcome
+        except WorkerLostError as error:
+            restarts += 1
+            if restarts > RESTARTS_FOR_ONE_TASK:
+                raise InputError(
+                    "Workers keep dying, perhaps for lack of memory. Try again with fewer of them."
+                ) from error

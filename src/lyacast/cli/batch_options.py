@@ -1,0 +1,94 @@
+"""What the commands that run over many objects share: where to work, and reporting how it went."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from lyacast.batch.journal import journal_path
+from lyacast.batch.workers import Workers
+
+if TYPE_CHECKING:
+    from lyacast.batch.job import Job
+    from lyacast.batch.report import BatchReport
+    from lyacast.io.spectra.options import SpectrumOptions
+
+SOME_FAILED, INTERRUPTED = 1, 130
+
+files_argument = click.argument("files", nargs=-1, required=True, metavar="FILE...")
+
+
+def batch_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Add --workers and --scheduler, passed as `workers`, and say after Ctrl-C how to go on."""
+
+    @click.option(
+        "--workers", type=click.IntRange(min=1), metavar="N", help="Processes to use.  [default: every core]"
+    )
+    @click.option("--scheduler", metavar="ADDRESS", help="Work on this Dask cluster instead.")
+    @wraps(command)
+    def with_workers(*, workers: int | None, scheduler: str | None, **options: Any) -> Any:
+        try:
+            return command(workers=Workers(workers, scheduler), **options)
+        except KeyboardInterrupt:
+            output = options.get("output")
+            saved = output is not None and journal_path(output).exists()
+            advice = (
+                f" Run the same command again to finish; {journal_path(output)} holds the work so far."
+                if saved
+                else ""
+            )
+            click.echo(f"\nInterrupted.{advice}", err=True)
+            raise click.exceptions.Exit(INTERRUPTED) from None
+
+    return with_workers
+
+
+def run_job(
+    job: Job,
+    files: Sequence[str],
+    options: SpectrumOptions,
+    *,
+    output: Path | None,
+    overwrite: bool,
+    plot: bool,
+    workers: Workers,
+    chunk_size: int | None = None,
+) -> None:
+    """Run a job over the files as a command: write or print the rows, sum up, and set the exit status."""
+    from dataclasses import replace
+
+    from lyacast.batch.spectra import process_spectra
+    from lyacast.io.tables.write import format_table
+
+    figures = Path(f"{output.with_suffix('') if output else 'lyacast'}_figures") if plot else None
+    report = process_spectra(
+        files,
+        job if output else replace(job, curves=False),
+        output,
+        options=options,
+        figures=figures,
+        overwrite=overwrite,
+        workers=workers,
+        chunk_size=chunk_size,
+    )
+    columns = report.columns
+    if report.rows == 1 and "summary" in columns:
+        click.echo(columns["summary"][0])
+    elif columns:
+        shown = ["id", "z", *job.shown, "flags", *(["status"] if report.failed else [])]
+        click.echo(format_table({name: columns[name] for name in shown if name in columns}))
+    if figures:
+        click.echo(f"Drew figures in {figures}.", err=True)
+    finish(report)
+
+
+def finish(report: BatchReport) -> None:
+    """Sum up on standard error, and exit 1 if any object failed."""
+    if report.output or report.rows > 1:
+        click.echo(report.summary(), err=True)
+    if report.failed:
+        raise click.exceptions.Exit(SOME_FAILED)
