@@ -6,12 +6,12 @@ A result is NaN where its inputs do not allow one.
 
 from collections.abc import Callable, Collection
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lyacast.arrays import Floats
+from lyacast.arrays import Bools, Floats, Ints
 from lyacast.galaxy.galaxies import Galaxies
 from lyacast.physics.constants import C_KMS, MPC_CM
 from lyacast.physics.cosmology import luminosity_per_flux
@@ -160,56 +160,60 @@ def derivable(names: Collection[str]) -> set[str]:
 def complete(galaxies: Galaxies) -> Galaxies:
     """Fill each blank that follows from the row's other values. A given value is never changed.
 
-    Errors are propagated as if independent. An upper limit gives an upper limit where the result rises
-    with it, and otherwise nothing.
+    Errors are propagated to first order from the given ones, which are taken as independent. An upper limit
+    gives an upper limit where the result rises with it, and otherwise nothing.
     """
+    values, errors, limits = dict(galaxies.values), dict(galaxies.errors), dict(galaxies.upper_limits)
+    # shifts[a][b] is how far a moves when the given b rises by 1σ. Hα moves the SFR twice, once through dust.
+    shifts = {
+        name: {name: np.where(np.isnan(values[name]), 0, galaxies.error(name))}
+        for name in errors
+        if name in values
+    }
+
+    def fill(columns: dict[str, np.ndarray], name: str, rows: Ints, new: np.ndarray, blank: float) -> None:
+        columns[name] = columns[name].copy() if name in columns else np.full(galaxies.size, blank)
+        columns[name][rows] = new
+
     for rule in _RULES:
-        if all(name in galaxies.values for name in rule.inputs):
-            with np.errstate(all="ignore"):
-                galaxies = _apply(rule, galaxies)
-    return galaxies
-
-
-def _apply(rule: _Rule, galaxies: Galaxies) -> Galaxies:
-    wanted = np.isnan(galaxies.value(rule.name))
-    for name in rule.inputs:
-        wanted &= np.isfinite(galaxies.values[name])
-        if name in galaxies.upper_limits and not (rule.carries_limit and name == rule.inputs[0]):
-            wanted &= ~galaxies.upper_limits[name]
-    rows = np.flatnonzero(wanted)
-    if not rows.size:
-        return galaxies
-
-    def filled(columns: dict[str, np.ndarray], new: np.ndarray, blank: float) -> dict[str, np.ndarray]:
-        column = np.array(columns.get(rule.name, np.full(galaxies.size, blank)))
-        column[rows] = new
-        return {**columns, rule.name: column}
-
-    inputs = [galaxies.values[name][rows] for name in rule.inputs]
-    result = rule.formula(*inputs)
-    errors, limits = galaxies.errors, galaxies.upper_limits
-    if any(name in errors for name in rule.inputs):
-        sigmas = [galaxies.error(name)[rows] for name in rule.inputs]
-        errors = filled(errors, _propagated(rule.formula, inputs, sigmas, result), np.nan)
-    if rule.inputs[0] in limits:
-        limits = filled(limits, limits[rule.inputs[0]][rows] & np.isfinite(result), False)
-    values = filled(galaxies.values, np.where(np.isfinite(result), result, np.nan), np.nan)
+        if not values.keys() >= set(rule.inputs) or not (rows := _fillable(rule, values, limits)).size:
+            continue
+        inputs = [values[name][rows] for name in rule.inputs]
+        with np.errstate(all="ignore"):
+            result = rule.formula(*inputs)
+            result[np.isinf(result)] = np.nan
+            moves = {}
+            for given in sorted({given for name in rule.inputs for given in shifts.get(name, ())}):
+                steps = [
+                    shifts[name][given][rows] if given in shifts.get(name, ()) else 0 for name in rule.inputs
+                ]
+                moves[given] = _move(rule.formula, inputs, steps, result)
+                fill(shifts.setdefault(rule.name, {}), given, rows, np.nan_to_num(moves[given]), 0.0)
+        fill(values, rule.name, rows, result, np.nan)
+        if moves or rule.name in errors:
+            fill(errors, rule.name, rows, np.sqrt(sum(move**2 for move in moves.values())), np.nan)
+        if rule.inputs[0] in limits:
+            fill(limits, rule.name, rows, limits[rule.inputs[0]][rows] & np.isfinite(result), False)
     return replace(galaxies, values=values, errors=errors, upper_limits=limits)
 
 
-def _propagated(
-    formula: Callable[..., Floats], inputs: list[Floats], sigmas: list[Floats], result: Floats
-) -> Floats:
-    """First-order errors. Where the formula is flat, as for E(B−V) held at 0, a whole σ is tried instead."""
-    variance = np.zeros_like(result)
-    for place, sigma in enumerate(sigmas):
+def _fillable(rule: _Rule, values: dict[str, Floats], limits: dict[str, Bools]) -> Ints:
+    wanted = np.isnan(values[rule.name]) if rule.name in values else np.True_
+    for name in rule.inputs:
+        wanted = wanted & np.isfinite(values[name])
+        if name in limits and not (rule.carries_limit and name == rule.inputs[0]):
+            wanted &= ~limits[name]
+    return np.flatnonzero(wanted)
 
-        def change(step: float, place: int = place, sigma: Floats = sigma) -> Floats:
-            moved = [*inputs[:place], inputs[place] + step * sigma, *inputs[place + 1 :]]
-            return np.abs((formula(*moved) - result) / step)
 
-        slope = change(1e-4)
-        if np.any(flat := (slope == 0) & (sigma > 0)):
-            slope = np.where(flat, np.fmax(change(1), change(-1)), slope)
-        variance += slope**2
-    return np.sqrt(variance)
+def _move(formula: Callable[..., Floats], inputs: list[Floats], steps: list[Any], result: Floats) -> Floats:
+    """The result's first-order change for these steps of its inputs."""
+
+    def slope(share: float) -> Floats:
+        moved = (value + share * step for value, step in zip(inputs, steps, strict=True))
+        return (formula(*moved) - result) / share
+
+    # E(B−V) held at 0 has no slope, but a whole step, one way or the other, can lift it.
+    if formula is balmer_ebv:
+        return np.where(result == 0, np.nan_to_num(slope(1)) + np.nan_to_num(slope(-1)), slope(1e-4))
+    return slope(1e-4)

@@ -44,6 +44,12 @@ def solve(data: Floats) -> tuple[Floats, Floats]:
     return mean[..., -1] - np.sum(slopes * mean[..., :-1], axis=-1), slopes
 
 
+def unit_covariance(design: Floats) -> Floats:
+    """The covariance of the coefficients when the response scatters by 1."""
+    lengths = design.std(axis=0) * np.sqrt(len(design))
+    return np.linalg.inv(correlations(design)) / np.outer(lengths, lengths)
+
+
 def collinear(design: Floats) -> list[int]:
     """The places of one group of columns that determine one another; empty when there is none."""
     _, strengths, directions = np.linalg.svd(standardised(design), full_matrices=False)
@@ -85,6 +91,11 @@ def leave_one_out(data: Floats) -> Floats:
     alone = np.flatnonzero(freedom < 1e-6)
     predicted[alone] = [value[0] for value in held_out(data, list(alone[:, None]))]
     return predicted
+
+
+def missed_by_mean(response: Floats) -> Floats:
+    """The residuals of predicting each galaxy by the mean of the others."""
+    return (response.mean() - response) * len(response) / (len(response) - 1)
 
 
 def k_folds(size: int, folds: int, repeats: int, seed: int) -> Iterator[list[Ints]]:

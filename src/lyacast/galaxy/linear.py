@@ -63,7 +63,7 @@ class LinearRelation:
         noise: the scatter that would remain if the coefficients were exact.
         centre, covariance: the terms' means, and the covariance of the coefficients.
         low, high: the terms' range in training.
-        usual_variance: what measurement errors added for the median training galaxy; `scatter` includes it.
+        usual_variance: the part of `scatter` that the training galaxies' measurement errors account for.
         beats_mean: whether cross-validation found the relation better than the mean response.
         settings: how it was fitted.
     """
@@ -88,12 +88,9 @@ class LinearRelation:
         design, observed = sample.data[:, :-1], sample.data[:, -1]
         intercept, coefficients = least_squares.solve(sample.data)
         missed = least_squares.leave_one_out(sample.data) - observed
-        missed_by_mean = least_squares.leave_one_out(sample.data[:, -1:]) - observed
-        gain, gain_error = least_squares.gain(missed_by_mean, missed)
+        gain, gain_error = least_squares.gain(least_squares.missed_by_mean(observed), missed)
         # A left-out galaxy's residual has the variance noise² / (1 − leverage).
         noise = least_squares.rms(missed * np.sqrt(np.maximum(1 - least_squares.leverages(design), 0)))
-        lengths = design.std(axis=0) * np.sqrt(len(design))
-        inverse = np.linalg.inv(least_squares.correlations(design)) / np.outer(lengths, lengths)
         errors = [term.error(sample.values[:, i], sample.errors[:, i]) for i, term in enumerate(sample.terms)]
         return cls(
             name=f"linear-{sample.target}",
@@ -104,10 +101,10 @@ class LinearRelation:
             scatter=least_squares.rms(missed),
             noise=noise,
             centre=design.mean(axis=0),
-            covariance=noise**2 * inverse,
+            covariance=noise**2 * least_squares.unit_covariance(design),
             low=design.min(axis=0),
             high=design.max(axis=0),
-            usual_variance=float(np.median(coefficients**2 @ np.square(errors))),
+            usual_variance=min(float(np.mean(coefficients**2 @ np.square(errors))), noise**2),
             beats_mean=gain > gain_error,
             settings={**sample.settings, "galaxies": len(design)},
         )

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict
 
 import numpy as np
@@ -15,7 +14,7 @@ from lyacast.galaxy.column_options import ColumnOptions
 from lyacast.galaxy.galaxies import Galaxies
 from lyacast.galaxy.least_squares import collinear, correlations
 from lyacast.galaxy.relation import Target
-from lyacast.galaxy.samples import read_sample
+from lyacast.galaxy.samples import read_sample, source_name
 from lyacast.galaxy.terms import Space, Term, own_columns, parse_terms, require, response_term, usual_terms
 from lyacast.galaxy.variables import OBSERVED_LYA, VARIABLES
 from lyacast.limits import MAX_DRAWS, check_size
@@ -72,6 +71,11 @@ class Cuts:
     @property
     def needs(self) -> list[str]:
         return list({self.response.name: None} | ({"ew_lya": None} if self.min_ew > -np.inf else {}))
+
+    @property
+    def settings(self) -> dict[str, float | None]:
+        cuts = {"min_snr": self.min_snr, "min_ew": self.min_ew}
+        return {name: float(cut) if np.isfinite(cut) else None for name, cut in cuts.items()}
 
     def failures(self, galaxies: Galaxies) -> dict[str, Bools]:
         name = self.response.name
@@ -149,20 +153,28 @@ class Sample:
         return row_ids(self.catalog, self.rows)
 
     @property
+    def is_large_enough(self) -> bool:
+        """Whether a fit still has a galaxy to spare when one is left out."""
+        return len(self.rows) >= len(self.terms) + 3
+
+    @property
     def unit(self) -> str:
         """The unit of a residual."""
         return "dex" if self.cuts.response.log else VARIABLES[self.cuts.response.name].unit
 
     @property
     def settings(self) -> dict[str, Any]:
-        cuts = {"min_snr": self.cuts.min_snr, "min_ew": self.cuts.min_ew}
         return {
             "table": self.source,
             "target": self.target,
             "space": self.space,
             "variables": [str(term) for term in self.terms],
-            **{name: float(cut) if np.isfinite(cut) else None for name, cut in cuts.items()},
+            **self.cuts.settings,
         }
+
+    def with_terms(self, *terms: Term) -> Sample:
+        """The sample that the same table and cuts give for other variables."""
+        return _select(self.source, self.catalog, self.target, self.space, terms, self.cuts)
 
     def describe(self) -> str:
         return f"{len(self.rows):,} galaxies of {self.source}{describe_left_out(self.left_out)}"
@@ -200,25 +212,32 @@ def gather_sample(
     min_snr: float | None = None,
     min_ew: float | None = None,
     columns: ColumnOptions | Mapping[str, str] | None = None,
+    extra: Sequence[str] = (),
 ) -> Sample:
-    """The rows of `source` that have every variable and pass the cuts. See `Choices`."""
+    """The sample that `Choices` describe. The table's own columns `extra` are read too, for later use."""
     space = space or ("semilog" if target == "fesc" else "log")
     cuts = Cuts.choose(target, space, min_snr, min_ew)
     terms = () if variables is None else parse_terms(variables, target, space)
+    catalog = read_sample(source, columns, extra=[*own_columns(terms), *extra])
+    if variables is None:
+        terms = usual_terms(catalog.galaxies.values, target, space)
+    return _select(source_name(source), catalog, target, space, terms, cuts)
+
+
+def _select(
+    source: str, catalog: Catalog, target: Target, space: Space, terms: tuple[Term, ...], cuts: Cuts
+) -> Sample:
+    """The rows that have every variable and pass the cuts."""
     for term in terms:
         if term.name == cuts.response.name or term.name in set(OBSERVED_LYA) - {"v_red"}:
             raise _own_response(term.name)
-    catalog = read_sample(source, columns, extra=own_columns(terms))
-    if variables is None:
-        terms = usual_terms(catalog.galaxies.values, target, space)
     galaxies = require(catalog.galaxies, [*(term.name for term in terms), *cuts.needs], user="The fit")
     rows, left_out = sift(galaxies.size, cuts.failures(galaxies) | unusable(galaxies, terms))
     every = (*terms, cuts.response)
     values = np.column_stack([galaxies.values[term.name][rows] for term in every])
     errors = np.column_stack([np.abs(galaxies.error(term.name)[rows]) for term in every])
     data = np.column_stack([term(column) for term, column in zip(every, values.T, strict=True)])
-    name = Path(source).name if isinstance(source, str | Path) else "the table"
-    return Sample(name, catalog, target, space, terms, cuts, rows, left_out, values, errors, data)
+    return Sample(source, catalog, target, space, terms, cuts, rows, left_out, values, errors, data)
 
 
 def check_fit(sample: Sample) -> Sample:
@@ -227,7 +246,7 @@ def check_fit(sample: Sample) -> Sample:
     if not names:
         raise InputError("There is no variable to fit. Name some of the table's columns with --variables.")
     check_size(count, MAX_VARIABLES, "variables")
-    if len(sample.rows) < count + 3:
+    if not sample.is_large_enough:
         raise InputError(
             f"Too few galaxies for {count} variables: fitting and cross-validating them takes at least "
             f"{count + 3}, and there are {sample.describe()}. Use fewer variables or more galaxies."

@@ -12,7 +12,9 @@ from lyacast.galaxy.samples import SAMPLE_FILES
 
 # Tables 6 and 4, in the order of VARIABLE_SETS.
 PRINTED_COEFFICIENTS = {
-    "observable": (-5.56, 4.122, -0.098, 2.538, -0.906, -0.333, 1.71, 0.24, -1.221, 0.503, 0.063, -0.093, -0.359),
+    "observable": (
+        -5.56, 4.122, -0.098, 2.538, -0.906, -0.333, 1.71, 0.24, -1.221, 0.503, 0.063, -0.093, -0.359,
+    ),
     "physical": (0.443, -0.19, -1.328, 0.159, 0.13, 0.843, 0.673, -1.541, -0.77),
 }  # fmt: skip
 PUBLISHED_RELATIONS = {f"runnholm2020-{variables}": variables for variables in PRINTED_COEFFICIENTS}

@@ -38,3 +38,8 @@ def read_sample(
     if is_packaged(source):
         source, columns = SAMPLE_FILES[source], None
     return read_galaxies(source, columns, **({"extra": extra} if extra else {}))
+
+
+def source_name(source: Any) -> str:
+    """What to call a table in a summary."""
+    return Path(source).name if isinstance(source, str | Path) else "the table"

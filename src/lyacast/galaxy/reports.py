@@ -1,0 +1,31 @@
+"""Wording that the summaries of fits, validations and rankings share."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from lyacast.galaxy.least_squares import missed_by_mean, rms
+from lyacast.galaxy.linear import LinearRelation
+from lyacast.galaxy.linear_sample import Sample
+
+
+def aligned(columns: Mapping[str, Iterable[Any]]) -> str:
+    """A short table as text, with numbers on the right."""
+    padded = []
+    for name, column in columns.items():
+        values = list(column)
+        sizes = [abs(value) for value in values if isinstance(value, float)]
+        form = "" if not sizes else ".3f" if 0.02 < max(sizes) < 1e4 else ".3e"
+        cells = [name, *(format(value, form) for value in values)]
+        pad = str.ljust if all(isinstance(value, str) for value in values) else str.rjust
+        padded.append([pad(cell, max(map(len, cells))) for cell in cells])
+    return "\n".join("  ".join(row).rstrip() for row in zip(*padded, strict=True))
+
+
+def verdict(sample: Sample, relation: LinearRelation) -> str:
+    """The leave-one-out error beside that of guessing the mean."""
+    of_mean = rms(missed_by_mean(sample.data[:, -1]))
+    line = f"Leave-one-out RMS {sample.with_unit(relation.scatter)}; the mean alone gives {sample.with_unit(of_mean)}"
+    if relation.beats_mean:
+        return line
+    doubt = ", within the standard error of the difference" if relation.scatter < of_mean else ""
+    return f"{line}\nThis fit is no better than the mean{doubt}. Use fewer variables or more galaxies."

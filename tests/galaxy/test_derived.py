@@ -1,0 +1,115 @@
+import astropy.units as u
+import numpy as np
+import pytest
+from astropy.cosmology import Planck18
+from dust_extinction.parameter_averages import CCM89
+from hypothesis import given
+from hypothesis import strategies as st
+
+from lyacast.galaxy import derived
+from lyacast.galaxy.galaxies import Galaxies
+from lyacast.galaxy.samples import green_peas, lars
+
+
+def galaxies(errors=None, limits=None, **values):
+    def arrays(columns, kind):
+        return {name: np.array(column, kind) for name, column in (columns or {}).items()}
+
+    size = len(next(iter(values.values())))
+    return Galaxies(size, arrays(values, float), arrays(errors, float), arrays(limits, bool))
+
+
+def test_the_lines_alone_give_table_3():
+    printed = lars().galaxies
+    lines = galaxies(**{name: printed.values[name] for name in derived.LINE_EXTINCTION})
+    ours = derived.complete(lines).values
+    for name, logged, tolerance in [
+        ("ebv", 0, 0.002),
+        ("oh", 0, 0.0025),
+        ("sfr", 1, 0.004),
+        ("o32", 1, 0.002),
+    ]:
+        difference = (
+            np.log10(ours[name] / printed.values[name]) if logged else ours[name] - printed.values[name]
+        )
+        assert np.sqrt(np.mean(difference**2)) < tolerance, name
+
+
+def test_line_extinction_is_cardelli():
+    wavelengths = [3728, 4861.3, 5006.8, 6562.8, 6583.5] * u.AA
+    ours = [-2.5 * np.log10(derived.dust_transmission(line, 1.0)) for line in derived.LINE_EXTINCTION]
+    assert ours == pytest.approx(3.1 * CCM89(Rv=3.1)(wavelengths), abs=1e-3)
+
+
+def test_magnitudes_and_luminosities_agree_with_astropy():
+    flux = (-20 * u.ABmag).to("erg/(s cm2 AA)", u.spectral_density(1500 * u.AA))
+    assert derived.fuv_from_m_uv(-20) == pytest.approx(
+        (4 * np.pi * (10 * u.pc) ** 2 * flux).to_value("erg/(s AA)")
+    )
+    area = 4 * np.pi * Planck18.luminosity_distance(6.5).to_value("cm") ** 2
+    assert derived.luminosity_from_flux(1e-17, 6.5) == pytest.approx(1e-17 * area, rel=1e-3)
+
+
+@given(st.floats(-25, -10), st.floats(0, 2))
+def test_conversions_undo_each_other(m_uv, ebv):
+    assert derived.m_uv_from_fuv(derived.fuv_from_m_uv(m_uv)) == pytest.approx(m_uv)
+    halpha = 2.86 * derived.dust_transmission("lum_halpha", ebv)
+    assert derived.balmer_ebv(halpha, derived.dust_transmission("lum_hbeta", ebv)) == pytest.approx(
+        ebv, rel=2e-3, abs=1e-12
+    )
+
+
+def test_scaling_to_the_aperture_keeps_line_ratios():
+    assert derived.scale_to_aperture([2.0, 6.0], halpha_fibre=4, halpha_aperture=10) == pytest.approx([5, 15])
+
+
+def test_impossible_inputs_give_nan():
+    masked = np.ma.array([1e40, 1e40, -1.0, 0.0], mask=[0, 1, 0, 0])
+    assert np.isnan(derived.m_uv_from_fuv(masked)).tolist() == [False, True, True, True]
+    assert np.isnan(derived.luminosity_from_flux(1e-17, [0, -1])).all()
+
+
+def test_complete_fills_blanks_only_and_leaves_its_input_alone():
+    given_ = galaxies(sfr=[7, np.nan, np.nan], lum_halpha=[1e42, 1e42, np.nan], ebv=[0, 0, 0])
+    assert derived.complete(given_).values["sfr"] == pytest.approx([7, 5.5, np.nan], nan_ok=True)
+    assert np.isnan(given_.values["sfr"][1])
+
+
+def test_errors_match_a_simulation():
+    values = {"lum_oiii": 5e41, "lum_hbeta": 1e41, "lum_nii": 2e40, "lum_halpha": 4e41}
+    ours = derived.complete(
+        galaxies(
+            {name: [0.03 * value] for name, value in values.items()}, **{n: [v] for n, v in values.items()}
+        )
+    )
+    generator = np.random.default_rng(0)
+    drawn = derived.complete(
+        galaxies(**{n: generator.normal(v, 0.03 * v, 20_000) for n, v in values.items()})
+    )
+    for name in ("ebv", "oh", "sfr"):
+        assert ours.errors[name][0] == pytest.approx(drawn.values[name].std(), rel=0.05), name
+
+
+def test_no_dust_still_has_an_error():
+    ours = derived.complete(galaxies({"lum_hbeta": [1e40]}, lum_halpha=[2.8e41], lum_hbeta=[1e41]))
+    assert ours.values["ebv"][0] == 0
+    assert 0.05 < ours.errors["ebv"][0] < 0.15
+
+
+def test_a_limit_stays_a_limit_or_gives_nothing():
+    ours = derived.complete(
+        galaxies(None, {"lum_lya": [1, 0, 0], "lum_fuv": [0, 0, 1]}, lum_lya=[1e42] * 3, lum_fuv=[1e40] * 3)
+    )
+    assert ours.values["ew_lya"] == pytest.approx([100, 100, np.nan], nan_ok=True)
+    assert ours.upper_limits["ew_lya"].tolist() == [True, False, False]
+    assert np.isnan(ours.values["m_uv"][2])
+
+
+def test_table_8_has_other_conventions_than_lars():
+    peas, local = (derived.complete(sample().galaxies).values for sample in (green_peas, lars))
+    assert np.corrcoef(peas["f_cov"], np.log10(peas["ew_lya"]))[0, 1] == pytest.approx(0.56, abs=0.01)
+    detected = local["lum_lya"] >= lars().galaxies.errors["lum_lya"]
+    trend = np.corrcoef(local["f_cov"][detected], np.log10(local["ew_lya"][detected]))[0, 1]
+    assert trend == pytest.approx(-0.30, abs=0.01)
+    ratios = peas["lum_halpha"] / peas["lum_hbeta"]
+    assert (ratios.min(), ratios.max()) == pytest.approx((2.74, 2.91), abs=0.01)
