@@ -1,0 +1,238 @@
+"""The default relation: Lyα from whichever columns each row has.
+
+A population's joint distribution turns a row's columns into traits with an uncertainty, and log(Lyα / FUV)
+is linear in the traits. Between z = 0.5 and 5 the local population gives way to a distant one, and a
+correction measured at z = 5–6 comes in. docs/galaxies.md has the accuracy and the limits.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import astuple, dataclass, replace
+from functools import cached_property
+from typing import ClassVar
+
+import numpy as np
+
+from lyacast.arrays import Bools, Floats, Ints
+from lyacast.errors import InputError
+from lyacast.galaxy.default_population import Population
+from lyacast.galaxy.default_scatter import CappedPredictive, Scatter
+from lyacast.galaxy.default_traits import (
+    COLUMNS,
+    CONTINUUM_AT_LYA,
+    FUV,
+    INTRINSIC_HALPHA,
+    Measurement,
+    measurements,
+)
+from lyacast.galaxy.derived import CASE_B_LYA_RATIO, fuv_from_m_uv
+from lyacast.galaxy.galaxies import Galaxies
+from lyacast.galaxy.relation import Target
+from lyacast.io.model_file import ModelFile
+
+KIND = "galaxy-default"
+PIVOT_FUV = float(np.log10(fuv_from_m_uv(-20.5)))
+SAMPLE_OFFSET = 0.07  # dex between samples, from apertures and calibrations
+LOCAL_Z, DISTANT_Z, HIGHEST_CALIBRATED_Z = 0.5, 5.0, 6.6
+NEAREST_VELOCITY_Z = 2.4  # the middle of the nearest sample that has velocities
+
+# Assumed growth of the error, in dex, a standard deviation past the training range and a unit of z past it.
+_EXTRAPOLATION_ERROR, _REDSHIFT_ERROR = 0.2, 0.03
+_RANGE_MARGIN = 0.1  # standard deviations past the range before a row is flagged
+_CALIBRATED_HALPHA = 0.05  # dex; an Hα known this well sets the cap exactly
+_LOG_CASE_B = np.log10(CASE_B_LYA_RATIO)
+_DENOMINATORS = {"luminosity": 0 * FUV, "ew": CONTINUUM_AT_LYA, "fesc": INTRINSIC_HALPHA, "v_red": 0 * FUV}
+
+
+def _distant_share(z: Floats, nearest: float) -> Floats:
+    """0 up to `nearest` and where z is blank, 1 from DISTANT_Z, and linear in log(1 + z) between."""
+    stretch = (1 + np.fmin(np.fmax(z, nearest), DISTANT_Z)) / (1 + nearest)
+    return np.log(stretch) / np.log((1 + DISTANT_Z) / (1 + nearest))
+
+
+@dataclass(frozen=True, eq=False)
+class Trend:
+    """A line in log FUV about M_UV = −20.5, level beyond its range, with the errors of its two terms."""
+
+    offset: float
+    slope: float
+    scatter: float
+    offset_error: float
+    slope_error: float
+    faintest: float
+    brightest: float
+
+    def at(self, fuv: Floats) -> tuple[Floats, Floats]:
+        """The value, and the variance of the line itself."""
+        held = np.clip(fuv, self.faintest, self.brightest) - PIVOT_FUV
+        return self.offset + self.slope * held, self.offset_error**2 + (self.slope_error * held) ** 2
+
+
+@dataclass(frozen=True, eq=False)
+class Epoch:
+    """The galaxies of one cosmic time.
+
+    Attributes:
+        population: their traits.
+        correction: what log(Lyα / FUV) needs beyond the local relation.
+        velocity: log v_red; the local one is measured at z = 2–3.
+    """
+
+    population: Population
+    correction: Trend
+    velocity: Trend
+
+
+@dataclass(frozen=True, eq=False)
+class DefaultRelation:
+    """See the module's description.
+
+    Attributes:
+        coefficients: log(Lyα / FUV) is these times (1, traits − the local mean).
+        covariance: of the coefficients.
+        ranges: for each of COLUMNS, the least and greatest value in training, and the standard deviation.
+    """
+
+    coefficients: Floats
+    covariance: Floats
+    scatter: Scatter
+    ranges: Floats
+    local: Epoch
+    distant: Epoch
+
+    name: ClassVar[str] = "default"
+
+    @cached_property
+    def checksum(self) -> str:
+        return self.to_file().checksum
+
+    def predict(self, galaxies: Galaxies, target: Target) -> CappedPredictive:
+        if target not in _DENOMINATORS:
+            raise InputError(f"The target {target!r} is unknown. Choose from {', '.join(_DENOMINATORS)}.")
+        if not galaxies.values.keys() & COLUMNS.keys():
+            raise InputError(
+                f"The table has no column to predict Lyα from. Give any of {', '.join(COLUMNS)}, "
+                "or say which of your columns they are."
+            )
+        measured, z = measurements(galaxies), galaxies.value("z")
+        moments = np.zeros((4, galaxies.size))
+        # Rows at once: few enough for the factorisation to stay in the cache.
+        step = max(2**19 // (len(measured) + 4) ** 2, 1024)
+        for start in range(0, galaxies.size if measured else 0, step):
+            rows = slice(start, start + step)
+            moments[:, rows] = self._blend([column.rows(rows) for column in measured], z[rows], target)
+        centre, variance, cap, excess = moments
+        known = _any_present(measured, galaxies.size)
+        centre[~known] = np.nan
+        flags = {
+            "no_usable_columns": ~known,
+            "outside_training_range": known & (excess > _RANGE_MARGIN**2),
+            "beyond_calibrated_redshift": z > HIGHEST_CALIBRATED_Z,
+        }
+        if target == "luminosity":
+            scaled = [column for column in measured if COLUMNS[column.name].weights @ FUV]
+            flags["no_brightness"] = known & ~_any_present(scaled, galaxies.size)
+        if target == "v_red":
+            flags["beyond_calibrated_redshift"] |= ~(z > NEAREST_VELOCITY_Z - 0.5)
+        scatter = _VELOCITY_SCATTER if target == "v_red" else self.scatter
+        return CappedPredictive(centre, variance, cap, scatter, flags)
+
+    def _blend(self, measured: Sequence[Measurement], z: Floats, target: Target) -> Floats:
+        share = _distant_share(z, NEAREST_VELOCITY_Z if target == "v_red" else LOCAL_Z)
+        moments = np.zeros((4, len(z)))
+        for epoch, weight in ((self.local, 1 - share), (self.distant, share)):
+            used = weight > 1e-12
+            if used.all():
+                moments += weight * self._moments(epoch, measured, target)
+            elif used.any():
+                rows: Ints = np.flatnonzero(used)
+                some = [column.rows(rows) for column in measured]
+                moments[:, rows] += weight[rows] * self._moments(epoch, some, target)
+        moments[1] += _EXTRAPOLATION_ERROR**2 * moments[3]
+        moments[1] += (_REDSHIFT_ERROR * np.fmax(z - HIGHEST_CALIBRATED_Z, 0)) ** 2
+        return moments
+
+    def _moments(self, epoch: Epoch, measured: Sequence[Measurement], target: Target) -> Floats:
+        """The centre, variance and cap of the log target, and the squared distance past the range."""
+        population, slopes, denominator = epoch.population, self.coefficients[1:], _DENOMINATORS[target]
+        trend = epoch.velocity if target == "v_red" else epoch.correction
+        direction = trend.slope * FUV + (0 if target == "v_red" else slopes + FUV - denominator)
+        seen = population.condition(measured, np.array([direction, INTRINSIC_HALPHA - denominator]))
+        wanted = np.array([FUV, slopes + FUV - denominator, INTRINSIC_HALPHA - denominator])
+        fuv, linear, ceiling = (wanted @ population.mean)[:, None] + wanted @ seen.gain @ seen.pulls
+        centre, variance = trend.at(fuv)
+        variance += seen.variances[0] + trend.scatter**2
+        excess = self._excess(measured, seen.chi_square)
+        fuv_spread = self.ranges[list(COLUMNS).index("lum_fuv"), 2]
+        excess = np.maximum(excess, ((np.clip(fuv, trend.faintest, trend.brightest) - fuv) / fuv_spread) ** 2)
+        if target == "v_red":
+            cap = np.full(len(fuv), np.log10(_FASTEST))
+            return np.array([centre, variance - _VELOCITY_SCATTER.width**2, cap, excess])
+
+        shift = self.coefficients[0] - slopes @ self.local.population.mean
+        # The error of the coefficients: a quadratic form in the traits, and so in the pulls.
+        base = np.concatenate([[1], population.mean - self.local.population.mean])
+        gain = np.concatenate([np.zeros((1, len(measured))), seen.gain])
+        leverage = (2 * base @ self.covariance @ gain)[:, None] + gain.T @ self.covariance @ gain @ seen.pulls
+        variance += np.einsum("kn,kn->n", leverage, seen.pulls) + base @ self.covariance @ base
+        cap = ceiling + _LOG_CASE_B + 2 * np.sqrt(np.maximum(seen.variances[1] - _CALIBRATED_HALPHA**2, 0))
+        unit = _LOG_CASE_B if target == "fesc" else 0
+        return np.array([centre + linear + (shift - unit), variance, cap - unit, excess])
+
+    def _excess(self, measured: Sequence[Measurement], chi_square: Floats) -> Floats:
+        """Squared standard deviations past the range: of single columns, and of their combination."""
+        # The 5σ point of χ², near enough.
+        count = sum((column.present for column in measured), np.zeros(1))
+        excess = np.maximum(np.sqrt(chi_square) - np.sqrt(count) - 3.5, 0) ** 2
+        for column in measured:
+            least, greatest, spread = self.ranges[list(COLUMNS).index(column.name)]
+            excess += column.present * ((np.clip(column.value, least, greatest) - column.value) / spread) ** 2
+        return excess
+
+    def without_correction(self) -> DefaultRelation:
+        """The local relation alone, applied to the distant population."""
+        correction = replace(self.distant.correction, offset=0.0, slope=0.0, scatter=0.0)
+        return replace(self, distant=replace(self.distant, correction=correction))
+
+    def to_file(self) -> ModelFile:
+        arrays = {
+            "coefficients": self.coefficients,
+            "covariance": self.covariance,
+            "scatter": np.array(astuple(self.scatter)),
+            "ranges": self.ranges,
+        }
+        for name, epoch in (("local", self.local), ("distant", self.distant)):
+            arrays[f"{name}_mean"] = epoch.population.mean
+            arrays[f"{name}_covariance"] = epoch.population.covariance
+            arrays[f"{name}_correction"] = np.array(astuple(epoch.correction))
+            arrays[f"{name}_velocity"] = np.array(astuple(epoch.velocity))
+        return ModelFile(KIND, arrays, {"columns": list(COLUMNS)})
+
+    @classmethod
+    def from_file(cls, content: ModelFile) -> DefaultRelation:
+        if content.metadata.get("columns") != list(COLUMNS):
+            raise InputError("This relation file is from another release of lyacast. Build it again.")
+        arrays = content.arrays
+        local, distant = (
+            Epoch(
+                Population(arrays[f"{name}_mean"], arrays[f"{name}_covariance"]),
+                Trend(*arrays[f"{name}_correction"].tolist()),
+                Trend(*arrays[f"{name}_velocity"].tolist()),
+            )
+            for name in ("local", "distant")
+        )
+        scatter = Scatter(*arrays["scatter"].tolist())
+        return cls(arrays["coefficients"], arrays["covariance"], scatter, arrays["ranges"], local, distant)
+
+
+# v_red is log-normal; `Trend.scatter` holds its width, of which this is the least.
+_VELOCITY_SCATTER = Scatter(0.05)
+_FASTEST = 2000.0  # km/s
+
+
+def _any_present(measured: Sequence[Measurement], size: int) -> Bools:
+    present = np.zeros(size, dtype=bool)
+    for column in measured:
+        present |= column.present
+    return present

@@ -1,0 +1,150 @@
+"""Predicting Lyα for a table of galaxies."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, get_args
+
+import numpy as np
+
+from lyacast.arrays import Bools
+from lyacast.errors import InputError
+from lyacast.estimate import central_quantiles
+from lyacast.galaxy import default, linear
+from lyacast.galaxy.catalog import Catalog, ColumnOptions, read_galaxies
+from lyacast.galaxy.galaxies import Galaxies
+from lyacast.galaxy.published import PUBLISHED_RELATIONS, published_relation
+from lyacast.galaxy.relation import Relation, Target
+from lyacast.io.model_file import PACKAGED_DATA, read_model_file
+from lyacast.provenance import provenance
+
+if TYPE_CHECKING:
+    from astropy.table import Table
+
+    from lyacast.galaxy.prediction_table import PredictionTable
+
+DEFAULT_RELATION_FILE = PACKAGED_DATA / "galaxy_default.npz"
+# The variable that each target predicts; its output column is "pred_log_" and this.
+TARGET_VARIABLES = {"luminosity": "lum_lya", "ew": "ew_lya", "fesc": "fesc_lya", "v_red": "v_red"}
+# The median, then the `_p16` and `_p84` partners.
+SUFFIXES = ("", "_p16", "_p84")
+PROBABILITIES = np.array([0.5, *central_quantiles(0.68)])
+
+
+def load_relation(relation: str | Path | Relation = "default") -> Relation:
+    """The relation of this name or file. One that is already loaded is handed back."""
+    if not isinstance(relation, str | Path):
+        if not hasattr(relation, "predict"):
+            raise InputError(f"A relation is a name, a file or a fitted relation; got {relation!r}.")
+        return relation
+    if relation == "default":
+        return _packaged()
+    if isinstance(relation, str) and relation in PUBLISHED_RELATIONS:
+        return published_relation(relation)
+    if not Path(relation).is_file():
+        raise InputError(
+            f"There is no relation or file {str(relation)!r}. Choose default, "
+            f"{', '.join(PUBLISHED_RELATIONS)}, or a file from `lyacast galaxy fit`."
+        )
+    return _read(relation)
+
+
+@cache
+def _packaged() -> Relation:
+    return default.DefaultRelation.from_file(read_model_file(DEFAULT_RELATION_FILE))
+
+
+def _read(path: str | Path) -> Relation:
+    content = read_model_file(path)
+    if content.kind == default.KIND:
+        return default.DefaultRelation.from_file(content)
+    if content.kind == linear.KIND:
+        return linear.LinearRelation.from_file(content)
+    raise InputError(f"{path} holds a {content.kind!r} model. Give a file from `lyacast galaxy fit`.")
+
+
+def read_for(relation: Relation, source: Any, columns: ColumnOptions | Mapping[str, str] | None) -> Catalog:
+    """Read a table, with any columns of the user's own that the relation was fitted on."""
+    return read_galaxies(
+        source, columns, **({"extra": own} if (own := getattr(relation, "own_columns", ())) else {})
+    )
+
+
+def predict_galaxies(
+    source: Any,
+    target: Target = "luminosity",
+    relation: str | Path | Relation = "default",
+    *,
+    columns: ColumnOptions | Mapping[str, str] | None = None,
+) -> PredictionTable:
+    """Predict log10 of `target` for each galaxy of a table or file.
+
+    Args:
+        target: "luminosity" (erg/s), "ew" (rest Å), "fesc" or "v_red" (km/s).
+        relation: "default", "runnholm2020-observable", "runnholm2020-physical", or a fitted one or its file.
+        columns: which of the table's columns hold which variables, if their names do not say.
+
+    Returns:
+        An astropy table with every input row and column, then the median (such as `pred_log_lum_lya`), its
+        `_p16` and `_p84` partners, and `flags`. A row that cannot be predicted is NaN, and flagged.
+    """
+    loaded = load_relation(relation)
+    table = predict_catalog(read_for(loaded, source, columns), loaded, target)
+    table.column_options = columns
+    return table
+
+
+def predict_catalog(catalog: Catalog, relation: Relation, target: Target) -> PredictionTable:
+    """`predict_galaxies` for a table, or a chunk of one, that has been read."""
+    from lyacast.galaxy.prediction_table import PredictionTable
+
+    table = with_predictions(catalog.table, prediction_columns(catalog.galaxies, relation, target))
+    table.meta.update(prediction_meta(relation, target))
+    return PredictionTable(table, copy=False)
+
+
+def prediction_columns(galaxies: Galaxies, relation: Relation, target: Target) -> dict[str, np.ndarray]:
+    """The columns that a prediction adds. They are rounded, so that they do not vary with the chunking."""
+    if target not in get_args(Target):
+        raise InputError(f"The target {target!r} is unknown. Choose from {', '.join(get_args(Target))}.")
+    predictive = relation.predict(galaxies, target)
+    quantiles = predictive.quantile(PROBABILITIES[:, None]).round(5)
+    name = f"pred_log_{TARGET_VARIABLES[target]}"
+    columns = {name + suffix: row for suffix, row in zip(SUFFIXES, quantiles, strict=True)}
+    return columns | {"flags": flag_text(galaxies.size, galaxies.flags, predictive.flags)}
+
+
+def prediction_meta(relation: Relation, target: Target) -> dict[str, Any]:
+    return provenance(model=relation.name, checksum=relation.checksum, target=target)
+
+
+def flag_text(size: int, *groups: Mapping[str, Bools]) -> np.ndarray:
+    """Each row's flags, joined by commas."""
+    raised: dict[str, Bools] = {}
+    for name, rows in (item for group in groups for item in group.items()):
+        if rows.any():
+            raised[name] = rows | raised.get(name, False)
+    # Rows with the same flags share a code, so that each text is joined once.
+    texts, codes = [""], np.zeros(size, dtype=np.intp)
+    for name in sorted(raised):
+        met, places = np.unique(codes[raised[name]], return_inverse=True)
+        codes[raised[name]] = len(texts) + places
+        texts += [f"{texts[code]},{name}".lstrip(",") for code in met]
+    return np.array(texts)[codes]
+
+
+def with_predictions(table: Table, columns: Mapping[str, np.ndarray]) -> Table:
+    """The table and then these columns. An input column of the same name is kept as `<name>_input`."""
+    from astropy.table import Table
+
+    result = Table(table, copy=False, meta=dict(table.meta))
+    for name, values in columns.items():
+        if name.lower() in (taken := {each.lower(): each for each in result.colnames}):
+            kept = f"{taken[name.lower()]}_input"
+            while kept.lower() in taken:
+                kept += "_input"
+            result.rename_column(taken[name.lower()], kept)
+        result.add_column(values, name=name, copy=False)
+    return result

@@ -1,0 +1,30 @@
+"""Rebuild the default galaxy relation from the reference data: `python -m validation.build_relation`."""
+
+from astropy.table import Table
+
+from lyacast.galaxy.default import DefaultRelation
+from lyacast.galaxy.default_distant import with_correction, with_distant_population, with_velocities
+from lyacast.galaxy.default_training import train_local
+from lyacast.galaxy.predict import DEFAULT_RELATION_FILE
+from validation import galaxy_reference_distant as distant
+from validation.galaxy_reference import as_galaxies, local_samples
+
+
+def train_on(table: Table, **settings: float) -> DefaultRelation:
+    """The local relation from these rows of `local_samples`, each galaxy once."""
+    table = table[~table["repeat"]]
+    return train_local(as_galaxies(table), table["sample"], **settings)
+
+
+def build() -> DefaultRelation:
+    relation = with_distant_population(train_on(local_samples()), as_galaxies(distant.distant_traits()))
+    relation = with_correction(relation, [as_galaxies(table) for table in distant.anchors().values()])
+    return with_velocities(
+        relation, nearer=as_galaxies(distant.erb()), distant=as_galaxies(distant.distant_velocities())
+    )
+
+
+if __name__ == "__main__":
+    content = build().to_file()
+    content.save(DEFAULT_RELATION_FILE, overwrite=True)
+    print(f"Wrote {DEFAULT_RELATION_FILE}, checksum {content.checksum}")

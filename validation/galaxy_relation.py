@@ -1,0 +1,125 @@
+"""The default relation's accuracy at low redshift: `python -m validation.galaxy_relation [--choices]`."""
+
+import sys
+from collections.abc import Iterator
+
+import numpy as np
+from astropy.table import Table
+
+from lyacast.arrays import Bools, Floats
+from lyacast.galaxy.default import DefaultRelation
+from lyacast.galaxy.derived import complete
+from lyacast.galaxy.likelihood import Observed, likelihoods
+from lyacast.galaxy.predict import PROBABILITIES
+from validation.build_relation import train_on
+from validation.galaxy_reference import as_galaxies, conventions, local_samples
+
+SAMPLES = ("LARS", "Green Peas", "LzLCS")
+_LINES = ("lum_halpha", "lum_hbeta", "lum_oiii", "lum_oii")
+COLUMN_SETS = {
+    "every column": None,
+    "JWST": ("lum_fuv", "m_uv", "beta", *_LINES, "o32", "uv_size", "sfr"),
+    "simulation": ("lum_fuv", "m_uv", "sfr", "mass", "ebv", "oh", "uv_size"),
+    "M_UV and β": ("lum_fuv", "m_uv", "beta"),
+    "M_UV alone": ("lum_fuv", "m_uv"),
+    "SFR and mass": ("sfr", "mass"),
+    "SFR alone": ("sfr",),
+}
+
+
+def folds(table: Table, by: str, **settings: float) -> Iterator[tuple[Bools, DefaultRelation]]:
+    """The rows of each galaxy or sample, and a relation that saw no row of those galaxies."""
+    for name in np.unique(table[by]):
+        rows = np.array(table[by] == name)
+        training = table[~np.isin(table["galaxy"], table["galaxy"][rows])]
+        yield rows, train_on(training, **settings)
+
+
+def held_out(table: Table, fits: list[tuple[Bools, DefaultRelation]], keep: tuple[str, ...] | None) -> Floats:
+    """Each row's median, 16th and 84th percentiles, and ln likelihood."""
+    result = np.empty((4, len(table)))
+    for rows, relation in fits:
+        predicted = relation.predict(as_galaxies(table[rows], keep), "luminosity")
+        lya = Observed.of(as_galaxies(table[rows]), "lum_lya")
+        limit = lya.value < lya.error
+        seen = Observed(np.where(limit, 2 * lya.error, lya.value), lya.error, limit)
+        result[:3, rows] = predicted.quantile(PROBABILITIES[:, None])
+        result[3, rows] = np.log(likelihoods(seen, predicted)[:, 0])
+    return result
+
+
+def report(
+    label: str, table: Table, median: Floats, low: Floats | None = None, high: Floats | None = None
+) -> None:
+    """RMS of galaxies with S/N ≥ 1, and the share of all galaxies, absorbers too, inside the interval."""
+    lya = Observed.of(as_galaxies(table), "lum_lya")
+    detected, observed = lya.value >= lya.error, np.log10(np.maximum(lya.value, 1))
+    cells = []
+    for rows in (*(table["sample"] == name for name in SAMPLES), ~table["repeat"]):
+        cells.append(f"{np.sqrt(np.mean((median - observed)[rows & detected] ** 2)):.3f}")
+        if low is not None and high is not None:
+            inside = (low < observed) & (observed < high)
+            cells[-1] += f" {inside[rows].mean():.0%} ({inside[rows & detected].mean():.0%})"
+    print(f"{label:34}" + "".join(f"{cell:19}" for cell in cells))
+
+
+def baselines(table: Table, by: str) -> None:
+    """A straight line in log FUV, and one escape fraction, fitted to the same training rows."""
+    galaxies = complete(as_galaxies(table))
+    lya = Observed.of(galaxies, "lum_lya")
+    fuv, sfr = np.log10(galaxies.value("lum_fuv")), np.log10(galaxies.value("sfr"))
+    observed, line, constant = np.log10(np.maximum(lya.value, 1)), np.empty(len(table)), np.empty(len(table))
+    for name in np.unique(table[by]):
+        rows = np.array(table[by] == name)
+        used = ~np.isin(table["galaxy"], table["galaxy"][rows]) & ~table["repeat"] & (lya.value >= lya.error)
+        line[rows] = np.polyval(np.polyfit(fuv[used], observed[used], 1), fuv[rows])
+        constant[rows] = sfr[rows] + np.mean((observed - sfr)[used])
+    report("baseline: line in FUV", table, line)
+    report("baseline: constant escape", table, constant)
+
+
+def accuracy() -> None:
+    table = local_samples()
+    print("Conventions, dex:", {name: round(dex, 2) for name, dex in conventions().items()})
+    print(f"{(~table['repeat']).sum()} galaxies. RMS in dex, and share inside 68% (of detections).")
+    for by in ("galaxy", "sample"):
+        print(f"\n{f'Each {by} left out':34}" + "".join(f"{name:19}" for name in (*SAMPLES, "all")))
+        fits = list(folds(table, by))
+        for label, keep in COLUMN_SETS.items():
+            report(label, table, *held_out(table, fits, keep)[:3])
+        report(
+            "every column, not reconciled", table, *held_out(local_samples(reconciled=False), fits, None)[:3]
+        )
+        baselines(table, by)
+
+
+def choices() -> None:
+    """The error when the model's open choices, too, are made without the galaxy that is predicted.
+
+    For each galaxy, the variant is the one with the best held-out likelihood over the other galaxies.
+    """
+    table = local_samples()
+    linear = table.copy()
+    # A covering fraction whose logarithmic trait is linear in the original one.
+    linear["f_cov"] = 1.15 - 10 ** (0.06 - 0.85 * table["f_cov"])
+    linear["f_cov_err"] = table["f_cov_err"] * 0.85 * np.log(10) * (1.15 - linear["f_cov"])
+    variants = {
+        "as shipped": (table, {}),
+        "shrinkage 3": (table, {"shrinkage": 3.0}),
+        "shrinkage 40": (table, {"shrinkage": 40.0}),
+        "f_cov linear": (linear, {}),
+        "without oh": (table[[name for name in table.colnames if name != "oh"]], {}),
+        "not reconciled": (local_samples(reconciled=False), {}),
+    }
+    results = []
+    for label, (rows, settings) in variants.items():
+        results.append(held_out(rows, list(folds(rows, "galaxy", **settings)), None))
+        report(f"{label} (ln L {results[-1][3, ~table['repeat']].sum():.1f})", table, *results[-1][:3])
+    stacked = np.array(results)
+    others = (np.array(table["galaxy"])[:, None] != np.array(table["galaxy"])) & ~np.array(table["repeat"])
+    best = (others @ stacked[:, 3].T).argmax(axis=1)
+    report("chosen without the galaxy", table, *stacked[best, :3, np.arange(len(table))].T)
+
+
+if __name__ == "__main__":
+    choices() if "--choices" in sys.argv else accuracy()
