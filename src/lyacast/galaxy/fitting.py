@@ -100,7 +100,7 @@ class RelationFit(Result):
         return self._table(self._coefficients())
 
     def predictions(self) -> Table:
-        """A row a fitted galaxy. The percentiles show measurement errors alone, not the relation's scatter."""
+        """A row a fitted galaxy. The percentiles show measurement errors alone, without the scatter."""
         response = self.relation.response
         name = f"log_{response.name}" if response.log else response.name
         low, high = self.predicted_range
@@ -110,8 +110,8 @@ class RelationFit(Result):
     def summary(self) -> str:
         sample = self.sample
         resampled = (
-            f"Percentiles are of {self.draws:,} refits within the measurement errors. The added noise weakens "
-            "slopes, so they need not enclose the coefficient."
+            f"Percentiles are of {self.draws:,} refits within the measurement errors. The added noise "
+            "weakens slopes, so they need not enclose the coefficient."
             if sample.errors.any()
             else "The table has no errors to resample, so the percentiles have no width."
         )

@@ -14,7 +14,8 @@ from lyacast.arrays import Bools, Floats
 from lyacast.errors import InputError
 from lyacast.galaxy import least_squares
 from lyacast.galaxy.galaxies import Galaxies
-from lyacast.galaxy.linear_sample import Sample, unusable
+from lyacast.galaxy.linear_cuts import unusable
+from lyacast.galaxy.linear_sample import Sample
 from lyacast.galaxy.relation import Target
 from lyacast.galaxy.terms import Term, own_columns, require, response_name
 from lyacast.galaxy.variables import OBSERVED_LYA

@@ -4,23 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypedDict
+from typing import Any, TypedDict
 
 import numpy as np
 
 from lyacast.arrays import Bools, Floats, Ints
 from lyacast.errors import InputError
-from lyacast.galaxy.column_options import ColumnOptions
+from lyacast.galaxy.catalog import Catalog, ColumnOptions
 from lyacast.galaxy.galaxies import Galaxies
 from lyacast.galaxy.least_squares import collinear, correlations
+from lyacast.galaxy.linear_cuts import Cuts, describe_left_out, row_ids, sift, unusable
 from lyacast.galaxy.relation import Target
 from lyacast.galaxy.samples import read_sample, source_name
-from lyacast.galaxy.terms import Space, Term, own_columns, parse_terms, require, response_term, usual_terms
+from lyacast.galaxy.terms import Space, Term, own_columns, parse_terms, require, usual_terms
 from lyacast.galaxy.variables import OBSERVED_LYA, VARIABLES
 from lyacast.limits import MAX_DRAWS, check_size
-
-if TYPE_CHECKING:
-    from lyacast.galaxy.catalog import Catalog
 
 MAX_VARIABLES = 100
 MAX_RESAMPLED_ROWS = 100_000_000
@@ -48,77 +46,6 @@ class Choices(TypedDict, total=False):
     min_snr: float | None
     min_ew: float | None
     columns: ColumnOptions | Mapping[str, str] | None
-
-
-@dataclass(frozen=True)
-class Cuts:
-    """Which measurements of a response are good enough to fit or to test against."""
-
-    response: Term
-    min_snr: float
-    min_ew: float
-
-    @classmethod
-    def choose(cls, target: Target, space: Space, min_snr: float | None, min_ew: float | None) -> Cuts:
-        if min_snr is None:
-            min_snr = -np.inf if space == "linear" else 1.0
-        if min_ew is None:
-            min_ew = 10.0 if target == "ew" and space != "linear" else -np.inf
-        if np.isnan([min_snr, min_ew]).any():
-            raise InputError("The cuts on S/N and equivalent width must be numbers.")
-        return cls(response_term(target, space), min_snr, min_ew)
-
-    @property
-    def needs(self) -> list[str]:
-        return list({self.response.name: None} | ({"ew_lya": None} if self.min_ew > -np.inf else {}))
-
-    @property
-    def settings(self) -> dict[str, float | None]:
-        cuts = {"min_snr": self.min_snr, "min_ew": self.min_ew}
-        return {name: float(cut) if np.isfinite(cut) else None for name, cut in cuts.items()}
-
-    def failures(self, galaxies: Galaxies) -> dict[str, Bools]:
-        name = self.response.name
-        value, error = galaxies.values[name], galaxies.error(name)
-        failures = unusable(galaxies, [self.response])
-        with np.errstate(invalid="ignore"):
-            failures[f"S/N below {self.min_snr:g}"] = (error > 0) & (value < self.min_snr * error)
-        if self.min_ew > -np.inf:
-            failures[f"EW not above {self.min_ew:g} Å"] = ~(galaxies.values["ew_lya"] > self.min_ew)
-        return failures
-
-
-def unusable(galaxies: Galaxies, terms: Sequence[Term]) -> dict[str, Bools]:
-    """The rows that cannot give each term, by reason."""
-    reasons = {}
-    for term in terms:
-        value = galaxies.values[term.name]
-        reasons[f"missing_{term.name}"] = ~np.isfinite(value)
-        if term.name in galaxies.upper_limits:
-            reasons[f"upper_limit_{term.name}"] = galaxies.upper_limits[term.name]
-        if term.log or (term.name in VARIABLES and VARIABLES[term.name].positive):
-            reasons[f"non_positive_{term.name}"] = value <= 0
-    return {reason: rows for reason, rows in reasons.items() if rows.any()}
-
-
-def sift(size: int, failures: Mapping[str, Bools]) -> tuple[Ints, dict[str, int]]:
-    """The rows that fail nothing, and how many others fell, each counted at its first failure."""
-    kept, counts = np.ones(size, bool), {}
-    for reason, rows in failures.items():
-        if count := int(np.sum(kept & rows)):
-            counts[reason] = count
-        kept &= ~rows
-    return np.flatnonzero(kept), counts
-
-
-def describe_left_out(counts: Mapping[str, int]) -> str:
-    reasons = ", ".join(f"{count} {reason}" for reason, count in counts.items())
-    return f" (left out: {reasons})" if counts else ""
-
-
-def row_ids(catalog: Catalog, rows: Ints) -> np.ndarray:
-    """The table's ids, or row numbers from 1 when it has none."""
-    return catalog.table["id"][rows].data if "id" in catalog.table.colnames else rows + 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -176,8 +103,21 @@ class Sample:
         """The sample that the same table and cuts give for other variables."""
         return _select(self.source, self.catalog, self.target, self.space, terms, self.cuts)
 
+    def holds(self, galaxies: Galaxies) -> Bools:
+        """Which rows of another table repeat one of these galaxies, value for value."""
+        names = [*self.names, self.cuts.response.name]
+        theirs = require(galaxies, names, user="The test").values
+        ours = set(map(tuple, self.values.tolist()))
+        return np.array(
+            [row in ours for row in zip(*(theirs[name].tolist() for name in names), strict=True)], bool
+        )
+
     def describe(self) -> str:
-        return f"{len(self.rows):,} galaxies of {self.source}{describe_left_out(self.left_out)}"
+        text = f"{len(self.rows):,} galaxies of {self.source}{describe_left_out(self.left_out)}"
+        given, response = self.catalog.galaxies.values, self.cuts.response.name
+        if response not in given and (response == "ew_lya" or "lum_lya" not in given):
+            text += ", taking EW as L(Lyα) / L(FUV)"
+        return text
 
     def with_unit(self, residual: float) -> str:
         return f"{residual:.3f} dex" if self.unit == "dex" else f"{residual:.3g} {self.unit}".strip()

@@ -79,11 +79,11 @@ class MeasurementPlan(Result):
 
     def summary(self) -> str:
         sample, best, amount = self.sample, self.best, self.sample.with_unit
-        change = f"{amount(best.rms_without)} becomes {amount(best.rms_with)}, give or take {amount(best.gain_err)}"
+        change = f"{amount(best.rms_without)} becomes {amount(best.rms_with)} (± {amount(best.gain_err)})"
+        response, in_hand = sample.cuts.response.name, ", ".join(sample.names) or "nothing"
         return "\n".join(
             [
-                f"Leave-one-out RMS of {sample.cuts.response.name} from {', '.join(sample.names) or 'nothing'}: "
-                + amount(self.current_rms),
+                f"Leave-one-out RMS of {response} from {in_hand}: {amount(self.current_rms)}",
                 f"on {sample.describe()}",
                 *(f"Not used: {name}, which {reason}." for name, reason in self.unused.items()),
                 f"Measure {best.variable} next: {change}."

@@ -39,7 +39,7 @@ def selection_ranks(data: Floats) -> tuple[Ints, Ints]:
 
 
 def _elimination_steps(matrix: Floats, sign: int) -> Ints:
-    """The step at which each variable goes, taking the largest (sign 1) or smallest change of R² each time."""
+    """The step at which each variable goes, by the largest (sign 1) or smallest change of R²."""
     matrix = matrix[:, :-1].copy()
     batch, count = np.arange(len(matrix)), matrix.shape[1]
     steps = np.full((len(matrix), count), -1)

@@ -24,7 +24,8 @@ def aligned(columns: Mapping[str, Iterable[Any]]) -> str:
 def verdict(sample: Sample, relation: LinearRelation) -> str:
     """The leave-one-out error beside that of guessing the mean."""
     of_mean = rms(missed_by_mean(sample.data[:, -1]))
-    line = f"Leave-one-out RMS {sample.with_unit(relation.scatter)}; the mean alone gives {sample.with_unit(of_mean)}"
+    amount = sample.with_unit
+    line = f"Leave-one-out RMS {amount(relation.scatter)}; the mean alone gives {amount(of_mean)}"
     if relation.beats_mean:
         return line
     doubt = ", within the standard error of the difference" if relation.scatter < of_mean else ""

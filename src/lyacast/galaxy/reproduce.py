@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 from lyacast.galaxy.fitting import RelationFit, fit_relation
 from lyacast.galaxy.ranking import Ranking, rank_variables
 from lyacast.galaxy.reproduce_checks import Check, all_checks
-from lyacast.galaxy.validation import RelationScore, Validation, score_relation, validate_relation
+from lyacast.galaxy.scoring import RelationScore, score_relation
+from lyacast.galaxy.validation import Validation, validate_relation
 from lyacast.provenance import provenance
 from lyacast.result import Result
 
@@ -20,7 +21,7 @@ SETS = ("physical", "observable")
 FIGURES = {
     1: "Predicted against observed luminosity for both sets of variables, with Monte Carlo percentiles.",
     2: "How often each variable takes each rank when the data are resampled.",
-    3: "The observable relation on the Green Peas. The paper colours them by redshift, which it does not print.",
+    3: "The observable relation on the Green Peas. The paper's colours are redshifts that it omits.",
     4: "The fit in linear space. Negative predictions cannot be drawn.",
     5: "Equivalent width. The shaded galaxies, at or below 10 Å, are left out of the fit.",
     6: "Escape fraction.",

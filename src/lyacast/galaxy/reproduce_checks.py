@@ -11,7 +11,7 @@ from lyacast.arrays import Floats
 from lyacast.galaxy.least_squares import correlations, r_squared, rms, solve
 from lyacast.galaxy.linear_sample import Sample
 from lyacast.galaxy.published import PRINTED_COEFFICIENTS, published_relation
-from lyacast.galaxy.ranking import METHODS
+from lyacast.galaxy.ranking import METHODS, Ranking
 from lyacast.galaxy.terms import label
 
 if TYPE_CHECKING:
@@ -83,21 +83,22 @@ def _relation(run: Reproduction, name: str) -> Iterator[Check]:
 
     data = fit.sample.data.copy()
     data[fit.sample.ids == "L06", -1] = fit.relation.response(np.array(_L06_AT_LEAST))
+    off, left = np.abs(fit.relation.coefficients - printed), np.abs(solve(data)[1] - printed)
     rounding = (
-        "Table 2 gives the faintest galaxy, L06, one digit of Lyα: 0.02e41 erg/s. With 0.015e41, which rounds "
-        "to that, the largest difference from a printed coefficient falls from "
-        f"{np.abs(fit.relation.coefficients - printed).max():.3f} to {np.abs(solve(data)[1] - printed).max():.3f}"
-        f", R² is {r_squared(data[:, -1], _fitted(data)):.3f} and the RMS {rms(_fitted(data) - data[:, -1]):.3f}."
-        " We keep the printed value. No coefficient differs by more than "
-        f"{np.max(np.abs(fit.relation.coefficients - printed) / fit.standard_errors[1:]):.2f} of its standard error."
+        "Table 2 gives the faintest galaxy, L06, one digit of Lyα: 0.02e41 erg/s. With 0.015e41, which "
+        f"rounds to that, the largest difference from a printed coefficient falls from {off.max():.3f} to "
+        f"{left.max():.3f}, R² is {r_squared(data[:, -1], _fitted(data)):.3f} and the RMS "
+        f"{rms(_fitted(data) - data[:, -1]):.3f}. We keep the printed value. No coefficient differs by more "
+        f"than {np.max(off / fit.standard_errors[1:]):.2f} of its standard error."
     )
     for term, theirs, ours in zip(fit.relation.terms, printed, fit.relation.coefficients, strict=True):
         yield _number(section, str(term), str(theirs), ours, rounding)
     yield _number(section, "R²", r2, fit.r2, rounding)
     yield _number(section, "RMS (dex)", scatter, fit.rms, rounding)
     folds = (
-        f"The folds are random, and the score differs by {validation.k_fold_spread:.3f} dex from one repeat to "
-        f"the next. The paper's folds are not known. Leave-one-out gives {validation.leave_one_out_rms:.3f} dex."
+        f"The folds are random, and the score differs by {validation.k_fold_spread:.3f} dex from one repeat "
+        "to the next. The paper's folds are not known. Leave-one-out gives "
+        f"{validation.leave_one_out_rms:.3f} dex."
     )
     yield _number(section, "3-fold × 100 RMS (dex)", score, validation.k_fold_rms, folds)
     if name == "observable":
@@ -118,24 +119,29 @@ def _ranks(run: Reproduction, name: str) -> Iterator[Check]:
     section = f"Table {_PRINTED_FITS[name][0] + 1} and Figure 2: the {name} variables ranked"
     for method in METHODS:
         ours, printed = getattr(ranking, method), _PRINTED_RANKS[name, method].split()
-        frequency = dict(zip(ranking.sample.names, ranking.frequencies[method], strict=True))
-        moved = [rank for rank in range(len(ours)) if ours[rank] != printed[rank]]
-        by_mean = [label(ranking.sample.names[place]) for place in np.argsort(ranking.mean_rank(method))]
-        unstable = (
-            f"These {method} ranks are within the measurement errors. Where the two orders differ, our variable "
-            f"keeps its place in at most {max((frequency[ours[i]][i] for i in moved), default=0):.0%} of "
-            f"resamplings. By mean rank the order begins {', '.join(by_mean[:5])}."
-        )
-        for rank, pair in enumerate(zip(printed, ours, strict=True)):
-            same = rank not in moved
-            yield Check(
-                section,
-                f"{method} {rank + 1}",
-                label(pair[0]),
-                label(pair[1]),
-                same,
-                "" if same else unstable,
-            )
+        note = _where_orders_part(ranking, method, ours, printed) if ours != printed else ""
+        for rank, (theirs, mine) in enumerate(zip(printed, ours, strict=True), 1):
+            same = theirs == mine
+            yield Check(section, f"{method} {rank}", label(theirs), label(mine), same, "" if same else note)
+
+
+def _where_orders_part(ranking: Ranking, method: str, ours: list[str], printed: list[str]) -> str:
+    sample = ranking.sample
+    moved = [rank for rank in range(len(ours)) if ours[rank] != printed[rank]]
+    # Forward selection works down from rank 1, and backward selection up from the last.
+    rank, kept, verb = (
+        (moved[0], moved[0] + 1, "adding") if method == "forward" else (moved[-1], moved[-1], "dropping")
+    )
+    subsets = (sample.data[:, [*map(sample.names.index, order[:kept]), -1]] for order in (ours, printed))
+    mine, theirs = (r_squared(data[:, -1], _fitted(data)) for data in subsets)
+    share = ranking.frequencies[method][sample.names.index(ours[rank]), rank]
+    by_mean = [label(sample.names[place]) for place in np.argsort(ranking.mean_rank(method))]
+    return (
+        f"The orders part at rank {rank + 1}, and later steps inherit that. There, {verb} "
+        f"{label(ours[rank])} gives R² = {mine:.4f} and {verb} {label(printed[rank])} gives {theirs:.4f}. "
+        f"The data do not settle it: our choice keeps that rank in {share:.0%} of resamplings. By mean rank "
+        f"over the resamplings the order begins {', '.join(by_mean[:5])}."
+    )
 
 
 def _green_peas(run: Reproduction) -> Iterator[Check]:
@@ -145,8 +151,8 @@ def _green_peas(run: Reproduction) -> Iterator[Check]:
     note = (
         f"All {len(missed)} give {rms(missed):.2f} dex. The paper's figure matches the RMS without its four "
         f"outliers ({rms(missed[~outlier]):.2f}) or pooled with the LARS galaxies that were fitted "
-        f"({rms(np.append(missed, fit.predicted - fit.observed)):.2f}). Table 8 is used as printed, though its "
-        "lines are corrected for dust and its F_cov is evidently 1 − F_cov."
+        f"({rms(np.append(missed, fit.predicted - fit.observed)):.2f}). Table 8 is used as printed, though "
+        "its lines are corrected for dust and its F_cov is evidently 1 − F_cov."
     )
     yield _number(section, "RMS (dex)", "0.5", rms(missed), note)
     worst = sorted(score.ids[np.argsort(-missed)[:4]])
@@ -179,10 +185,10 @@ def _linear_space(run: Reproduction) -> Iterator[Check]:
     ours, negative = _linear_rms(sample)
     luminous = sample.with_terms(*(term for term in sample.terms if term.name.startswith("lum_")))
     note = (
-        f"Ours leaves out {negative} negative predictions. Beside luminosities of 1e40, the size, v95, w90 and "
-        "F_cov fall below the rank cut-off of an unscaled solver, which silently gives them no weight. Without "
-        f"those four we get {_linear_rms(luminous)[0]:.2f} dex, so the paper's fit probably lost them. "
-        "lyacast scales every column before solving."
+        f"Ours leaves out {negative} negative predictions. Beside luminosities of 1e40, the size, v95, w90 "
+        "and F_cov fall below the rank cut-off of an unscaled solver, which silently gives them no weight. "
+        f"Without those four we get {_linear_rms(luminous)[0]:.2f} dex, so the paper's fit probably lost "
+        "them. lyacast scales every column before solving."
     )
     yield _number("Figure 4: the fit in linear space", "RMS (dex)", "0.32", ours, note)
 

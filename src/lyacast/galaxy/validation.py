@@ -1,34 +1,21 @@
-"""How well a relation predicts galaxies that it was not fitted to (sections 3.4 and 4.3.1)."""
+"""Cross-validating a fit (section 3.4 of Runnholm et al. 2020)."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
-from lyacast.arrays import Bools, Floats
+from lyacast.arrays import Floats
 from lyacast.errors import InputError
 from lyacast.galaxy import least_squares
-from lyacast.galaxy.column_options import ColumnOptions
 from lyacast.galaxy.least_squares import rms
 from lyacast.galaxy.linear import LinearRelation
-from lyacast.galaxy.linear_sample import (
-    Choices,
-    Cuts,
-    Sample,
-    check_fit,
-    describe_left_out,
-    gather_sample,
-    row_ids,
-    sift,
-)
-from lyacast.galaxy.predict import load_relation
-from lyacast.galaxy.relation import Target
+from lyacast.galaxy.linear_sample import Choices, Sample, check_fit, gather_sample
 from lyacast.galaxy.reports import verdict
-from lyacast.galaxy.samples import read_sample, source_name
-from lyacast.galaxy.terms import require
+from lyacast.galaxy.scoring import RelationScore, score_with_cuts
+from lyacast.galaxy.terms import response_term
 from lyacast.limits import check_size
 from lyacast.provenance import provenance
 from lyacast.result import Result
@@ -37,120 +24,6 @@ if TYPE_CHECKING:
     from astropy.table import Table
 
 MAX_FOLDS = 100_000
-
-
-@dataclass(frozen=True, repr=False, eq=False)
-class RelationScore(Result):
-    """A relation's predictions beside a table's measurements. Arrays are log10, with one entry a galaxy.
-
-    Attributes:
-        interval: the 68% intervals, shape (2, galaxies).
-        outside: which galaxies lie outside the training range.
-        left_out: how many other rows were left out, by reason.
-    """
-
-    _drawn_by = "galaxy_method:plot_score"
-
-    source: str
-    response: str
-    ids: np.ndarray
-    observed: Floats
-    predicted: Floats
-    interval: Floats
-    outside: Bools
-    left_out: dict[str, int]
-    record: dict[str, Any]
-
-    @property
-    def rms(self) -> float:
-        return rms(self.predicted - self.observed)
-
-    @property
-    def bias(self) -> float:
-        """The mean of predicted − observed, in dex."""
-        return float(np.mean(self.predicted - self.observed))
-
-    @property
-    def r2(self) -> float:
-        return least_squares.r_squared(self.observed, self.predicted)
-
-    @property
-    def coverage(self) -> float:
-        """The share of galaxies inside their 68% interval."""
-        return float(np.mean((self.interval[0] <= self.observed) & (self.observed <= self.interval[1])))
-
-    def to_table(self) -> Table:
-        """A row a galaxy."""
-        from astropy.table import Table
-
-        name = f"pred_log_{self.response}"
-        columns = {
-            "id": self.ids,
-            f"observed_log_{self.response}": self.observed,
-            name: self.predicted,
-            f"{name}_p16": self.interval[0],
-            f"{name}_p84": self.interval[1],
-            "outside_training_range": self.outside,
-        }
-        return Table(columns, meta=self.record)
-
-    def summary(self) -> str:
-        lines = [
-            f"{self.record['model']} on {len(self.ids):,} galaxies of {self.source}"
-            + describe_left_out(self.left_out),
-            f"RMS {self.rms:.3f} dex, predicted − observed {self.bias:+.3f} dex, R² {self.r2:.3f}",
-            f"{self.coverage:.0%} inside the 68% interval; {self.outside.sum():,} outside the training range",
-        ]
-        if self.r2 <= 0:
-            lines.append(
-                f"That is no better than the mean of these galaxies ({self.observed.std():.3f} dex)."
-            )
-        return "\n".join(lines)
-
-
-def score_relation(
-    relation: Any,
-    source: Any,
-    *,
-    target: Target = "luminosity",
-    min_snr: float | None = None,
-    min_ew: float | None = None,
-    columns: ColumnOptions | Mapping[str, str] | None = None,
-) -> RelationScore:
-    """Compare any relation (a name, a path or the object) with a table's detections, in dex.
-
-    It is a test only if the relation never saw those galaxies. The cuts are those of `Choices`.
-    """
-    relation, cuts = load_relation(relation), Cuts.choose(target, "log", min_snr, min_ew)
-    catalog = read_sample(source, columns, extra=getattr(relation, "own_columns", ()))
-    predictive = relation.predict(catalog.galaxies, target)
-    low, median, high = predictive.quantile(np.array([[0.16], [0.5], [0.84]]))
-    galaxies = require(catalog.galaxies, cuts.needs, user="The test")
-    unpredicted = {"without a prediction": np.isnan(median), "predicted to absorb": np.isinf(median)}
-    rows, left_out = sift(galaxies.size, cuts.failures(galaxies) | unpredicted)
-    if not rows.size:
-        raise InputError(
-            f"No galaxy of {source_name(source)} can test the relation{describe_left_out(left_out)}. "
-            "Give a table with detections of Lyα and every variable."
-        )
-    record = provenance(
-        model=relation.name,
-        checksum=relation.checksum,
-        table=source_name(source),
-        target=target,
-        **cuts.settings,
-    )
-    return RelationScore(
-        source=source_name(source),
-        response=cuts.response.name,
-        ids=row_ids(catalog, rows),
-        observed=np.log10(galaxies.values[cuts.response.name][rows]),
-        predicted=median[rows],
-        interval=np.stack([low[rows], high[rows]]),
-        outside=predictive.flags["outside_training_range"][rows],
-        left_out=left_out,
-        record=record,
-    )
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -228,7 +101,8 @@ def validate_relation(
 ) -> Validation:
     """Cross-validate a fit, by repeated folds and by leaving one out, and score it on the table `test`.
 
-    `choices` are as for `fit_relation`, and apply to both tables.
+    `choices` are as for `fit_relation`, and apply to both tables. A row that is in both is no test,
+    and is left out of the score.
     """
     sample = check_fit(gather_sample(source, **choices))
     size, observed = len(sample.rows), sample.data[:, -1]
@@ -243,11 +117,8 @@ def validate_relation(
     relation = LinearRelation.fit(sample)
     score = None
     if test is not None:
-        cuts = sample.cuts
-        score = score_relation(
-            relation, test, target=sample.target, min_snr=cuts.min_snr, min_ew=cuts.min_ew,
-            columns=choices.get("columns"),
-        )  # fmt: skip
+        cuts = replace(sample.cuts, response=response_term(sample.target, "log"))
+        score = score_with_cuts(relation, test, sample.target, cuts, choices.get("columns"), fitted=sample)
     fold_rms = [
         [
             rms(predicted - observed[rows])

@@ -27,7 +27,7 @@ def draw_ranking(figure: Figure | SubFigure, ranking: Ranking) -> None:
             ranking.frequencies[method][order], cmap="Blues", vmin=0, vmax=1, extent=extent, aspect="auto"
         )
         axes.plot(ranking.ranks[method][order], range(count), "o", ms=4, mfc="white", mec=DARK, mew=0.8)
-        axes.set(xlabel=f"Rank in {method} selection", xticks=range(1, count + 1, 1 + count // 16))
+        axes.set(xlabel=f"Rank in {method} selection", xticks=range(1, count + 1, 1 + count // 11))
         axes.tick_params(which="both", length=0)
     panels[0].set_yticks(range(count), [plain(label(ranking.sample.names[place])) for place in order])
     figure.colorbar(image, ax=panels, label="Share of resamplings\n(dots: rank as measured)", pad=0.02)

@@ -1,0 +1,204 @@
+"""`lyacast galaxy fit`, `validate`, `rank` and `derive`."""
+
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any, get_args
+
+import click
+
+from lyacast.cli.options import output_option, overwrite_option, plot_option, seed_option
+from lyacast.cli.table_options import report_mapping, table_options
+from lyacast.errors import InputError
+from lyacast.galaxy.catalog import Catalog
+from lyacast.galaxy.derived import derivable
+from lyacast.galaxy.relation import Target
+from lyacast.galaxy.samples import SAMPLE_FILES, is_packaged, read_sample
+from lyacast.galaxy.terms import Space, response_name
+from lyacast.io.atomic import check_output
+from lyacast.io.tables.write import check_table_output, write_table
+from lyacast.result import Result
+
+draws_option = click.option("--draws", type=int, default=1000, help="Resamplings within the errors.")
+_CHOICE_OPTIONS = (
+    click.argument("table", default="lars"),
+    click.option(
+        "--variables",
+        metavar="LIST",
+        help="observable, physical and any columns, joined by commas. log:NAME takes a column's logarithm "
+        "and linear:NAME does not. [default: what the table has of the nearer set]",
+    ),
+    click.option("--target", type=click.Choice(get_args(Target)), default="luminosity"),
+    click.option(
+        "--space",
+        type=click.Choice(get_args(Space)),
+        help="linear keeps net absorbers; semilog logs only the variables. [default: log; semilog for fesc]",
+    ),
+    click.option("--min-snr", type=float, help="Least S/N of the response. [default: 1; none if linear]"),
+    click.option("--min-ew", type=float, help="Keep Lyα EWs above this, in Å. [default: 10 for ew]"),
+    seed_option,
+    plot_option,
+    overwrite_option,
+    table_options,
+)
+
+
+def choice_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    for option in reversed(_CHOICE_OPTIONS):
+        command = option(command)
+    return command
+
+
+class Outputs:
+    """A command's files. All are checked before the work starts."""
+
+    def __init__(
+        self, tables: Iterable[Path | None], *, inputs: Iterable[str | None], overwrite: bool
+    ) -> None:
+        self.inputs = [SAMPLE_FILES[name] if is_packaged(name) else Path(name) for name in inputs if name]
+        self.overwrite, self.claimed = overwrite, set[Path]()
+        self.figure: Path | None = None
+        for path in filter(None, tables):
+            check_table_output(self.claim(path), overwrite=overwrite, inputs=self.inputs)
+
+    def claim(self, path: Path) -> Path:
+        if path.resolve() in self.claimed:
+            raise InputError(f"Two outputs are both named {path}. Give each its own name.")
+        self.claimed.add(path.resolve())
+        check_output(path, overwrite=self.overwrite, inputs=self.inputs)
+        return path
+
+    def plan_figure(self, plot: bool, beside: Path | None) -> None:
+        if plot:
+            named = beside or Path(f"galaxy_{click.get_current_context().info_name}")
+            self.figure = self.claim(named.with_suffix(".png"))
+
+    def write(self, table: Any, path: Path | None) -> None:
+        if path:
+            write_table(table, path, meta=table.meta, overwrite=self.overwrite, inputs=self.inputs)
+            click.echo(f"Wrote {path}", err=True)
+
+    def deliver(self, result: Result, path: Path | None) -> None:
+        """Print the summary, and write the table and the figure."""
+        click.echo(result.summary())
+        if path:
+            self.write(result.to_table(), path)
+        if self.figure:
+            from lyacast.plots.style import save_figure
+
+            save_figure(result.plot(), self.figure)
+            click.echo(f"Wrote {self.figure}", err=True)
+
+
+def _report(table: str, catalog: Catalog) -> None:
+    if not is_packaged(table):
+        report_mapping(catalog.mapping)
+
+
+@click.command()
+@choice_options
+@draws_option
+@click.option("-o", "--output", type=click.Path(path_type=Path), help="Save the relation, as NAME.npz.")
+@click.option("--coefficients", type=click.Path(path_type=Path), help="Write the coefficients to this table.")
+@click.option("--predictions", type=click.Path(path_type=Path), help="Write each galaxy's fit to this table.")
+def fit(
+    table: str,
+    output: Path | None,
+    coefficients: Path | None,
+    predictions: Path | None,
+    plot: bool,
+    overwrite: bool,
+    **options: Any,
+) -> None:
+    """Fit a linear relation to TABLE (a file, lars or green-peas), as Runnholm et al. 2020 do.
+
+    The saved relation is what --relation takes.
+    """
+    from lyacast.galaxy.fitting import fit_relation
+
+    outputs = Outputs([coefficients, predictions], inputs=[table], overwrite=overwrite)
+    if output:
+        outputs.claim(output)
+    outputs.plan_figure(plot, output or predictions or coefficients)
+    result = fit_relation(table, **options)
+    _report(table, result.sample.catalog)
+    if output:
+        result.save(output, overwrite=overwrite)
+        click.echo(f"Wrote {output}, a relation file for --relation", err=True)
+    outputs.write(result.predictions(), predictions)
+    outputs.deliver(result, coefficients)
+
+
+@click.command()
+@choice_options
+@click.option("--folds", type=int, default=3, help="Groups that the galaxies are split into.")
+@click.option("--repeats", type=int, default=100, help="Times that they are split.")
+@click.option("--test", metavar="TABLE", help="Also score the fit on this table.")
+@click.option("--relation", help="Fit nothing: score this relation, by name or file, on TABLE.")
+@output_option
+def validate(
+    table: str, relation: str | None, output: Path | None, plot: bool, overwrite: bool, **options: Any
+) -> None:
+    """Measure a fit to TABLE (a file, lars or green-peas) on galaxies left out of it."""
+    from lyacast.galaxy.scoring import score_relation
+    from lyacast.galaxy.validation import validate_relation
+
+    outputs = Outputs([output], inputs=[table, options["test"], relation], overwrite=overwrite)
+    outputs.plan_figure(plot, output)
+    if relation is None:
+        result = validate_relation(table, **options)
+        _report(table, result.sample.catalog)
+        outputs.deliver(result, output)
+        return
+    _refuse("--relation is already fitted", "variables", "space", "folds", "repeats", "test")
+    cuts = {name: options[name] for name in ("target", "min_snr", "min_ew", "columns")}
+    score = score_relation(relation, table, **cuts)
+    _report(table, score.catalog)
+    outputs.deliver(score, output)
+    click.echo("This is a test only if the relation was not fitted to these galaxies.", err=True)
+
+
+@click.command()
+@choice_options
+@draws_option
+@click.option(
+    "--have",
+    metavar="LIST|TABLE",
+    help="Instead, find which measurement to add to these variables, or to this table's columns.",
+)
+@output_option
+def rank(table: str, have: Any, output: Path | None, plot: bool, overwrite: bool, **options: Any) -> None:
+    """Rank the variables of TABLE (a file, lars or green-peas) by forward and backward selection.
+
+    With --have, say which of --variables (by default, all) would cut the cross-validated error most.
+    A TABLE without Lyα is taken as what you have, and judged on LARS.
+    """
+    from lyacast.galaxy.planning import next_measurement
+    from lyacast.galaxy.ranking import rank_variables
+
+    outputs = Outputs([output], inputs=[table, have], overwrite=overwrite)
+    outputs.plan_figure(plot, output)
+    if have is None and not is_packaged(table):
+        catalog = read_sample(table, options["columns"])
+        if response_name(options["target"]) not in derivable(catalog.galaxies.values):
+            _report(table, catalog)
+            click.echo(
+                f"{table} has no {response_name(options['target'])}, so it cannot be ranked.", err=True
+            )
+            click.echo("Judging on LARS which measurement would add most to its columns.", err=True)
+            table, have = "lars", catalog
+    result: Any
+    if have is None:
+        result = rank_variables(table, **options)
+    else:
+        del options["draws"], options["seed"]
+        result = next_measurement(have, table, **options)
+    _report(table, result.sample.catalog)
+    outputs.deliver(result, output)
+
+
+def _refuse(reason: str, *names: str) -> None:
+    """Stop if one of these options was typed."""
+    context = click.get_current_context()
+    for name in names:
+        if context.get_parameter_source(name) is not click.core.ParameterSource.DEFAULT:
+            raise InputError(f"{reason}, so --{name} has no meaning with it. Give one or the other.")
