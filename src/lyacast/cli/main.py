@@ -1,5 +1,6 @@
 """The `lyacast` command: the table of subcommands, and turning bad input into one message."""
 
+import os
 from pkgutil import resolve_name
 from typing import Any
 
@@ -7,6 +8,10 @@ import click
 
 from lyacast.errors import InputError
 from lyacast.version import __version__
+
+# Set before numpy loads: our matrices are small, and the cores go to worker processes instead.
+for _variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
+    os.environ.setdefault(_variable, "1")
 
 
 class LazyGroup(click.Group):
@@ -57,6 +62,7 @@ galaxy = LazyGroup(
         "fit": ("galaxy_method:fit", "Fit a relation to your own table."),
         "validate": ("galaxy_method:validate", "Cross-validate a relation."),
         "rank": ("galaxy_method:rank", "Rank variables, and find what to measure next."),
+        "derive": ("galaxy_method:derive", "Work out E(B−V), SFR, O/H, EW and more."),
         "transmission": ("galaxy_igm:transmission", "Each galaxy's IGM transmission."),
         "neutral-fraction": ("galaxy_igm:neutral_fraction", "The IGM's neutral fraction from a sample."),
         "lf": ("galaxy_population:lf", "The Lyα luminosity function of a catalogue."),

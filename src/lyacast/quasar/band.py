@@ -1,0 +1,39 @@
+"""Scaling each spectrum's errors to the size that held-out spectra like it showed."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lyacast.arrays import Floats
+from lyacast.quasar.grid import LINE_BINS, between, times
+from lyacast.quasar.line_model import RawLines
+
+_PEAK = between(1208, 1222)[:LINE_BINS]
+_WING = between(1218, 1250)[:LINE_BINS]
+_FLOOR = between(1275, 1295)[:LINE_BINS]
+
+
+def traits(raw: RawLines) -> Floats:
+    """What the size of the error may depend on, shape (spectra, traits); the first is a constant."""
+    strength = raw.log_flux[:, _PEAK].mean(axis=1) - raw.log_flux[:, _FLOOR].mean(axis=1)
+    nominal = np.sqrt(np.square(raw.modes[:, _WING]).sum(axis=2).mean(axis=1))
+    return np.column_stack(
+        [
+            np.ones(len(strength)),
+            np.clip(strength, 0, 2.5) - 1.2,
+            np.log(raw.novelty + 0.3) + 0.3,
+            np.clip(np.log(nominal / 0.09), -1, 0.5),
+            np.sqrt(raw.rejected_share) - 0.3,
+        ]
+    )
+
+
+@dataclass(frozen=True)
+class Band:
+    """ln(error scale) = traits @ `response`, on the line's bins; errors are Student t with `dof`."""
+
+    response: Floats
+    dof: float
+
+    def modes(self, raw: RawLines) -> Floats:
+        return raw.modes * np.exp(times(traits(raw), self.response))[..., None]

@@ -1,0 +1,108 @@
+"""Calibrating the band on held-out spectra, both as they are and made worse."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import optimize, special
+
+from lyacast.arrays import Floats
+from lyacast.quasar.band import Band, traits
+from lyacast.quasar.binning import Binned
+from lyacast.quasar.grid import BIN_KMS, GRID, LINE_BINS, between, cubic
+from lyacast.quasar.line_model import LineModel
+
+_WAVELENGTH = GRID[:LINE_BINS]
+_KNOTS = (1150, 1185, 1205, 1215, 1224, 1236, 1250, 1264, 1285)
+_PROFILES = np.array([np.interp(_WAVELENGTH, _KNOTS, row) for row in np.eye(len(_KNOTS))])
+_WHOLE_AND_CORE = np.array([np.ones(LINE_BINS), np.exp(-0.5 * ((_WAVELENGTH - 1215) / 7) ** 2)])
+_BINS_PER_INDEPENDENT_ERROR = 10
+_PRIOR_SIGMA = 0.3
+_CLEAR_FOREST_Z = 1.7
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """Errors of predictions for unseen spectra. All but `traits` have shape (spectra, bins)."""
+
+    traits: Floats
+    residual: Floats
+    nominal_variance: Floats
+    noise_variance: Floats  # infinite where the line was not seen, or was input
+
+
+def degraded(binned: Binned, rng: np.random.Generator) -> tuple[Binned, Floats]:
+    """With noise, a gap, an early end, a late start or a redshift error; and each spectrum's start."""
+    size = (len(binned), 1)
+
+    def sometimes(values: Floats, otherwise: float) -> Floats:
+        return np.where(rng.random(size) < 0.4, values, otherwise)
+
+    added_noise = sometimes(10 ** rng.uniform(-1.5, -0.7, size), 0.0)
+    gap = np.abs(GRID - sometimes(rng.uniform(1280, 1600, size), 0.0)) < rng.uniform(10, 30, size)
+    kept = ~gap & (sometimes(rng.uniform(1560, 1700, size), np.inf) > GRID)
+    start = sometimes(rng.uniform(1260, 1350, size), 1260.0)
+    flux = binned.flux + added_noise * rng.standard_normal(binned.flux.shape)
+    weight = kept * binned.weight / (1 + binned.weight * added_noise**2)
+    return replace(binned, flux=flux.astype(np.float32), weight=weight.astype(np.float32)).above(start), start
+
+
+def held_out_errors(model: LineModel, truth: Binned, rng: np.random.Generator) -> list[HeldOut]:
+    """Errors on the spectra as they are, and on a degraded copy."""
+    z_error = rng.normal(0, 500 / BIN_KMS, len(truth)) * (rng.random(len(truth)) < 0.4)
+    moved = truth.shifted(z_error)
+    return [
+        _errors(model, truth, truth, np.full((len(truth), 1), 1260.0)),
+        _errors(model, moved, *degraded(moved, rng)),
+    ]
+
+
+def _errors(model: LineModel, truth: Binned, seen: Binned, start: Floats) -> HeldOut:
+    raw = model.predict(seen)
+    positions = np.arange(LINE_BINS) - raw.alignment.shift[:, None]
+    predicted = np.exp(cubic(raw.log_flux, positions))
+    weight = truth.weight[:, :LINE_BINS] * predicted**2
+    # In the forest the scatter is known too roughly to tell it from the prediction's error.
+    usable = (_WAVELENGTH > 1218) | (truth.z[:, None] < _CLEAR_FOREST_Z)
+    usable &= between(1150, 1290)[:LINE_BINS] & (start > _WAVELENGTH) & (weight > 25)
+    return HeldOut(
+        traits(raw),
+        np.log(np.maximum(truth.flux[:, :LINE_BINS] / predicted, 0.05)),
+        cubic(np.square(raw.modes).sum(axis=2), positions),
+        np.where(usable, 1 / np.maximum(weight, 1e-9), np.inf),
+    )
+
+
+def train_band(parts: Sequence[HeldOut]) -> Band:
+    """The Student t scale and tail of greatest posterior density."""
+    trait, residual, nominal, noise = (
+        np.concatenate([getattr(part, name) for part in parts])
+        for name in ("traits", "residual", "nominal_variance", "noise_variance")
+    )
+    row, column = np.nonzero(np.isfinite(noise))
+    residual, nominal, noise = residual[row, column], nominal[row, column], noise[row, column]
+    # Each term is one trait times one profile in wavelength.
+    terms = [(0, profile) for profile in _PROFILES]
+    terms += [(index, profile) for index in range(1, trait.shape[1]) for profile in _WHOLE_AND_CORE]
+    design = np.column_stack([trait[row, index] * profile[column] for index, profile in terms])
+    evidence = 1 / (2 * _BINS_PER_INDEPENDENT_ERROR)  # Every spectrum is here twice.
+
+    def cost(coefficients: Floats, dof: float) -> tuple[float, Floats]:
+        variance = nominal * np.exp(2 * design @ coefficients)
+        total = variance + noise
+        squared = residual**2 / total
+        normalisation = special.betaln(dof / 2, 0.5) + np.log(dof) / 2
+        value = np.sum(np.log(total) / 2 + (dof + 1) / 2 * np.log1p(squared / dof) + normalisation)
+        slope = design.T @ (variance / total * (1 - (dof + 1) * squared / (dof + squared)))
+        prior = coefficients / _PRIOR_SIGMA**2
+        return evidence * value + prior @ coefficients / 2, evidence * slope + prior
+
+    fits = {
+        dof: optimize.minimize(cost, np.zeros(len(terms)), args=(dof,), jac=True, method="L-BFGS-B")
+        for dof in (5.0, 7.0, 10.0, 20.0)
+    }
+    dof = min(fits, key=lambda dof: fits[dof].fun)
+    response = np.zeros((trait.shape[1], LINE_BINS), np.float32)
+    for (index, profile), coefficient in zip(terms, fits[dof].x, strict=True):
+        response[index] += coefficient * profile
+    return Band(response, dof)

@@ -1,0 +1,78 @@
+"""The default model before its band is calibrated: binned spectra in, lines and error shapes out."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from lyacast.arrays import Floats
+from lyacast.quasar.alignment import Aligner, Alignment
+from lyacast.quasar.binning import Binned
+from lyacast.quasar.grid import LINE_BINS
+from lyacast.quasar.latent import LatentFit, LatentModel, linearised
+from lyacast.quasar.model import DEFAULT_RED_MIN
+from lyacast.quasar.regression import LineRegression
+
+
+@dataclass(frozen=True)
+class RawLines:
+    """Lines in the frame of each spectrum's own emission lines, on the first LINE_BINS bins.
+
+    Attributes:
+        aligned: the spectra, moved into that frame by `alignment`.
+        fit: of their red sides.
+        log_flux: shape (spectra, bins).
+        modes: independent errors of `log_flux`, shape (spectra, bins, modes).
+        novelty: distance to the nearest training spectrum.
+    """
+
+    alignment: Alignment
+    aligned: Binned
+    fit: LatentFit
+    log_flux: Floats
+    modes: Floats
+    novelty: Floats
+
+    @property
+    def rejected_share(self) -> Floats:
+        """How much of the red side's weight the fit set aside as outlying."""
+        offered = linearised(self.aligned, self.fit.log_flux, 0.0)[1].sum(axis=1)
+        return np.clip(1 - self.fit.weight.sum(axis=1) / (offered + 1e-9), 0, 1)
+
+
+@dataclass(frozen=True)
+class LineModel:
+    """Aligns a spectrum, fits its red side and maps the factors to a line.
+
+    Attributes:
+        intrinsic_modes: the error left by a perfect red side, shape (bins, modes).
+        input_directions, input_modes: an error in the factors moves the line by
+            error @ input_directions @ input_modes.T.
+    """
+
+    latent: LatentModel
+    regression: LineRegression
+    intrinsic_modes: Floats
+    input_directions: Floats
+    input_modes: Floats
+
+    @cached_property
+    def _aligner(self) -> Aligner:
+        return Aligner(self.latent)
+
+    def predict(self, binned: Binned) -> RawLines:
+        red = binned.above(DEFAULT_RED_MIN)
+        alignment = self._aligner(red)
+        aligned = red.shifted(alignment.shift)
+        fit = self.latent.fit(aligned)
+        log_flux, novelty = self.regression.predict(fit.factors)
+
+        covariance = self.input_directions.T @ np.linalg.solve(fit.precision, self.input_directions[None])
+        intrinsic = self.intrinsic_modes.shape[1]
+        modes = np.empty((len(binned), LINE_BINS, intrinsic + self.input_modes.shape[1] + 1), np.float32)
+        modes[..., :intrinsic] = self.intrinsic_modes
+        modes[..., intrinsic:-1] = self.input_modes @ np.linalg.cholesky(covariance).astype(np.float32)
+        modes[..., -1] = np.gradient(log_flux, axis=1) * alignment.error[:, None]
+        return RawLines(alignment, aligned, fit, log_flux, modes, novelty)

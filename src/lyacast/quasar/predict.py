@@ -1,0 +1,107 @@
+"""Predicting a quasar's intrinsic Lyα line."""
+
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from lyacast.errors import InputError
+from lyacast.io.model_file import PACKAGED_DATA, read_model_file
+from lyacast.io.spectra.hints import coverage_hint
+from lyacast.io.spectra.read import as_spectrum
+from lyacast.quasar.default import DefaultModel
+from lyacast.quasar.model import DEFAULT_RED_MIN, Forecast, QuasarModel
+from lyacast.quasar.prediction import QuasarPrediction, QuasarPredictions
+from lyacast.spectrum import Spectrum
+
+ModelChoice = str | Path | QuasarModel
+RED_MIN_RANGE = (1230.0, 1350.0)
+SHIPPED_MODEL = PACKAGED_DATA / "quasar_default.npz"
+_ROWS_AT_ONCE = 64  # Few enough that the working arrays stay in the processor's cache.
+_NO_REDSHIFT = "No redshift. Give one with --z or --catalog (in Python, z=)."
+_STAND_IN = Spectrum([4000.0, 4001.0, 4002.0], [1.0, 1.0, 1.0], ivar=[1.0, 1.0, 1.0], z=0.0)
+
+
+def predict_quasar(
+    spectrum: Any,
+    model: ModelChoice = "default",
+    red_min: float = DEFAULT_RED_MIN,
+    *,
+    z: float | None = None,
+    z_err: float | None = None,
+) -> QuasarPrediction:
+    """Predict the Lyα line that a quasar emitted, from rest wavelengths above `red_min` (Å).
+
+    Args:
+        spectrum: a Spectrum, a specutils Spectrum or a file's path.
+        model: "default", "fathivavsari2020", a model file's path or a trained model.
+        z, z_err: the redshift and its 1σ error, in place of the spectrum's own.
+    """
+    spectrum = as_spectrum(spectrum, z=z)
+    return predict_quasars([spectrum if z_err is None else spectrum.replace(z_err=z_err)], model, red_min)[0]
+
+
+def predict_quasars(
+    spectra: Iterable[Any], model: ModelChoice = "default", red_min: float = DEFAULT_RED_MIN
+) -> QuasarPredictions:
+    """As `predict_quasar`, for many spectra and much faster. One that is refused costs no other."""
+    if not RED_MIN_RANGE[0] <= red_min <= RED_MIN_RANGE[1]:
+        raise InputError("red_min must be a rest wavelength from {:g} to {:g} Å.".format(*RED_MIN_RANGE))
+    loaded, given = load_model(model), [as_spectrum(spectrum) for spectrum in spectra]
+    # A stand-in keeps the row of a spectrum without a redshift, and gives an empty list its shapes.
+    rows = [_STAND_IN if spectrum.z is None else spectrum for spectrum in given] or [_STAND_IN]
+    starts = range(0, len(rows), _ROWS_AT_ONCE)
+    parts = [loaded.forecast(rows[start : start + _ROWS_AT_ONCE], red_min) for start in starts]
+    refusals = {
+        start + row: _explained(reason, given[start + row])
+        for start, part in zip(starts, parts, strict=True)
+        for row, reason in part.refusals.items()
+        if given
+    }
+    return QuasarPredictions(given, loaded, red_min, _joined(parts, len(given), refusals))
+
+
+def _explained(reason: str, spectrum: Spectrum) -> str:
+    if spectrum.z is None:
+        return _NO_REDSHIFT
+    return f"{reason} {coverage_hint(spectrum)}".strip() if "coverage" in reason else reason
+
+
+def _joined(parts: Sequence[Forecast], size: int, refusals: dict[int, str]) -> Forecast:
+    log_flux = np.concatenate([part.log_flux for part in parts])[:size]
+    modes = np.concatenate([part.error_modes for part in parts])[:size]
+    log_flux[list(refusals)], modes[list(refusals)] = 0, 0
+    flags = {name: np.concatenate([part.flags[name] for part in parts])[:size] for name in parts[0].flags}
+    return Forecast(parts[0].wavelength_rest, log_flux, modes, parts[0].dof, flags, refusals)
+
+
+def load_model(model: ModelChoice) -> QuasarModel:
+    """The model of that name or in that file; a model is returned as it is."""
+    if not isinstance(model, str | Path):
+        return model
+    if model in ("default", "fathivavsari2020"):
+        return _load(str(model), None)
+    if not Path(model).is_file():
+        raise InputError(f"No model {model}. Give default, fathivavsari2020 or the path of a model file.")
+    return _load(str(Path(model).resolve()), Path(model).stat().st_mtime_ns)
+
+
+@lru_cache(maxsize=8)
+def _load(source: str, modified: int | None) -> QuasarModel:
+    """`modified` makes a file that was replaced load afresh."""
+    if source == "default":
+        return DefaultModel(read_model_file(SHIPPED_MODEL), "default")
+    if source == "fathivavsari2020" or source.lower().endswith((".h5", ".hdf5")):
+        from lyacast.quasar.fathivavsari import load_fathivavsari
+
+        return load_fathivavsari(None if modified is None else source)
+    file = read_model_file(source)
+    if file.kind == DefaultModel.KIND:
+        return DefaultModel(file, Path(source).name)
+    if file.kind == "quasar-network":
+        from lyacast.quasar.network import NetworkModel
+
+        return NetworkModel.from_file(file)
+    raise InputError(f"{source} holds a {file.kind} model, not a quasar model.")

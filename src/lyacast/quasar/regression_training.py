@@ -1,0 +1,105 @@
+"""Fitting the line's regression, with its settings chosen by leave-one-out error."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d
+
+from lyacast.arrays import Floats
+from lyacast.quasar.grid import GRID, LINE_BINS, between
+from lyacast.quasar.latent import CONTINUUM, LatentModel
+from lyacast.quasar.model import DEFAULT_RED_MIN
+from lyacast.quasar.regression import LineRegression, matern, squared_distances
+
+MAX_CENTRES = 1000  # A fixed number of kernel centres keeps the cost linear in the number of spectra.
+_SHARPNESSES = (0.4, 0.8, 1.6)
+_RIDGES = np.geomspace(0.005, 0.16, 11)
+_LINEAR_VARIANCE = 0.025
+_SCORED = between(1218, 1250)[:LINE_BINS]
+# The weight, in the distance between spectra, of the bins up to each wavelength.
+_EMPHASIS = {1350: 1.0, 1450: 1.4, 1600: 0.9, 1700: 0.5, 1970: 0.5, 9999: 0.0}
+
+
+@dataclass(frozen=True)
+class _Trial:
+    error: float
+    regression: LineRegression
+    left_out_residuals: Floats
+
+
+def train_regression(
+    latent: LatentModel, factors: Floats, lines: Floats, weight: Floats, rng: np.random.Generator
+) -> tuple[LineRegression, Floats]:
+    """The regression of `lines` on red-side `factors`, and its leave-one-out residuals."""
+    to_features = _feature_map(latent)
+    spread = factors @ to_features - (factors @ to_features).mean(axis=0)
+    to_features /= np.sqrt(2 * np.median((spread**2).sum(axis=1)))
+    centres = rng.choice(len(factors), min(len(factors), MAX_CENTRES), replace=False, p=weight / weight.sum())
+    trials = (
+        _best_ridge(factors, lines, weight, _pedestal(latent), to_features, centres, sharpness)
+        for sharpness in _SHARPNESSES
+    )
+    best = min(trials, key=lambda trial: trial.error)
+    return best.regression, best.left_out_residuals
+
+
+def _feature_map(latent: LatentModel) -> Floats:
+    """Factors → coordinates in which distance compares emission lines and ignores the continuum."""
+    red = GRID > DEFAULT_RED_MIN
+    curves = latent.basis[:, red].astype(float)
+    emphasis = np.array(list(_EMPHASIS.values()))[np.digitize(GRID[red], list(_EMPHASIS))]
+    lines = (curves - gaussian_filter1d(curves, 50, axis=1)) * emphasis
+    left, size, _ = np.linalg.svd(lines, full_matrices=False)
+    return left * size
+
+
+def _pedestal(latent: LatentModel) -> Floats:
+    """Factors → the level and continuum shape that the line sits on, which need no learning."""
+    anchor = between(1262, 1295)
+    smooth = np.zeros(latent.basis.shape)
+    smooth[: len(CONTINUUM)] = CONTINUUM
+    return (smooth + (latent.basis - smooth)[:, anchor].mean(axis=1, keepdims=True))[:, :LINE_BINS]
+
+
+def _best_ridge(
+    factors: Floats,
+    lines: Floats,
+    weight: Floats,
+    pedestal: Floats,
+    to_features: Floats,
+    centres: np.ndarray,
+    sharpness: float,
+) -> _Trial:
+    features = factors @ to_features * np.sqrt(sharpness)
+    kernel = matern(squared_distances(features, features[centres]))
+    variance, vectors = np.linalg.eigh(kernel[centres])
+    whiten = vectors / np.sqrt(np.maximum(variance, 1e-4)) * np.sqrt(0.1 / sharpness)
+    to_linear = to_features * np.sqrt(_LINEAR_VARIANCE)
+    design = np.hstack([kernel @ whiten, factors @ to_linear])
+    target = lines - factors @ pedestal
+    design_mean, target_mean = (np.average(a, axis=0, weights=weight) for a in (design, target))
+    design -= design_mean
+    target -= target_mean
+
+    strength, axes = np.linalg.eigh((design.T * weight) @ design)
+    design = design @ axes
+    projected = (design.T * weight) @ target
+    squares = design**2
+
+    def left_out(ridge: float, bins: np.ndarray | slice) -> Floats:
+        leverage = weight * (squares @ (1 / (strength + ridge)) + 1 / weight.sum())
+        fitted = design @ (projected[:, bins] / (strength + ridge)[:, None])
+        return (target[:, bins] - fitted) / (1 - leverage[:, None])
+
+    errors = [np.average(np.abs(left_out(r, _SCORED)).mean(axis=1), weights=weight) for r in _RIDGES]
+    ridge = _RIDGES[np.argmin(errors)]
+    solution = axes @ (projected / (strength + ridge)[:, None])
+    arrays = (
+        target_mean - design_mean @ solution,
+        pedestal + to_linear @ solution[len(centres) :],
+        to_features * np.sqrt(sharpness),
+        features[centres],
+        whiten @ solution[: len(centres)],
+    )
+    regression = LineRegression(*(array.astype(np.float32) for array in arrays))
+    return _Trial(min(errors), regression, left_out(ridge, slice(None)))

@@ -1,0 +1,63 @@
+"""Simulated quasars, drawn from the default model itself."""
+
+import numpy as np
+
+from lyacast.arrays import Floats
+from lyacast.physics.constants import LYA_WAVELENGTH
+from lyacast.physics.forest import mean_transmission
+from lyacast.quasar.default import DefaultModel
+from lyacast.quasar.grid import GRID, LINE_BINS, cubic, position
+from lyacast.quasar.latent import CONTINUUM
+from lyacast.quasar.predict import load_model
+from lyacast.quasar.properties import draw_errors
+from lyacast.spectrum import Spectrum
+
+_PIXEL = np.log(10) * 1e-4  # SDSS's, in ln λ
+_REST = np.exp(np.arange(np.log(GRID[1]), np.log(GRID[-2]), _PIXEL))
+_LEVEL = 1e-16  # erg/s/cm²/Å
+_FOREST_SMOOTHING = np.hanning(7) / np.linalg.norm(np.hanning(7))
+_FOREST_CONTRAST = 1.8
+_NORMAL_NODES, _NORMAL_WEIGHTS = np.polynomial.hermite_e.hermegauss(31)
+_DEPTH_SCALES = np.geomspace(1e-6, 1e4, 201)
+_MEAN_TRANSMISSIONS = np.average(
+    np.exp(-np.outer(_DEPTH_SCALES, np.exp(_FOREST_CONTRAST * _NORMAL_NODES))),
+    axis=1,
+    weights=_NORMAL_WEIGHTS,
+)
+
+
+def simulate_quasar(*, z: float = 2.5, snr: float = 15.0, seed: int = 0, forest: bool = True) -> Spectrum:
+    """A simulated SDSS-like spectrum with `snr` a pixel in the continuum.
+
+    The same seed gives the same quasar at any S/N, with or without a log-normal Lyα forest.
+    """
+    rng = np.random.default_rng(seed)
+    flux = _LEVEL * _intrinsic(rng)
+    noise = rng.standard_normal(_REST.size)
+    if forest:
+        flux = flux * _forest_transmission(z, rng)
+    error = np.full(_REST.size, _LEVEL / snr)
+    name = f"simulated-{seed}"
+    return Spectrum(_REST * (1 + z), flux + error * noise, error=error, z=z, name=name, calibrated=True)
+
+
+def _intrinsic(rng: np.random.Generator) -> Floats:
+    model = load_model("default")
+    assert isinstance(model, DefaultModel)
+    lines = model.lines
+    factors = 0.8 * rng.standard_normal((1, len(lines.latent.basis)))  # Wider draws lose their lines.
+    factors[:, : len(CONTINUUM)] *= 0.3
+    factors[:, 0] = 0
+    log_flux = lines.latent.mean + factors @ lines.latent.basis
+    scatter = draw_errors(1, lines.intrinsic_modes.shape[1], model.band.dof, rng) @ lines.intrinsic_modes.T
+    line = lines.regression.predict(factors)[0] + scatter * np.exp(model.band.response[0])
+    share = np.interp(GRID[:LINE_BINS], [1260, 1285], [1, 0])
+    log_flux[:, :LINE_BINS] += share * (line - log_flux[:, :LINE_BINS])
+    return np.exp(cubic(log_flux, position(_REST)[None]))[0]
+
+
+def _forest_transmission(z: float, rng: np.random.Generator) -> Floats:
+    field = np.convolve(rng.standard_normal(_REST.size), _FOREST_SMOOTHING, mode="same")
+    mean = mean_transmission((1 + z) * _REST / LYA_WAVELENGTH - 1)
+    scale = np.interp(-mean, -_MEAN_TRANSMISSIONS, _DEPTH_SCALES)
+    return np.where(_REST < LYA_WAVELENGTH, np.exp(-scale * np.exp(_FOREST_CONTRAST * field)), 1)
