@@ -1,0 +1,228 @@
+"""`lyacast galaxy lf` and `lyacast galaxy map`."""
+
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import click
+
+from lyacast.batch.journal import Journal
+from lyacast.batch.progress import Progress
+from lyacast.batch.workers import Workers
+from lyacast.cli.batch_options import SOME_FAILED, batch_options
+from lyacast.cli.options import output_option, overwrite_option, plot_option, relation_option, seed_option
+from lyacast.cli.table_options import report_mapping, table_options
+from lyacast.errors import InputError
+from lyacast.galaxy.predict import load_relation
+from lyacast.io.atomic import check_output
+from lyacast.io.tables.read import CHUNK_ROWS, count_rows
+from lyacast.io.tables.write import check_table_output, format_table, write_table
+from lyacast.physics.cosmology import LITTLE_H
+from lyacast.population import intensity
+from lyacast.population.chunk import Mapper, Sums
+from lyacast.population.coverage import Coverage, IncompletePopulationWarning
+from lyacast.population.cube_file import check_cube_output
+from lyacast.population.lengths import LENGTH_UNITS
+from lyacast.population.lf import luminosity_function
+from lyacast.population.observed import read_observed
+from lyacast.population.schechter import UVLuminosityFunction
+from lyacast.provenance import provenance
+
+_PATH = click.Path(path_type=Path)
+_SHARED = (
+    click.option("--z-range", type=(float, float), metavar="LOW HIGH", help="Keep the rows of a light cone."),
+    click.option(
+        "--length-unit",
+        type=click.Choice(LENGTH_UNITS),
+        default="cMpc",
+        help="Of the input: c is comoving, p proper. Results are always in comoving Mpc, without h.",
+    ),
+    click.option("--little-h", type=float, default=round(LITTLE_H, 4), help="The h of --length-unit."),
+    click.option("--x-hi", type=float, help="Attenuate by an IGM of this neutral fraction."),
+    relation_option,
+    seed_option,
+    output_option,
+    plot_option,
+    overwrite_option,
+    click.option(
+        "--chunk-rows", type=click.IntRange(min=1), default=CHUNK_ROWS, help="Rows to read at a time."
+    ),
+    batch_options,
+    table_options,
+)
+
+
+def _shared_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    for option in reversed(_SHARED):
+        command = option(command)
+    return command
+
+
+@contextmanager
+def _resumable(
+    table: Path | None, output: Path | None, workers: Workers, settings: dict[str, Any]
+) -> Iterator[Mapper]:
+    """A parallel `map` with a progress bar, whose finished chunks outlive a kill until the block ends."""
+    meta = provenance(checksum=load_relation(settings["relation"]).checksum, **settings)
+    with Journal(output, meta=meta, inputs=[table] if table else []) as journal, warnings.catch_warnings():
+        warnings.simplefilter("ignore", IncompletePopulationWarning)
+
+        def mapper(function: Callable[[Any], Sums], chunks: Iterable[Any]) -> Iterator[Sums]:
+            with Progress(count_rows(table) if table else None, "galaxies") as progress:
+                for part in journal.map(function, chunks, workers):
+                    progress.advance(int(part["rows_read"]), replayed=journal.replaying)
+                    yield part
+
+        try:
+            yield mapper
+        except InputError:
+            # The user will change the input or a setting, which a journal would refuse.
+            journal.discard()
+            raise
+
+
+def _figure_path(output: Path | None, name: str, overwrite: bool, inputs: tuple[Path, ...]) -> Path:
+    path = output.with_suffix(".png") if output else Path(f"{name}.png")
+    check_output(path, overwrite=overwrite, inputs=inputs)
+    return path
+
+
+def _finish(coverage: Coverage, written: Iterable[Path | None]) -> None:
+    if names := [str(path) for path in written if path]:
+        click.echo(f"Wrote {', '.join(names)}.", err=True)
+    if coverage.warning:
+        click.echo(f"Warning: {coverage.warning}", err=True)
+        raise click.exceptions.Exit(SOME_FAILED)
+
+
+@click.command()
+@click.argument("table", type=_PATH, required=False)
+@click.option("--volume", type=float, metavar="MPC3", help="The catalogue's volume, in --length-unit cubed.")
+@click.option(
+    "--weight", metavar="COLUMN", help="Galaxies that each row stands for; without --volume, per Mpc³."
+)
+@click.option("--sightlines", type=int, metavar="N", help="Each galaxy has N rows, seen from N directions.")
+@click.option(
+    "--uv-schechter",
+    type=(float, float, float),
+    metavar="M* PHI* ALPHA",
+    help="In place of TABLE: a UV luminosity function, with PHI* per comoving Mpc³.",
+)
+@click.option("--uv-faint", type=float, default=UVLuminosityFunction.m_faint, help="Its faintest magnitude.")
+@click.option("--z", type=float, help="The population's redshift; it picks one snapshot of several.")
+@click.option("--min-ew", type=float, help="Count only galaxies above this rest EW, in Å.")
+@click.option("--min-flux", type=float, help="Count only galaxies above this flux, in erg/s/cm².")
+@click.option("--bin-width", type=float, default=0.2, help="In dex.")
+@click.option(
+    "--fit-above", type=float, metavar="LOG_L", help="Fit from here.  [default: 0.5 dex above the peak]"
+)
+@click.option("--observed", type=_PATH, help="A table of observed points to draw the figure over.")
+@_shared_options
+def lf(
+    table: Path | None,
+    uv_schechter: tuple[float, float, float] | None,
+    uv_faint: float,
+    observed: Path | None,
+    output: Path | None,
+    plot: bool,
+    overwrite: bool,
+    workers: Workers,
+    **settings: Any,
+) -> None:
+    """The Lyα luminosity function, EW distribution and emitter fraction of a catalogue.
+
+    With -o lf.csv, the last two go to lf_ew.csv and lf_emitters.csv.
+    """
+    if (table is None) == (uv_schechter is None):
+        raise InputError("Give either a TABLE or --uv-schechter M* PHI* ALPHA.")
+    source: Any = table
+    if uv_schechter is not None:
+        m_star, phi_star, alpha = uv_schechter
+        source = UVLuminosityFunction(m_star=m_star, phi_star=phi_star, alpha=alpha, m_faint=uv_faint)
+    inputs = tuple(path for path in (table, observed) if path)
+    outputs = []
+    if output:
+        stem, dot, extension = output.name.rpartition(".")
+        outputs = [
+            output,
+            *(output.with_name(f"{stem}_{part}{dot}{extension}") for part in ("ew", "emitters")),
+        ]
+    for path in outputs:
+        check_table_output(path, overwrite=overwrite, inputs=inputs)
+    figure_path = _figure_path(output, "lf", overwrite, inputs) if plot or observed else None
+    if observed and settings["z"] is not None:
+        read_observed(observed, settings["z"])
+
+    with _resumable(table, output if table else None, workers, settings) as mapper:
+        result = luminosity_function(source, mapper=mapper, **settings)
+        if table:
+            report_mapping(result.mapping)
+        figure = result.plot(observed=observed) if figure_path else None
+        tables = result.to_table(), result.ew_distribution, result.emitter_fraction
+        for path, content in zip(outputs, tables, strict=False):
+            write_table(content, path, meta=result.meta, overwrite=True)
+    click.echo(result.summary())
+    if not output:
+        click.echo("".join(f"\n{format_table(content)}\n" for content in tables), nl=False)
+    if figure and figure_path:
+        from lyacast.plots.style import save_figure
+
+        save_figure(figure, figure_path)
+    _finish(result.coverage, [*outputs, figure_path])
+
+
+@click.command()
+@click.argument("table", type=_PATH)
+@click.option(
+    "--box-size", type=float, required=True, metavar="MPC", help="The box's side, in --length-unit."
+)
+@click.option("--z", type=float, required=True, help="The box's redshift; it picks one snapshot of several.")
+@click.option("--cells", type=int, default=128, help="Along each side.")
+@click.option(
+    "--positions", metavar="X,Y,Z", help="Their columns; the last is the line of sight.  [default: x,y,z]"
+)
+@click.option(
+    "--velocity", metavar="COLUMN", help="Peculiar km/s along the line of sight, for redshift space."
+)
+@click.option("--beam-fwhm", type=float, metavar="ARCSEC", help="Smooth on the sky.")
+@click.option("--resolving-power", type=float, metavar="R", help="Smooth along the line of sight.")
+@click.option("--power", type=_PATH, help="Also write the power spectrum here, as a table.")
+@_shared_options
+def intensity_map(
+    table: Path,
+    power: Path | None,
+    output: Path | None,
+    plot: bool,
+    overwrite: bool,
+    workers: Workers,
+    **settings: Any,
+) -> None:
+    """A Lyα intensity cube, its mean and its power spectrum, from a catalogue with positions.
+
+    The output is FITS (.fits) or HDF5 (.h5), and holds the power spectrum too.
+    """
+    if output:
+        check_cube_output(output, overwrite=overwrite, inputs=(table,))
+    if power:
+        if output and power.resolve() == output.resolve():
+            raise InputError("--power and --output name the same file. Choose another name for one.")
+        check_table_output(power, overwrite=overwrite, inputs=(table,))
+    figure_path = _figure_path(output or power, "map", overwrite, (table,)) if plot else None
+
+    with _resumable(table, output or power, workers, settings) as mapper:
+        result = intensity.intensity_map(table, mapper=mapper, **settings)
+        report_mapping(result.mapping)
+        if output:
+            result.save(output, overwrite=True)
+        if power:
+            write_table(result.to_table(), power, meta=result.meta, overwrite=True)
+    click.echo(result.summary())
+    if not (output or power):
+        click.echo(f"\n{format_table(result.to_table())}")
+    if figure_path:
+        from lyacast.plots.style import save_figure
+
+        save_figure(result.plot(), figure_path)
+    _finish(result.coverage, [output, power, figure_path])

@@ -1,0 +1,84 @@
+"""The piece of a catalogue that a worker gets, and the sums that it gives back."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from lyacast.arrays import Floats, Ints
+from lyacast.errors import InputError
+from lyacast.galaxy.galaxies import Galaxies
+
+if TYPE_CHECKING:
+    from astropy.table import Column
+
+Sums = dict[str, np.ndarray]
+Mapper = Callable[[Callable[["Chunk"], Sums], Iterable["Chunk"]], Iterable[Sums]]
+
+
+def added(parts: Iterable[Sums]) -> Sums:
+    """The sum, name by name."""
+    total: Sums = {}
+    for part in parts:
+        total |= {name: total.get(name, 0) + values for name, values in part.items()}
+    return total
+
+
+def take(galaxies: Galaxies, rows: slice | Ints, first_row: int = 0) -> Galaxies:
+    """Some of the rows, numbered from `first_row`."""
+    size = len(range(galaxies.size)[rows] if isinstance(rows, slice) else rows)
+    groups: list[dict[str, Any]] = [galaxies.values, galaxies.errors, galaxies.upper_limits, galaxies.flags]
+    values, errors, limits, flags = ({name: array[rows] for name, array in group.items()} for group in groups)
+    return Galaxies(size, values, errors, limits, flags, first_row)
+
+
+def column_numbers(column: Column) -> Floats:
+    """A column as floats, with NaN for a blank."""
+    values = column.data
+    try:
+        return np.ma.filled(values if values.dtype.kind == "f" else values.astype(float), np.nan)
+    except ValueError as error:
+        raise InputError(f"The column {column.name} must hold only numbers: {error}.") from error
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """The chosen rows of a stretch of the table. `galaxies.first_row` counts chosen rows only.
+
+    Attributes:
+        columns: further columns of the same rows.
+        rows_read: the length of the stretch.
+        start, chosen: where it starts in the table, and which of its rows these are (None for all).
+    """
+
+    galaxies: Galaxies
+    columns: Mapping[str, Any]
+    rows_read: int
+    start: int = 0
+    chosen: Ints | None = None
+
+    def carrying(self, **columns: np.ndarray) -> Chunk:
+        """The same galaxies with only these columns, to send to a worker."""
+        return Chunk(self.galaxies, columns, self.rows_read)
+
+    def row_number(self, index: int | np.integer[Any]) -> int:
+        """As a person counts the table's rows."""
+        return self.start + 1 + int(index if self.chosen is None else self.chosen[index])
+
+    def numbers(self, name: str, *, low: float = -np.inf, high: float = np.inf, component: int = 0) -> Floats:
+        """A column that every row must have, or one component of a column of vectors."""
+        values = column_numbers(self.columns[name])
+        values = values[:, component] if values.shape[1:] == (3,) else values
+        if values.ndim > 1:
+            raise InputError(f"The column {name} must hold one number a row.")
+        if not (good := np.isfinite(values) & (values >= low) & (values <= high)).all():
+            row = good.argmin()
+            allowed = f" from {low:g}" * (low > -np.inf) + f" to {high:g}" * (high < np.inf)
+            raise InputError(
+                f"Row {self.row_number(row):,} has {name} = {values[row]:g}, but needs a finite number{allowed}. "
+                "Correct it or remove the row."
+            )
+        return values

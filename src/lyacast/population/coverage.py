@@ -1,0 +1,98 @@
+"""How much of a population a relation could speak for."""
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from lyacast.arrays import Bools, Floats
+from lyacast.errors import InputError
+
+OUTSIDE = "outside_training_range"
+
+
+class IncompletePopulationWarning(UserWarning):
+    """Some rows have no prediction, so totals are too low."""
+
+
+def tally(light: Floats, flags: Mapping[str, Bools]) -> dict[str, np.ndarray]:
+    """One chunk's sums, which add over chunks. `light` is NaN for a row without a prediction."""
+    missing = np.isnan(light)
+    sums = {"rows": len(light), "missing": missing.sum(), "light": np.nansum(light, dtype=float)}
+    for name, rows in flags.items():
+        if rows.any():
+            sums[f"light:{name}"] = np.nansum(light[rows], dtype=float)
+            sums[f"missing:{name}"] = (missing & rows).sum()
+    return {name: np.asarray(total) for name, total in sums.items()}
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """The rows behind a total.
+
+    Attributes:
+        rows: how many the population has.
+        without_prediction: how many of them are missing from every total.
+        reasons: the flags on those rows, with their counts.
+        light_shares: for each flag, the share of the predicted light that comes from flagged rows.
+    """
+
+    rows: int
+    without_prediction: int
+    reasons: dict[str, int]
+    light_shares: dict[str, float]
+
+    @classmethod
+    def from_tally(cls, sums: Mapping[str, np.ndarray]) -> "Coverage":
+        def named(prefix: str) -> dict[str, np.ndarray]:
+            return {
+                key[len(prefix) :]: sums[key] for key in sorted(sums) if key.startswith(prefix) and sums[key]
+            }
+
+        if not sums.get("rows"):
+            raise InputError("The table has no rows.")
+        coverage = cls(
+            int(sums["rows"]),
+            int(sums["missing"]),
+            {name: int(count) for name, count in named("missing:").items()},
+            {name: float(light / sums["light"]) for name, light in named("light:").items()},
+        )
+        if coverage.without_prediction == coverage.rows:
+            raise InputError(
+                f"No row has a prediction{coverage._why()}. Give a column that the relation uses, such as "
+                "m_uv or sfr; `lyacast inspect` shows how the table is read."
+            )
+        return coverage
+
+    @property
+    def outside_share(self) -> float:
+        """The share of the light that comes from galaxies outside the relation's training range."""
+        return self.light_shares.get(OUTSIDE, 0.0)
+
+    @property
+    def warning(self) -> str | None:
+        """What is missing from the totals, if anything."""
+        if not self.without_prediction:
+            return None
+        return (
+            f"{self.without_prediction:,} of {self.rows:,} rows have no prediction{self._why()}, "
+            "so every total is a lower limit."
+        )
+
+    def warned(self) -> "Coverage":
+        """Itself, after warning the caller of the library if rows are missing."""
+        if self.warning:
+            warnings.warn(self.warning, IncompletePopulationWarning, stacklevel=3)
+        return self
+
+    def lines(self) -> list[str]:
+        """For a result's summary."""
+        lines = [f"Light from galaxies outside the training range: {self.outside_share:.1%}"]
+        if others := [f"{name} {share:.1%}" for name, share in self.light_shares.items() if name != OUTSIDE]:
+            lines.append(f"Light from otherwise flagged rows: {', '.join(others)}")
+        return lines + ([self.warning] if self.warning else [])
+
+    def _why(self) -> str:
+        counts = ", ".join(f"{name}: {count:,}" for name, count in self.reasons.items())
+        return f" ({counts})" if counts else ""

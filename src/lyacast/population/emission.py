@@ -1,0 +1,137 @@
+"""Drawing the Lyα of a chunk of galaxies from a relation."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from functools import cache
+
+import numpy as np
+
+from lyacast.arrays import Bools, Floats
+from lyacast.draws import row_uniforms
+from lyacast.errors import InputError
+from lyacast.galaxy.galaxies import Galaxies
+from lyacast.galaxy.predict import load_relation
+from lyacast.galaxy.relation import Predictive, Relation, Target
+from lyacast.population.chunk import take
+from lyacast.population.lookup import BLOCK_ROWS, Axis, Interpolated, Lookup, grid_for
+
+MAX_STRATA = 128
+# Rows before this get MAX_STRATA draws each. The number halves whenever the row number doubles.
+WELL_SAMPLED_ROWS = 2**12
+TAIL = 1e-12
+
+
+def blocks(galaxies: Galaxies, *, stratified: bool) -> Iterator[tuple[slice, Galaxies, int]]:
+    """Cut a chunk into (rows, their galaxies, draws for each).
+
+    A small catalogue needs many draws a galaxy to fill its tails, and a large one does not. Letting the
+    number fall with the row number suits both without knowing the table's length.
+    """
+    start = 0
+    while start < galaxies.size:
+        row = galaxies.first_row + start
+        strata = max(MAX_STRATA >> (row // WELL_SAMPLED_ROWS).bit_length(), 1) if stratified else 1
+        # Blocks of this many draws stay in the processor's cache.
+        length = BLOCK_ROWS // strata
+        rows = slice(start, start + length - row % length)
+        yield rows, take(galaxies, rows, row), strata
+        start = rows.stop
+
+
+@cache
+def _strata_edges(strata: int) -> Floats:
+    """Probabilities at even steps in σ, so that the tails are sampled as finely as the core."""
+    from scipy.special import ndtr
+
+    reach = min(4.5, 0.5 * strata)
+    return np.r_[0, ndtr(np.linspace(-reach, reach, strata + 1)[1:-1]), 1][:, None]
+
+
+@dataclass(frozen=True)
+class Draws:
+    """Draws of shape (strata, galaxies); NaN for a galaxy without a prediction.
+
+    Attributes:
+        share: the probability that each stratum stands for, shape (strata, 1).
+        probability: where in its galaxy's distribution each draw lies.
+        transmission: of the IGM.
+        log_lum: log10 erg/s, before the IGM.
+        predictive: the distribution of that.
+        flags: from reading and from predicting, shape (galaxies,).
+    """
+
+    share: Floats
+    probability: Floats
+    transmission: Floats | float
+    log_lum: Floats
+    predictive: Predictive | Interpolated
+    flags: dict[str, Bools]
+
+
+@dataclass(frozen=True)
+class Emission:
+    """A relation, seen through the IGM.
+
+    Attributes:
+        z: the redshift of every galaxy, or None to use their own.
+        x_hi: the IGM's neutral fraction, or None to leave the light as the relation gives it.
+    """
+
+    relation: Relation
+    z: float | None
+    x_hi: float | None
+    seed: int
+    _lookups: dict[tuple[Target, tuple[Axis, ...]], Lookup] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if self.x_hi is not None and not 0 <= self.x_hi <= 1:
+            raise InputError(f"The neutral fraction must lie between 0 and 1; got {self.x_hi}.")
+
+    def draw(self, galaxies: Galaxies, strata: int) -> Draws:
+        probability, share = self._uniforms("scatter", galaxies, strata), np.ones((1, 1))
+        if strata > 1:
+            edges = _strata_edges(strata)
+            share = np.diff(edges, axis=0)
+            probability = np.clip(edges[:-1] + share * probability, TAIL, 1 - TAIL)
+        predictive = self.predict(galaxies, "luminosity")
+        transmission = self._transmission(galaxies, strata, self.x_hi) if self.x_hi else 1.0
+        log_lum = predictive.quantile(probability)
+        return Draws(share, probability, transmission, log_lum, predictive, galaxies.flags | predictive.flags)
+
+    def predict(self, galaxies: Galaxies, target: Target) -> Predictive | Interpolated:
+        # Few relations give a line's velocity, so that always comes from the default.
+        relation = load_relation("default") if target == "v_red" else self.relation
+        axes = None if "z" in galaxies.values else grid_for(galaxies)
+        if self.z is not None:
+            galaxies = replace(galaxies, values=galaxies.values | {"z": np.full(galaxies.size, self.z)})
+        if axes is None:
+            return relation.predict(galaxies, target)
+        if (target, axes) not in self._lookups:
+            self._lookups[target, axes] = Lookup(relation, target, axes, self.z)
+        return self._lookups[target, axes].predict(galaxies)
+
+    def redshifts(self, galaxies: Galaxies, needed_by: str) -> Floats:
+        z = galaxies.value("z") if self.z is None else np.full(galaxies.size, self.z)
+        if not (z > 0).all():
+            raise InputError(f"{needed_by} needs every row's redshift. Give --z, or a column of redshifts.")
+        return z
+
+    def _uniforms(self, purpose: str, galaxies: Galaxies, strata: int) -> Floats:
+        return row_uniforms(self.seed, purpose, galaxies.first_row, galaxies.size, strata).clip(min=TAIL)
+
+    def _transmission(self, galaxies: Galaxies, strata: int, x_hi: float) -> Floats:
+        """Each draw has its own ionised bubble; each galaxy, one velocity offset."""
+        from lyacast.physics.bubbles import transmission_quantile
+
+        z = self.redshifts(galaxies, "IGM attenuation")
+        # The IGM is tabulated for one redshift at a time.
+        z = z.round(1) if self.z is None else z
+        log_v_red = self.predict(galaxies, "v_red").quantile(self._uniforms("velocity", galaxies, 1))[0]
+        bubble = self._uniforms("bubble", galaxies, strata)
+        transmission = np.full(bubble.shape, np.nan)
+        for each in np.unique(z).tolist():
+            rows = (z == each) & np.isfinite(log_v_red)
+            transmission[:, rows] = transmission_quantile(
+                bubble[:, rows], z=each, x_hi=x_hi, v_red=10 ** log_v_red[rows]
+            )
+        return transmission

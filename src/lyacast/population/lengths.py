@@ -1,0 +1,32 @@
+"""Simulations' length units, turned into comoving Mpc."""
+
+import re
+
+from lyacast.errors import InputError
+
+# c is comoving and p is proper.
+LENGTH_UNITS = ("cMpc", "cMpc/h", "ckpc", "ckpc/h", "pMpc", "pkpc")
+
+
+def comoving_mpc(unit: str, little_h: float, z: float | None) -> float:
+    """The comoving Mpc in one `unit`."""
+    if unit not in LENGTH_UNITS:
+        raise InputError(
+            f"The length unit {unit!r} is none of {', '.join(LENGTH_UNITS)} (c is comoving, p is proper)."
+        )
+    if not 0.4 <= little_h <= 1:
+        raise InputError(f"h is H0 / (100 km/s/Mpc), between 0.4 and 1; got {little_h}.")
+    scale = (1e-3 if "kpc" in unit else 1.0) / (little_h if unit.endswith("/h") else 1.0)
+    if unit.startswith("c"):
+        return scale
+    if z is None:
+        raise InputError(f"Proper lengths ({unit}) need the redshift. Give it with --z.")
+    return scale * (1 + z)
+
+
+def column_length_unit(declared: object, default: str) -> str:
+    """The unit that a column declares, if any. It is comoving or proper as `default` is, unless it says."""
+    text = re.sub(r"h-1|/littleh|littleh-1", "/h", re.sub(r"[\s^()]", "", str(declared or "")))
+    if not text:
+        return default
+    return text if text[0] in "cp" else default[0] + text

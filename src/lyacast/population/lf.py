@@ -1,0 +1,221 @@
+"""The Lyα luminosity function of a catalogue, or of a UV luminosity function."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from lyacast.arrays import Floats
+from lyacast.errors import InputError
+from lyacast.galaxy.column_options import ColumnOptions
+from lyacast.galaxy.predict import load_relation
+from lyacast.galaxy.relation import Relation
+from lyacast.io.tables.read import CHUNK_ROWS
+from lyacast.limits import check_size
+from lyacast.physics.cosmology import LITTLE_H
+from lyacast.population.chunk import Chunk, Mapper, Sums, added
+from lyacast.population.coverage import Coverage
+from lyacast.population.emission import WELL_SAMPLED_ROWS, Emission
+from lyacast.population.lengths import comoving_mpc
+from lyacast.population.lf_counts import EMITTER_EWS, LOG_EW_BINS, M_UV_BINS, Bins, Counter
+from lyacast.population.lf_result import LuminosityFunction
+from lyacast.population.schechter import SchechterFit, UVLuminosityFunction, fit_schechter
+from lyacast.population.stream import Stream, require_positive
+from lyacast.provenance import provenance
+
+if TYPE_CHECKING:
+    from astropy.table import Table
+
+LOG_LUM_RANGE = (34, 48)
+MAX_BINS = 10_000
+# A bin expected to hold fewer galaxies is left off the ends of a table.
+MIN_SHOWN_COUNT = 0.01
+MIN_FITTED_COUNT = 0.3
+# The faint side of the peak is shaped by the catalogue's own limit, which scatter spreads this far.
+FIT_ABOVE_PEAK = 0.5
+UV_SURVEY_VOLUME = 1e6
+
+
+def luminosity_function(
+    source: Any,
+    *,
+    volume: float | None = None,
+    weight: str | None = None,
+    z: float | None = None,
+    z_range: tuple[float, float] | None = None,
+    sightlines: int | None = None,
+    length_unit: str = "cMpc",
+    little_h: float = LITTLE_H,
+    min_ew: float | None = None,
+    min_flux: float | None = None,
+    x_hi: float | None = None,
+    bin_width: float = 0.2,
+    fit_above: float | None = None,
+    relation: str | Path | Relation = "default",
+    columns: ColumnOptions | Mapping[str, str] | None = None,
+    seed: int = 0,
+    chunk_rows: int = CHUNK_ROWS,
+    mapper: Mapper = map,
+) -> LuminosityFunction:
+    """Spread each galaxy over the luminosities that the relation allows it, and count.
+
+    Args:
+        source: a table, its path, a folder of Parquet files, or a `UVLuminosityFunction`.
+        volume: in `length_unit` cubed. For a UV function it only sets the errors (default 10⁶ Mpc³).
+        weight: a column of how many galaxies each row stands for; without `volume`, per unit volume.
+        z: the redshift of the population. It picks one snapshot of several.
+        z_range: keep the rows of a light cone between these redshifts.
+        sightlines: how many rows each galaxy has, where it is seen from several directions.
+        length_unit: cMpc, cMpc/h, ckpc, ckpc/h, pMpc or pkpc, for the input only.
+        little_h: the h of those units.
+        min_ew, min_flux: cuts after the IGM, in rest Å and erg/s/cm².
+        x_hi: attenuate by an IGM of this neutral fraction.
+        bin_width: in dex.
+        fit_above: log10 of the faintest luminosity to fit; by default 0.5 dex above the peak.
+        mapper: works like `map`; a parallel one spreads the chunks over workers.
+    """
+    require_positive(
+        volume=volume, min_ew=min_ew, min_flux=min_flux, bin_width=bin_width, sightlines=sightlines
+    )
+    lum_bins = _lum_bins(bin_width)
+    relation = load_relation(relation)
+    unit_volume = comoving_mpc(length_unit, little_h, z) ** 3
+    notes, uv = [], source if isinstance(source, UVLuminosityFunction) else None
+    if uv is not None:
+        if z is None or weight or z_range or sightlines or length_unit != "cMpc":
+            raise InputError(
+                "A UV luminosity function needs its redshift (--z) and is per comoving Mpc³. It takes no "
+                "weights, sightlines, redshift range or length unit."
+            )
+        volume, weight = volume or UV_SURVEY_VOLUME, "galaxies"
+        magnitudes, densities = uv.slices(WELL_SAMPLED_ROWS)
+        source, columns = {"m_uv": magnitudes, weight: densities * volume}, None
+        notes.append(f"Galaxies down to M_UV = {uv.m_faint:g}; errors are for a survey of {volume:.3g} Mpc³.")
+    elif volume is None and weight is None:
+        raise InputError(
+            "A luminosity function needs the catalogue's volume. Give --volume in comoving Mpc³, or --weight "
+            "with a column of galaxies per Mpc³."
+        )
+    stream = Stream(source, relation, columns=columns, z=z, z_range=z_range, chunk_rows=chunk_rows)
+    per_galaxy = 1 / (unit_volume * (volume or 1))
+
+    def chunks() -> Iterator[Chunk]:
+        for chunk in stream.chunks([weight] if weight else [], refuse_repeats=sightlines is None):
+            weights = chunk.numbers(weight, low=0) if weight else np.ones(chunk.galaxies.size)
+            yield chunk.carrying(weight=weights * per_galaxy)
+
+    sums = added(
+        mapper(Counter(Emission(relation, stream.single_z, x_hi, seed), lum_bins, min_ew, min_flux), chunks())
+    )
+    coverage = Coverage.from_tally(sums)
+    if not sums["density"]:
+        raise InputError("Every weight is 0, so there is nothing to count.")
+    # Each direction stands for a share of its galaxy, but the error is that of counting whole galaxies.
+    share = 1 / (sightlines or 1)
+    sums = {name: total * share for name, total in sums.items()}
+    if uv is not None:
+        for name in "lum", "ew", "parents":
+            sums[f"{name}_variance"] = sums[name] * per_galaxy
+
+    log_lum, phi, phi_err = _binned(sums, "lum", lum_bins)
+    schechter = _fit(log_lum, bin_width, phi, phi_err, fit_above)
+    if stream.mean_z is None:
+        notes.append("No redshift was given (--z), so the relation is applied as for nearby galaxies.")
+    if not len(phi):
+        notes.append("No galaxy passes the cuts.")
+    if (no_ew := 1 - sums["parents"].sum() / sums["density"]) > 1e-9:
+        notes.append(f"{no_ew:.1%} of the galaxies have no EW, for want of a UV luminosity.")
+    meta = provenance(
+        model=relation.name,
+        checksum=relation.checksum,
+        seed=seed,
+        **({"weight": weight, **stream.settings} if uv is None else {"uv": asdict(uv), "z": z}),
+        volume=volume,
+        sightlines=sightlines,
+        length_unit=length_unit,
+        little_h=little_h,
+        min_ew=min_ew,
+        min_flux=min_flux,
+        x_hi=x_hi,
+        bin_width=bin_width,
+        fit_above=fit_above,
+    )
+    meta["results"] = {
+        "number_density": float(sums["lum"].sum()),
+        "luminosity_density": float(sums["selected_light"]),
+        "schechter": schechter and asdict(schechter),
+        "coverage": asdict(coverage),
+    }
+    return LuminosityFunction(
+        log_lum=log_lum,
+        phi=phi,
+        phi_err=phi_err,
+        ew_distribution=_ew_distribution(sums, meta),
+        emitter_fraction=_emitter_fraction(sums, meta),
+        schechter=schechter,
+        number_density=meta["results"]["number_density"],
+        luminosity_density=meta["results"]["luminosity_density"],
+        z=stream.mean_z,
+        coverage=coverage.warned(),
+        notes=(*stream.notes, *notes),
+        mapping=stream.mapping,
+        meta=meta,
+    )
+
+
+def _lum_bins(width: float) -> Bins:
+    """Bins with an edge at log L = 42."""
+    if width > 2:
+        raise InputError(f"The bin width is in dex, at most 2; got {width}.")
+    low, high = LOG_LUM_RANGE
+    check_size(round((high - low) / width), MAX_BINS, "luminosity bins")
+    below = round((42 - low) / width)
+    return Bins(42 - below * width, width, below + round((high - 42) / width))
+
+
+def _counts(density: Floats, variance: Floats) -> Floats:
+    """The number of equally weighted galaxies that would give the same relative error."""
+    return np.divide(density**2, variance, out=np.zeros_like(density), where=variance > 0)
+
+
+def _binned(sums: Sums, name: str, bins: Bins) -> tuple[Floats, Floats, Floats]:
+    """Centres, density per dex and its error, without the empty bins at each end."""
+    density, variance = sums[name][1:-1], sums[f"{name}_variance"][1:-1]
+    filled = np.flatnonzero(_counts(density, variance) >= MIN_SHOWN_COUNT)
+    shown = slice(filled[0], filled[-1] + 1) if filled.size else slice(0)
+    return bins.centres[shown], density[shown] / bins.width, np.sqrt(variance[shown]) / bins.width
+
+
+def _fit(
+    log_lum: Floats, width: float, phi: Floats, phi_err: Floats, above: float | None
+) -> SchechterFit | None:
+    if not len(phi):
+        return None
+    counts = _counts(phi, phi_err**2)
+    above = log_lum[phi.argmax()] + FIT_ABOVE_PEAK if above is None else above
+    fitted = (log_lum - width / 2 > above - 1e-6) & (counts >= MIN_FITTED_COUNT)
+    return fit_schechter(log_lum[fitted], width, phi[fitted], counts[fitted])
+
+
+def _ew_distribution(sums: Sums, meta: dict[str, Any]) -> Table:
+    from astropy.table import Table
+
+    return Table(_binned(sums, "ew", LOG_EW_BINS), names=("log_ew", "phi", "phi_err"), meta=meta)
+
+
+def _emitter_fraction(sums: Sums, meta: dict[str, Any]) -> Table:
+    """By magnitude; galaxies without one come first, with a blank `m_uv`."""
+    from astropy.table import Table
+
+    counts = _counts(sums["parents"], sums["parents_variance"])
+    shown = counts >= MIN_FITTED_COUNT
+    columns = {"m_uv": np.r_[np.nan, M_UV_BINS.centres, np.nan][shown], "density": sums["parents"][shown]}
+    for ew in EMITTER_EWS:
+        fraction = np.minimum(sums[f"emitters_{ew}"][shown] / columns["density"], 1)
+        columns[f"fraction_ew{ew}"] = fraction
+        columns[f"fraction_ew{ew}_err"] = np.sqrt(fraction * (1 - fraction) / counts[shown])
+    return Table(columns, meta=meta)
