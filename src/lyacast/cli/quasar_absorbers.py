@@ -1,0 +1,130 @@
+"""`lyacast quasar dla` and `lyacast quasar wing`."""
+
+from __future__ import annotations
+
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from lyacast.batch.job import Job, one_by_one
+from lyacast.cli.batch_options import batch_options, files_argument, run_job
+from lyacast.cli.options import model_option, output_option, overwrite_option, plot_option, seed_option
+from lyacast.cli.spectrum_options import spectrum_options
+from lyacast.inference.dla import checked_redshifts, fit_dla
+from lyacast.inference.fitted_spectrum import fit_provenance
+from lyacast.inference.wing import DEFAULT_VELOCITY, DEFAULT_ZONE, WingSettings, fit_damping_wing
+from lyacast.inference.wing_combined import combine_damping_wings
+from lyacast.io.atomic import check_output
+from lyacast.quasar.model import DEFAULT_RED_MIN
+from lyacast.quasar.predict import load_model
+
+if TYPE_CHECKING:
+    from lyacast.batch.report import BatchReport
+    from lyacast.io.spectra.options import SpectrumOptions
+
+red_min_option = click.option(
+    "--red-min", default=DEFAULT_RED_MIN, help="Predict from above this rest wavelength, and fit below it."
+)
+
+
+@click.command()
+@files_argument
+@click.option(
+    "--z-abs",
+    type=float,
+    multiple=True,
+    help="An absorber's redshift; repeat for several.  [default: sought]",
+)
+@model_option
+@red_min_option
+@seed_option
+@output_option
+@overwrite_option
+@plot_option
+@spectrum_options
+@batch_options
+def dla(
+    files: tuple[str, ...],
+    z_abs: tuple[float, ...],
+    model: str,
+    red_min: float,
+    seed: int,
+    spectrum_options: SpectrumOptions,
+    **running: Any,
+) -> None:
+    """Measure damped Lyα absorbers on each quasar's Lyα line.
+
+    Gives log N(H I) and z_abs, or an upper limit, and says whether the data prefer no absorber, full cover,
+    narrow emission in the trough (eclipsing) or partial cover (ghostly).
+    """
+    _protect(running["output"], model)
+    loaded = load_model(model)
+    settings: dict[str, Any] = {"z_abs": checked_redshifts(z_abs) or None, "red_min": red_min, "seed": seed}
+    job = Job(
+        one_by_one(partial(fit_dla, model=loaded, **settings)),
+        meta=fit_provenance(loaded, **settings),
+        shown=("outcome", "cover", "log_nhi", "log_nhi_p16", "log_nhi_p84", "z_abs", "log_nhi_limit"),
+        slow=True,
+    )
+    run_job(job, files, spectrum_options, **running)
+
+
+@click.command()
+@files_argument
+@click.option("--igm", default="uniform", help="uniform, patchy or a table of transmission curves.")
+@click.option(
+    "--zone",
+    type=(float, float),
+    default=DEFAULT_ZONE,
+    metavar="MIN MAX",
+    help="The ionised zone's radius, in proper Mpc.",
+)
+@click.option("--z-end", type=float, help="Where the neutral gas ends.  [default: 6, or z − 1 if lower]")
+@click.option("--velocity", default=DEFAULT_VELOCITY, help="Report the optical depth at these km/s redward.")
+@click.option("--combine", is_flag=True, help="Also print the one x_HI that all the quasars give together.")
+@model_option
+@red_min_option
+@seed_option
+@output_option
+@overwrite_option
+@plot_option
+@spectrum_options
+@batch_options
+def wing(
+    files: tuple[str, ...],
+    igm: str,
+    zone: tuple[float, float],
+    z_end: float | None,
+    velocity: float,
+    combine: bool,
+    model: str,
+    red_min: float,
+    seed: int,
+    spectrum_options: SpectrumOptions,
+    **running: Any,
+) -> None:
+    """Measure the IGM's neutral fraction from each quasar's damping wing.
+
+    The result is marginalised over the continuum, the ionised zone and the redshift's error, and says
+    when a damped absorber explains the wing as well.
+    """
+    _protect(running["output"], model, igm)
+    loaded, settings = load_model(model), WingSettings.checked(igm, zone, z_end, velocity)
+    job = Job(
+        one_by_one(partial(fit_damping_wing, model=loaded, red_min=red_min, seed=seed, **vars(settings))),
+        meta=fit_provenance(loaded, seed, red_min=red_min, **settings.recorded()),
+        shown=("outcome", "x_hi", "x_hi_p16", "x_hi_p84", "optical_depth", "igm"),
+        slow=True,
+    )
+    run_job(job, files, spectrum_options, after=_print_combined if combine else None, **running)
+
+
+def _protect(output: Path | None, *inputs: str) -> None:
+    if output:
+        check_output(output, overwrite=True, inputs=inputs)
+
+
+def _print_combined(report: BatchReport) -> None:
+    click.echo(combine_damping_wings(report.output or report.columns).summary())
