@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from io import BytesIO
 from pathlib import Path
@@ -42,6 +42,7 @@ class Job:
         slow: whether an object takes far longer to measure than to read. Objects are then handed out
             a few at a time, even from one file.
         curves: whether to keep columns that hold an array for each object.
+        units: by column, for the output.
     """
 
     measure: Callable[[list[Spectrum]], Measured]
@@ -49,6 +50,7 @@ class Job:
     shown: tuple[str, ...] = ()
     slow: bool = False
     curves: bool = True
+    units: Mapping[str, str] = field(default_factory=dict)
 
 
 def one_by_one(fit: Callable[[Spectrum], Any]) -> Callable[[list[Spectrum]], Measured]:

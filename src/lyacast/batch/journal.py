@@ -15,6 +15,7 @@ from typing import Any, BinaryIO, Self
 
 import numpy as np
 
+from lyacast.batch.pools import WorkersError
 from lyacast.batch.workers import Task, Workers, ordered_map
 from lyacast.errors import InputError
 
@@ -56,13 +57,17 @@ class Journal:
 
     def __enter__(self) -> Self:
         if self.resumed and self._output is not None:
-            for half_written in self._path.parent.glob(f".*.partial.{glob.escape(self._output.name)}"):
-                half_written.unlink(missing_ok=True)
+            # A killed run's half-written files all start with its process number.
+            folder = self._output.parent
+            for found in list(folder.glob(f".[0-9]*.partial.{glob.escape(self._output.name)}")):
+                for half_written in folder.glob(f".{found.name.split('.')[1]}.partial.*"):
+                    half_written.unlink(missing_ok=True)
         return self
 
-    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+    def __exit__(self, _kind: object, error: BaseException | None, _trace: object) -> None:
         self._cleanup.close()
-        if kind is None:
+        # Mending bad input changes the job, which a journal would then refuse.
+        if error is None or (_is_bad_input(error) and not self.resumed):
             self.discard()
 
     def discard(self) -> None:
@@ -127,6 +132,12 @@ class Journal:
                 stream.write(record)
         except OSError as error:
             raise InputError(f"Cannot write {self._output}: {error.strerror or error}.") from error
+
+
+def _is_bad_input(error: BaseException) -> bool:
+    """As against a fault of the workers or the disk, or an interruption."""
+    outside = isinstance(error, WorkersError) or isinstance(error.__cause__, OSError)
+    return isinstance(error, InputError) and not outside
 
 
 def _read_record(stream: BinaryIO, place: int) -> bytes | None:

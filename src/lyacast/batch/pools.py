@@ -31,6 +31,10 @@ class WorkerLostError(Exception):
     """A worker died and took a task with it."""
 
 
+class WorkersError(InputError):
+    """The workers failed, not the input, so the same job may yet succeed."""
+
+
 class Pool(Protocol):
     """Workers that all hold one function."""
 
@@ -110,7 +114,9 @@ class LocalPool:
         except OSError as error:
             if error.errno not in (ENOSPC, EDQUOT):
                 raise
-            raise InputError("The temporary folder is full. Make room, or set TMPDIR to another.") from error
+            raise WorkersError(
+                "The temporary folder is full. Make room, or set TMPDIR to another."
+            ) from error
 
 
 def _pack(value: Any, parcel: Path) -> None:
@@ -155,7 +161,7 @@ class DaskPool:
             import cloudpickle
             from distributed import Client
         except ImportError as error:
-            raise InputError("--scheduler needs Dask: pip install 'lyacast[dask]'.") from error
+            raise WorkersError("--scheduler needs Dask: pip install 'lyacast[dask]'.") from error
 
         self._owns_client = not isinstance(scheduler, Client)
         try:
@@ -165,7 +171,7 @@ class DaskPool:
                 else scheduler
             )
         except (OSError, ValueError) as error:
-            raise InputError(
+            raise WorkersError(
                 f"No Dask scheduler answers at {scheduler}. Give the address that it printed on starting, "
                 "such as tcp://HOST:8786."
             ) from error
@@ -211,13 +217,13 @@ class DaskPool:
             raise WorkerLostError from error
         except Exception as error:
             if isinstance(error, CancelledError) or self._client.status != "running":
-                raise InputError("The Dask scheduler went away. Start it again.") from error
+                raise WorkersError("The Dask scheduler went away. Start it again.") from error
             raise
 
 
 def _load_on_cluster(function: bytes, version: str) -> Any:
     if version != __version__:
-        raise InputError(f"The cluster has lyacast {__version__}, not {version}. Install the same on both.")
+        raise WorkersError(f"The cluster has lyacast {__version__}, not {version}. Install the same on both.")
     return pickle.loads(function)
 
 

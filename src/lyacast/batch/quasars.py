@@ -12,12 +12,20 @@ from lyacast.provenance import provenance
 from lyacast.quasar.model import DEFAULT_RED_MIN, QuasarModel
 from lyacast.quasar.predict import load_model, predict_quasars
 
+_UNITS = {"wavelength_rest": "Angstrom"} | {
+    name + suffix: unit
+    for name, unit in (("ew", "Angstrom"), ("peak_velocity", "km/s"), ("luminosity", "erg/s"))
+    for suffix in ("", "_p16", "_p84")
+}
+_SHOWN = ("line_flux", "ew", "ew_p16", "ew_p84", "peak_velocity")
+
 
 def prediction_job(model: str | Path | QuasarModel, red_min: float, *, curves: bool) -> Job:
     loaded = load_model(model)
     measure = partial(predict_quasars, model=loaded, red_min=red_min)
+    measure([])  # A bad setting stops the run, not each object.
     meta = provenance(model=loaded.name, checksum=loaded.checksum, red_min=red_min)
-    return Job(measure, meta, shown=(), curves=curves)
+    return Job(measure, meta, shown=_SHOWN, curves=curves, units=_UNITS)
 
 
 def predict_quasar_files(

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import numpy as np
+
+from lyacast.arrays import Bools
 from lyacast.batch.journal import Columns
 
 EXAMPLES = 5
@@ -31,6 +35,16 @@ class BatchReport:
     resumed: int = 0
     failures: list[tuple[str, str]] = field(default_factory=list)
     columns: Columns = field(default_factory=dict)
+
+    def count(
+        self, good: Bools, flagged: Bools, describe: Callable[[int], tuple[str, str]], *, replayed: bool
+    ) -> None:
+        """Add a chunk's rows. `describe` gives a failed row's name and reason."""
+        self.rows += good.size
+        self.resumed += good.size * replayed
+        self.failed += int((~good).sum())
+        self.flagged += int((good & flagged).sum())
+        self.failures += map(describe, np.flatnonzero(~good)[: EXAMPLES - len(self.failures)].tolist())
 
     def summary(self) -> str:
         notes = [

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
@@ -16,7 +15,7 @@ from lyacast.batch.figures import FigureFolder
 from lyacast.batch.job import OK, Chunk, Item, Job, read_item, run_chunk, stack
 from lyacast.batch.journal import Columns, Journal
 from lyacast.batch.progress import Progress
-from lyacast.batch.report import EXAMPLES, BatchReport
+from lyacast.batch.report import BatchReport
 from lyacast.batch.workers import Workers
 from lyacast.errors import InputError
 from lyacast.io.spectra.options import SpectrumOptions
@@ -60,9 +59,8 @@ def process_spectra(
     options = options or SpectrumOptions()
     slow = job.slow or figures is not None
     chunk_size = chunk_size or (SLOW_CHUNK_OBJECTS if slow else CHUNK_FILES)
-    reading = asdict(options)
-    inputs = [*paths, *(Path(value) for value in reading.values() if isinstance(value, os.PathLike))]
-    meta = {**job.meta, "settings": {**job.meta.get("settings", {}), **_given(reading)}}
+    inputs = [*paths, *options.files]
+    meta = {**job.meta, "settings": {**job.meta.get("settings", {}), **_given(options)}}
     if output is not None:
         check_table_output(output, overwrite=overwrite, inputs=inputs)
     identity = {**meta, "chunk size": chunk_size, "figures": figures is not None, "curves": job.curves}
@@ -72,6 +70,7 @@ def process_spectra(
 
     # Absolute, since a cluster's workers have their own working folder.
     items = (Item(path.absolute(), str(path)) for path in paths)
+    options = _absolute(options)
     chunks = _object_chunks(items, options, chunk_size) if slow else _file_chunks(items, chunk_size)
     summaries = output is None and len(paths) == 1
     work = partial(run_chunk, job=job, options=options, figures=folder is not None, summaries=summaries)
@@ -87,18 +86,24 @@ def process_spectra(
         if output is None:
             report.columns = stack(list(parts))
         else:
-            write_chunks(parts, output, meta=meta, overwrite=overwrite)
+            units = {name: unit for name, unit in job.units.items() if name in first}
+            write_chunks(parts, output, meta=meta, overwrite=overwrite, units=units)
     return report
 
 
-def _given(reading: dict[str, Any]) -> dict[str, Any]:
-    """The reading options that differ from their defaults, as values that JSON can hold."""
+def _given(options: SpectrumOptions) -> dict[str, Any]:
+    """The reading options that differ from their defaults."""
     defaults = asdict(SpectrumOptions())
-    return {
-        name: str(value) if isinstance(value, os.PathLike) else value
-        for name, value in reading.items()
-        if value != defaults[name]
-    }
+    return {name: value for name, value in asdict(options).items() if value != defaults[name]}
+
+
+def _absolute(options: SpectrumOptions) -> SpectrumOptions:
+    return replace(
+        options,
+        catalog=options.catalog and Path(options.catalog).absolute(),
+        error_file=options.error_file and Path(options.error_file).absolute(),
+        join=tuple(Path(name).absolute() for name in options.join),
+    )
 
 
 def _file_chunks(items: Iterable[Item], size: int) -> Iterator[Chunk]:
@@ -133,14 +138,12 @@ def _object_chunks(items: Iterable[Item], options: SpectrumOptions, size: int) -
 def _tallied(
     parts: Iterable[Columns], report: BatchReport, journal: Journal, bar: Progress
 ) -> Iterator[Columns]:
+    def describe(row: int) -> tuple[str, str]:
+        return str(part["id"][row]), str(part["status"][row])
+
     for part in parts:
         good = part["status"] == OK
-        report.rows += good.size
-        report.resumed += good.size * journal.replaying
-        report.failed += int((~good).sum())
-        report.flagged += int((good & (part.get("flags", "") != "")).sum())
-        for row in np.flatnonzero(~good)[: EXAMPLES - len(report.failures)]:
-            report.failures.append((str(part["id"][row]), str(part["status"][row])))
+        report.count(good, part.get("flags", np.array("")) != "", describe, replayed=journal.replaying)
         bar.advance(good.size, float(part.pop("share")), replayed=journal.replaying)
         yield part
 

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 from threadpoolctl import threadpool_limits
 
-from lyacast.batch.pools import DaskPool, LocalPool, Pool, WorkerLostError, available_cores
+from lyacast.batch.pools import DaskPool, LocalPool, Pool, WorkerLostError, WorkersError, available_cores
 from lyacast.errors import InputError
 
 Task = TypeVar("Task")
@@ -103,6 +103,6 @@ def _map_in_pool(start_pool: Callable[[], Pool], tasks: Iterator[Any]) -> Iterat
         except WorkerLostError as error:
             restarts += 1
             if restarts > RESTARTS_FOR_ONE_TASK:
-                raise InputError(
+                raise WorkersError(
                     "Workers keep dying, perhaps for lack of memory. Try again with fewer of them."
                 ) from error

@@ -1,0 +1,99 @@
+"""`lyacast galaxy predict`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, get_args
+
+import click
+
+from lyacast.batch.galaxies import predict_galaxy_file
+from lyacast.cli.batch_options import batch_options, finish
+from lyacast.cli.options import output_option, overwrite_option, plot_option, relation_option
+from lyacast.cli.table_options import report_mapping, table_options
+from lyacast.galaxy.catalog import Catalog, ColumnOptions
+from lyacast.galaxy.predict import SUFFIXES
+from lyacast.galaxy.relation import Target
+from lyacast.io.atomic import check_output
+from lyacast.io.tables.read import CHUNK_ROWS
+from lyacast.io.tables.write import format_table
+
+if TYPE_CHECKING:
+    from astropy.table import Table
+
+PRINTED_ROWS = 100
+DRAWN_ROWS = 20_000
+
+
+class _Preview:
+    """Reports the mapping, and keeps the first rows to print and evenly spaced ones to draw."""
+
+    def __init__(self, *, draw: bool) -> None:
+        self.first: list[Table] = []
+        self.spaced: list[Table] = []
+        self._draw, self._step = draw, 1
+
+    def __call__(self, catalog: Catalog) -> None:
+        table, start = catalog.table, catalog.galaxies.first_row
+        if start == 0:
+            report_mapping(catalog.mapping)
+        if start < PRINTED_ROWS:
+            self.first.append(table[: PRINTED_ROWS - start].copy())
+        if self._draw:
+            self.spaced.append(table[-start % self._step :: self._step].copy())
+            while sum(map(len, self.spaced)) > DRAWN_ROWS:
+                self.spaced, self._step = [_joined(self.spaced)[::2]], 2 * self._step
+
+
+def _joined(tables: list[Table]) -> Table:
+    from astropy.table import vstack
+
+    return vstack(tables, metadata_conflicts="silent")
+
+
+@click.command()
+@click.argument("table")
+@click.option("--target", type=click.Choice(get_args(Target)), default="luminosity", help="What to predict.")
+@relation_option
+@output_option
+@plot_option
+@overwrite_option
+@table_options
+@batch_options
+@click.option("--chunk-rows", type=click.IntRange(min=1), default=CHUNK_ROWS, help="Rows to read at a time.")
+def predict(
+    table: str,
+    target: Target,
+    output: Path | None,
+    plot: bool,
+    overwrite: bool,
+    columns: ColumnOptions,
+    **how: Any,
+) -> None:
+    """Predict each galaxy's Lyα from its other properties.
+
+    TABLE is a table of any size, or a folder of Parquet files. The output keeps its rows and columns,
+    and adds log10 of the target, its 68% interval and flags. After an interruption, the same command
+    finishes the job.
+    """
+    figure = output.with_suffix(".png") if output else Path("galaxy_predict.png")
+    if plot:
+        check_output(figure, overwrite=overwrite, inputs=[table])
+    preview = _Preview(draw=plot)
+    report = predict_galaxy_file(
+        table, output, target=target, columns=columns, overwrite=overwrite, watch=preview, **how
+    )
+    if output is None:
+        first = _joined(preview.first)
+        click.echo(format_table(first[[first.colnames[0], *first.colnames[-len(SUFFIXES) - 1 :]]]))
+        if report.rows > len(first):
+            click.echo(f"… and {report.rows - len(first):,} more rows. Write them all with -o.")
+    if plot:
+        from lyacast.plots.galaxy import plot_predictions
+        from lyacast.plots.style import save_figure
+
+        drawn = _joined(preview.spaced)
+        save_figure(plot_predictions(drawn, target, columns=columns), figure)
+        which = f"{len(drawn):,} evenly spaced rows in " if len(drawn) < report.rows else ""
+        click.echo(f"Drew {which}{figure}.", err=True)
+    finish(report)
