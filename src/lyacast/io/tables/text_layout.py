@@ -1,0 +1,208 @@
+"""Finding the separator, the header and the first row of a text table."""
+
+import csv
+import re
+from collections import Counter
+from dataclasses import dataclass
+
+from lyacast.errors import InputError
+
+NULL_MARKERS = (
+    *("", "-", "--", "---", "–", "—", "...", "…", "?", "\\nodata", "INDEF", "#N/A"),
+    *(form for word in ("nan", "na", "n/a", "null", "none") for form in (word, word.upper(), word.title())),
+    "NaN",
+)
+_NUMBER = re.compile(r"(?i)[<>≤≥]?\s*[+−-]?((\d+[.,]?\d*|[.,]\d+)([ed][+−-]?\d+)?|inf)")
+_UNIT = re.compile(
+    r"(?i)[(\[].*[)\]]|.*(erg|/s\b|/yr|sun\b|sol|☉).*|mag|dex|[kM]?pc|deg|Å|A+|ang\w*|.?m|.?Jy|-+"
+)
+_RULE = re.compile(r"[\s|+:]*[-=]{2,}[-=\s|+:]*")
+_SEPARATORS = "\t;,| "  # in order of preference; the space stands for any run of white space
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How a text table is laid out.
+
+    Attributes:
+        names: col1, col2... where the file has none.
+        units: from a row of units under the header.
+        comments: the lines above the data, without their comment marks.
+        first_line: the number of lines above the data.
+    """
+
+    separator: str
+    decimal_comma: bool
+    names: list[str]
+    units: dict[str, str]
+    comments: list[str]
+    first_line: int
+
+
+def split(line: str, separator: str) -> list[str]:
+    if separator == " ":
+        return [cell.strip('"') for cell in re.findall(r'"[^"]*"|\S+', re.sub(r"\s#(\s.*)?$", "", line))]
+    return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])]
+
+
+def is_comment(line: str, separator: str, width: int) -> bool:
+    """A row of a delimited file may have an id such as #12, so there a full row is not a comment."""
+    line = line.strip()
+    if not line.startswith(("#", "%")):
+        return False
+    return separator == " " or not line[1:2].strip() or len(split(line, separator)) != width
+
+
+def _is_number(cell: str) -> bool:
+    return bool(_NUMBER.fullmatch(cell))
+
+
+def find_layout(lines: list[str]) -> Layout:
+    """The layout that a file's first lines show."""
+    marked = {place for place, line in enumerate(lines) if line.lstrip().startswith(("#", "%"))}
+    body = [place for place, line in enumerate(lines) if place not in marked and line.strip()][:300]
+    if not body:
+        raise InputError("it has no rows")
+    separator, width = _find_separator([lines[place] for place in body])
+    rows = {place: split(lines[place], separator) for place in body}
+    header, units, first_line = _find_header(lines, rows, separator, width)
+    above = [line.strip().lstrip("#%").strip() for line in lines[:first_line]]
+    if header is None:
+        remarks = [line for place, line in enumerate(above) if place in marked]
+        header, units = _commented_header(remarks, separator, width)
+    names = [name or f"col{place + 1}" for place, name in enumerate(header)]
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise InputError(f"two columns are named {repeated[0]!r}; rename one")
+    cells = [cell for place, row in rows.items() if place >= first_line for cell in row]
+    units_by_name = {
+        name: re.sub(r"^[(\[](.*)[)\]]$", r"\1", unit) for name, unit in zip(names, units, strict=False)
+    }
+    return Layout(
+        separator,
+        _has_decimal_commas(cells, separator),
+        names,
+        {name: unit for name, unit in units_by_name.items() if unit not in NULL_MARKERS},
+        [line for line in above if line],
+        first_line,
+    )
+
+
+def _find_separator(lines: list[str]) -> tuple[str, int]:
+    """The separator that cuts the most lines into the same number of cells, and the most into numbers."""
+
+    def fit(separator: str) -> tuple[int, float, int]:
+        rows = [split(line, separator) for line in lines]
+        widths = Counter(len(row) for row in [row for row in rows if any(map(_is_number, row))] or rows)
+        width = max(widths, key=lambda width: (widths[width], sum(len(row) == width for row in rows), width))
+        full = [row for row in rows if len(row) == width]
+        numbers = sum(_is_number(cell) for row in full for cell in row)
+        # A header with units in it, or a title, may spoil the count of a space-separated table.
+        numeric_rows = sum(any(map(_is_number, row)) for row in full)
+        return (len(full) + numeric_rows if width > 1 else 0), numbers / (width * len(full)), width
+
+    fits = {separator: fit(separator) for separator in _SEPARATORS}
+    best = max(fits, key=lambda separator: fits[separator][:2])
+    heading = split(lines[0], best)
+    for separator in _SEPARATORS[:-1]:
+        # Names such as "NGC 1234" hold numbers, but a first line that only commas cut is their header.
+        if best == " " and len(heading) == 1 and len(split(lines[0], separator)) == fits[separator][2] > 1:
+            best = separator
+    return best, fits[best][2]
+
+
+def _header_cells(line: str, separator: str, width: int) -> list[str] | None:
+    """A line as `width` names, if it can be that."""
+    ways = [split(line, separator)]
+    if separator == " ":
+        ways += [
+            re.findall(r"\S+(?:\s+(?:\([^)]*\)|\[[^\]]*\]))?", line),
+            re.split(r"\s{2,}|\t", line.strip()),
+        ]
+    elif separator == "\t":
+        ways.append(line.split())
+    for cells in ways:
+        if len(cells) == width and 2 * sum(map(bool, cells)) >= width + (width > 2):
+            return cells
+    return None
+
+
+def _are_units(cells: list[str]) -> bool:
+    given = [cell for cell in cells if cell]
+    return not any(map(_is_number, given)) and 2 * sum(bool(_UNIT.fullmatch(c)) for c in given) > len(given)
+
+
+def _find_header(
+    lines: list[str], rows: dict[int, list[str]], separator: str, width: int
+) -> tuple[list[str] | None, list[str], int]:
+    """The names (if a line that is not a comment has them), the units, and where the data start."""
+    full = [row for row in rows.values() if len(row) == width and any(map(_is_number, row))]
+    numeric = [
+        place
+        for place in range(width)
+        if 2 * sum(_is_number(row[place]) for row in full) >= max(len(full), 1)
+    ]
+
+    def is_data(row: list[str]) -> bool:
+        cells = [row[place] for place in numeric] if len(row) == width else row
+        words = sum(not _is_number(cell) and cell not in NULL_MARKERS for cell in cells)
+        return any(map(_is_number, cells)) and 2 * words <= len(cells) - (len(row) != width)
+
+    start = next((place for place, row in rows.items() if is_data(row)), max(rows) + 1)
+    ragged_end = separator != " " and bool(full) and not any(row[-1] for row in full)
+    headers = {}
+    for place in (place for place in rows if place < start and not _RULE.fullmatch(lines[place])):
+        cells = _header_cells(lines[place], separator, width)
+        if cells is None and ragged_end:
+            cells = _header_cells(lines[place] + separator, separator, width)
+        if cells and not (headers and (_are_units(cells) or set(cells) & set(NULL_MARKERS[1:]))):
+            headers[place] = cells
+    if not headers:
+        return None, [], start if numeric else min(rows)
+    # A title can have as many words as the table has columns, but hardly as many commas.
+    choices = sorted(headers, reverse=separator == " " and bool(numeric))
+    place = next((place for place in choices if all(headers[place][1:-1]) and headers[place][-1]), choices[0])
+    place = choices[0] if all(headers[choices[0]][1:-1]) and width > 2 else place
+    names, units = headers[place], []
+    for below in (below for below in rows if place < below < start):
+        if _RULE.fullmatch(lines[below]):
+            place = below
+        elif not units and len(rows[below]) == width and _are_units(rows[below]):
+            units, place = rows[below], below
+        else:
+            break
+    return names, units, place + 1
+
+
+def _commented_header(remarks: list[str], separator: str, width: int) -> tuple[list[str], list[str]]:
+    numbered = [found[1] for line in remarks if (found := re.match(r"\d+\s+([A-Za-z]\w*)(\s|$)", line))]
+    if len(numbered) == width:  # Source Extractor's way
+        return numbered, []
+    units: list[str] = []
+    for line in [line for line in reversed(remarks) if line and not _RULE.fullmatch(line)]:
+        cells = _header_cells(line, separator, width) or _header_cells(line, " ", width)
+        if cells and _are_units(cells):
+            units = cells
+        elif (
+            cells
+            and len(set(cells)) == width
+            and not any(_is_number(c) or re.search("[:=]", c) for c in cells)
+        ):
+            return cells, units
+    return [""] * width, []
+
+
+def _has_decimal_commas(cells: list[str], separator: str) -> bool:
+    commas = [cell for cell in cells if "," in cell and _is_number(cell)]
+    points = [cell for cell in cells if "." in cell and _is_number(cell)]
+    grouped = r"[+-]?[1-9]\d{{0,2}}({0}\d{{3}})+"
+    clear = [cell for cell in commas if not re.fullmatch(grouped.format(","), cell)]
+    unclear = [cell for cell in cells if re.fullmatch(grouped.format(r"\.") + r"(,\d+)?", cell)]
+    if not clear and (separator != ";" or points or not commas):
+        return False
+    if separator == "," and len(points) > len(commas):
+        return False
+    if unclear and len(unclear) >= len(points):
+        raise InputError(
+            f"it has decimal commas and also {unclear[0]!r}; save it without thousands separators"
+        )
+    return True

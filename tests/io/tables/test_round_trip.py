@@ -1,0 +1,192 @@
+import gzip
+import json
+import resource
+import signal
+import subprocess
+import sys
+
+import fitsio
+import numpy as np
+import pandas as pd
+import pytest
+from astropy import units as u
+from astropy.io import fits
+from astropy.table import MaskedColumn, Table, vstack
+from hypothesis import given
+from hypothesis import strategies as st
+
+from lyacast.errors import InputError
+from lyacast.io.tables.read import count_rows, iter_table, read_table
+from lyacast.io.tables.write import check_table_output, format_table, write_chunks, write_table
+from lyacast.provenance import provenance
+
+FORMATS = ["csv", "tsv", "ecsv", "fits", "vot", "h5", "parquet"]
+META = provenance(model="défaut's", checksum="ab" * 32, seed=3, note="a 'long' setting & " * 9)
+
+
+def awkward():
+    return Table(
+        {
+            "id": MaskedColumn([39627677287583730, 0, 7], mask=[False, True, False]),
+            "name": ["007", 'Lyα "blob", <1> & 北', "=SUM(A1)"],
+            "flux": [1.2345678901234567e-17, np.nan, -3e-18] * u.erg / u.s / u.cm**2,
+            "β slope": [1.2345678901234567e42, -2.0, np.inf],
+            "flags": ["", "", "a,b"],
+        }
+    )
+
+
+def assert_same(found, expected):
+    assert found.colnames == expected.colnames
+    for name in expected.colnames:
+        np.testing.assert_equal(found[name].tolist(), expected[name].tolist(), err_msg=name)
+
+
+@pytest.mark.parametrize("extension", [*FORMATS, "csv.gz", "fits.gz", "vot.gz"])
+@pytest.mark.parametrize("rows", [1, 3])
+def test_everything_survives(tmp_path, extension, rows):
+    table, path = awkward(), tmp_path / f"out (1)[a].{extension}"
+    write_chunks([table[start : start + rows] for start in range(0, 3, rows)], path, meta=META)
+    found = read_table(path)
+    assert_same(found, table)
+    assert_same(vstack(list(iter_table(path, chunk_rows=2))), table)
+    if "sv" in extension and extension != "ecsv":
+        recorded = json.loads(path.with_name(path.name + ".meta.json").read_text())
+        assert recorded == {**META, "units": {"flux": "erg / (s cm2)"}}
+    else:
+        assert dict(found.meta) == META
+        assert found["flux"].unit == table["flux"].unit
+        assert count_rows(path) == 3
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("extension", ["csv", "ecsv", "fits", "vot", "h5", "parquet"])
+def test_plain_astropy_reads_the_output(tmp_path, extension):
+    table, path = awkward(), tmp_path / f"out.{extension}"
+    table.rename_column("β slope", "beta")
+    write_table(table, path, meta=META)
+    found = Table.read(path)
+    assert found.colnames == table.colnames
+    assert found["name"][1] == table["name"][1]
+    assert found["flux"][0] == table["flux"][0]
+    assert found["beta"][0] == table["beta"][0]
+
+
+def test_other_readers_agree(tmp_path):
+    table = {"u": np.array([2**64 - 1, 5], "u8"), "ok": [True, False], "s": np.array([-3, 4], "i1")}
+    write_table(table, tmp_path / "t.fits", meta=META)
+    with fits.open(tmp_path / "t.fits") as hdus:
+        hdus.verify("exception")
+        assert hdus[1].header["MODELSUM"] == META["checksum"]
+    for found in fitsio.read(str(tmp_path / "t.fits")), read_table(tmp_path / "t.fits"):
+        assert [found[name].tolist() for name in table] == [[2**64 - 1, 5], [True, False], [-3, 4]]
+    write_table(awkward(), tmp_path / "t.csv", meta=META)
+    assert pd.read_csv(tmp_path / "t.csv")["flux"][2] == -3e-18
+
+
+@pytest.mark.parametrize("extension", FORMATS)
+def test_arrays_in_rows(tmp_path, extension):
+    flux = np.arange(40, dtype="f4").reshape(2, 20)
+    write_table({"id": ["a", "b"], "flux": flux, "pos": flux[:, :3]}, path := tmp_path / f"t.{extension}")
+    found = read_table(path)
+    if extension.endswith("sv"):
+        assert found["flux"].tolist() == flux.ravel().tolist()
+        assert (found["id"][20], found["pos_2"][20]) == ("b", 22)
+    else:
+        assert found["flux"].tolist() == flux.tolist()
+
+
+@pytest.mark.parametrize("extension", FORMATS)
+def test_no_rows(tmp_path, extension):
+    write_table(awkward()[:0], path := tmp_path / f"t.{extension}")
+    assert read_table(path).colnames == awkward().colnames
+    assert [len(chunk) for chunk in iter_table(path)] == [0]
+
+
+@pytest.mark.parametrize("extension", ["csv", "tsv", "ecsv"])
+def test_no_cell_is_a_formula(tmp_path, extension):
+    cells = ["=1+1", "+A1", "-A1", "@x", "-5", "-1.5e3", "--"]
+    write_table({"=name": cells, "x": -np.ones(7)}, path := tmp_path / f"t.{extension}")
+    found = pd.read_csv(path, sep="\t" if extension == "tsv" else ",", comment="#")
+    assert found["'=name"].tolist() == ["'=1+1", "'+A1", "'-A1", "'@x", "-5", "-1.5e3", "--"]
+    assert found["x"].tolist() == [-1] * 7
+
+
+@given(
+    st.lists(st.floats(), min_size=3, max_size=3),
+    st.lists(st.text('ab1é,;"|# \t', max_size=6).map(lambda s: f"x{s}y"), min_size=3, max_size=3),
+    st.sampled_from(["csv", "tsv", "fits", "parquet"]),
+)
+def test_any_cells_survive(tmp_path_factory, numbers, words, extension):
+    table = Table({"n": [1, 2, 3], "x": numbers, "word": words})
+    write_table(table, path := tmp_path_factory.mktemp("any") / f"t.{extension}")
+    found = read_table(path)
+    np.testing.assert_array_equal(np.asarray(found["x"], dtype=float), numbers)
+    assert found["word"].tolist() == words
+
+
+def test_outputs_replace_nothing_unasked(tmp_path):
+    write_table({"x": [1]}, path := tmp_path / "t.csv")
+    with pytest.raises(InputError, match="--overwrite"):
+        write_table({"x": [2]}, path)
+    for source in path, f"{path}[1]":
+        with pytest.raises(InputError, match="also an input"):
+            write_table({"x": [2]}, path, overwrite=True, inputs=[source])
+    with pytest.raises(InputError, match="input folder"):
+        check_table_output(tmp_path / "more.parquet", inputs=[tmp_path])
+    with pytest.raises(InputError, match=r"End it in \.csv"):
+        check_table_output(tmp_path / "t.xlsx")
+    assert read_table(path)["x"].tolist() == [1]
+
+
+@pytest.mark.parametrize("extension", FORMATS)
+def test_a_failed_write_leaves_nothing(tmp_path, extension):
+    def interrupted():
+        yield from [awkward()] * 2
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        write_chunks(interrupted(), tmp_path / f"t.{extension}")
+    before, handler = resource.getrlimit(resource.RLIMIT_FSIZE), signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, before[1]))  # as a full disk would
+    try:
+        with pytest.raises(InputError, match="Cannot write"):
+            write_table({"x": np.random.default_rng(0).random(30_000)}, tmp_path / f"t.{extension}")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
+        signal.signal(signal.SIGXFSZ, handler)
+    assert not list(tmp_path.iterdir())
+
+
+def test_small_outputs_need_no_heavy_library(tmp_path):
+    script = """
+import sys, numpy as np
+from lyacast.io.tables.write import format_table, write_table
+table = {"id": np.array(["a"]), "flux": np.ones((1, 30))}
+format_table(table), write_table(table, "t.fits")
+assert "pyarrow" not in sys.modules
+write_table(table, "t.csv")
+assert not {"astropy", "pandas"} & set(sys.modules)
+"""
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
+
+
+def test_format_table():
+    lines = format_table(awkward(), max_rows=2).splitlines()
+    assert lines[1].split() == ["39627677287583730", "007", "1.23457e-17", "1.23457e+42", "--"]
+    assert lines[-1] == "… and 1 more rows"
+    assert "\x1b" not in format_table({"id": ["\x1b[2J"]})
+
+
+@pytest.mark.parametrize("extension", ["fits", "h5", "parquet", "vot", "csv.gz"])
+def test_truncated_files(tmp_path, extension):
+    write_table({"x": np.random.default_rng(0).random(3000)}, path := tmp_path / f"t.{extension}")
+    path.write_bytes(path.read_bytes()[:15_000])
+    with pytest.raises(InputError, match=rf"t\.{extension}: it is truncated"):
+        read_table(path)
+
+
+def test_a_gzip_bomb_is_refused(tmp_path):
+    (path := tmp_path / "t.csv.gz").write_bytes(gzip.compress(b"1" * 2**24) * 600)
+    with pytest.raises(InputError, match="unpacks to over"):
+        read_table(path)
