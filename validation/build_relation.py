@@ -3,7 +3,7 @@
 from astropy.table import Table
 
 from lyacast.galaxy.default import DefaultRelation
-from lyacast.galaxy.default_distant import with_correction, with_distant_population, with_velocities
+from lyacast.galaxy.default_distant import with_anchor, with_distant_population, with_velocities
 from lyacast.galaxy.default_training import train_local
 from lyacast.galaxy.predict import DEFAULT_RELATION_FILE
 from validation import galaxy_reference_distant as distant
@@ -16,9 +16,13 @@ def train_on(table: Table, **settings: float) -> DefaultRelation:
     return train_local(as_galaxies(table), table["sample"], **settings)
 
 
+def anchored_on(relation: DefaultRelation, *surveys: Table) -> DefaultRelation:
+    return with_anchor(relation, [as_galaxies(survey) for survey in surveys])
+
+
 def build() -> DefaultRelation:
     relation = with_distant_population(train_on(local_samples()), as_galaxies(distant.distant_traits()))
-    relation = with_correction(relation, [as_galaxies(table) for table in distant.anchors().values()])
+    relation = anchored_on(relation, *distant.anchors().values())
     return with_velocities(
         relation, nearer=as_galaxies(distant.erb()), distant=as_galaxies(distant.distant_velocities())
     )

@@ -12,38 +12,39 @@ def _stack(*tables: Table) -> Table:
     return vstack([table[[n for n in table.colnames if "_limit" not in n]] for table in tables])
 
 
-def prieto_lyon(highest_z: float = 6.2) -> Table:
+def prieto_lyon(highest_z: float = 6.2, *, limits_as_quoted: bool = False) -> Table:
     """Prieto-Lyon et al. 2025: UV-selected at z = 5–6, cut on the photometric redshift.
 
-    Most of its detections are fainter than the limits quoted for the rest, whose σ is unconfirmed. So
-    every galaxy fainter than the typical limit is a limit here, detected or not, which needs only that
-    lines above that limit were found.
+    Most of its detections are fainter than the limits quoted for the rest, whose σ is unconfirmed. So the
+    limits are lowered, by 0.45 dex, to where the detections die out: their lower quartile.
     """
     raw = read_reference("high_z/prietolyon2025.csv")
     detected = raw["Type"] == "LAE"
     z = np.where(np.isfinite(raw["zsys"]), raw["zsys"], np.where(detected, raw["z"], raw["photoz"]))
     per_flux = luminosity_per_flux(z)
-    limit = np.where(detected, np.nanmedian(raw["FluxLim"]), raw["FluxLim"])
-    bright = detected & (raw["LyaFlux"] > limit)
+    lowered = 0 if limits_as_quoted else np.nanmedian(raw["FluxLim"]) - np.nanquantile(raw["LyaFlux"], 0.25)
+    flux = np.where(detected, raw["LyaFlux"], raw["FluxLim"] - lowered)
     table = Table({"z": z, "m_uv": raw["Muv"], "m_uv_err": raw["dMuv"]})
     table["beta"], table["beta_err"] = raw["slope"], raw["dslope"]
-    table["lum_lya"] = per_flux * 10 ** np.where(bright, raw["LyaFlux"], limit)
-    table["lum_lya_err"], table["lum_lya_limit"] = per_flux * 10 ** raw["LyaErr"], ~bright
+    table["lum_lya"] = per_flux * 10**flux
+    table["lum_lya_err"], table["lum_lya_limit"] = per_flux * 10 ** raw["LyaErr"], ~detected
     # Hα errors that are not logarithms mark fluxes from photometry, which are left out.
     table["lum_halpha"] = np.where(raw["dHaFlux"] < -10, per_flux * 10 ** raw["HaFlux"], np.nan)
     table["lum_halpha_err"] = per_flux * 10 ** raw["dHaFlux"]
     table["v_red"], table["v_red_err"] = raw["voff"], raw["dvoff"]
-    table["fwhm"] = raw["LyaFWHM_int"]
-    return table[np.isfinite(limit) & np.isfinite(raw["Muv"]) & (raw["photoz"] <= highest_z)]
+    return table[np.isfinite(flux) & np.isfinite(raw["Muv"]) & (raw["photoz"] <= highest_z)]
 
 
 def pentericci() -> Table:
-    """Pentericci et al. 2018: dropouts at z ≈ 6. Those without a redshift are put at 5.9."""
+    """Pentericci et al. 2018: dropouts at z ≈ 6. Those without a redshift are put at 5.9.
+
+    Its limits are taken as 3σ, and as no deeper than 3 Å, where the continuum break decides the net flux.
+    """
     raw = read_reference("high_z/pentericci_z6.dat", format="ascii")
     table = Table({"z": np.where(raw["zspec"] > 0, raw["zspec"], 5.9), "m_uv": raw["MUV"]})
     table["beta"], table["beta_err"] = raw["beta"], raw["err_beta"]
-    table["ew_lya"] = np.where(raw["EW"] > 0, raw["EW"], raw["EWlim"])
-    table["ew_lya_err"], table["ew_lya_limit"] = raw["EWlim"], raw["EW"] <= 0
+    table["ew_lya"] = np.where(raw["EW"] > 0, raw["EW"], np.maximum(raw["EWlim"], 3))
+    table["ew_lya_err"], table["ew_lya_limit"] = raw["EWlim"] / 3, raw["EW"] <= 0
     return table
 
 

@@ -29,6 +29,7 @@ from lyacast.galaxy.default_traits import (
 from lyacast.galaxy.derived import CASE_B_LYA_RATIO, fuv_from_m_uv
 from lyacast.galaxy.galaxies import Galaxies
 from lyacast.galaxy.relation import Target
+from lyacast.galaxy.terms import response_name
 from lyacast.io.model_file import ModelFile
 
 KIND = "galaxy-default"
@@ -40,8 +41,9 @@ NEAREST_VELOCITY_Z = 2.4  # the middle of the nearest sample that has velocities
 # Assumed growth of the error, in dex, a standard deviation past the training range and a unit of z past it.
 _EXTRAPOLATION_ERROR, _REDSHIFT_ERROR = 0.2, 0.03
 _RANGE_MARGIN = 0.1  # standard deviations past the range before a row is flagged
-_CALIBRATED_HALPHA = 0.05  # dex; an Hα known this well sets the cap exactly
-_LOG_CASE_B = np.log10(CASE_B_LYA_RATIO)
+# Lyα is capped by case B, and by the most that the youngest stars make for their FUV (an EW near 650 Å).
+# A cap is 2σ above what the row's columns imply, or exactly there if they fix it to within _WELL_KNOWN dex.
+_LOG_CASE_B, _LOG_MOST_PER_FUV, _WELL_KNOWN = np.log10(CASE_B_LYA_RATIO), 3.0, 0.05
 _DENOMINATORS = {"luminosity": 0 * FUV, "ew": CONTINUUM_AT_LYA, "fesc": INTRINSIC_HALPHA, "v_red": 0 * FUV}
 
 
@@ -108,8 +110,7 @@ class DefaultRelation:
         return self.to_file().checksum
 
     def predict(self, galaxies: Galaxies, target: Target) -> CappedPredictive:
-        if target not in _DENOMINATORS:
-            raise InputError(f"The target {target!r} is unknown. Choose from {', '.join(_DENOMINATORS)}.")
+        response_name(target)
         if not galaxies.values.keys() & COLUMNS.keys():
             raise InputError(
                 f"The table has no column to predict Lyα from. Give any of {', '.join(COLUMNS)}, "
@@ -158,9 +159,11 @@ class DefaultRelation:
         population, slopes, denominator = epoch.population, self.coefficients[1:], _DENOMINATORS[target]
         trend = epoch.velocity if target == "v_red" else epoch.correction
         direction = trend.slope * FUV + (0 if target == "v_red" else slopes + FUV - denominator)
-        seen = population.condition(measured, np.array([direction, INTRINSIC_HALPHA - denominator]))
-        wanted = np.array([FUV, slopes + FUV - denominator, INTRINSIC_HALPHA - denominator])
-        fuv, linear, ceiling = (wanted @ population.mean)[:, None] + wanted @ seen.gain @ seen.pulls
+        bounds = [INTRINSIC_HALPHA - denominator, FUV - denominator]
+        seen = population.condition(measured, np.array([direction, *bounds]))
+        wanted = np.array([FUV, slopes + FUV - denominator, *bounds])
+        expected = (wanted @ population.mean)[:, None] + wanted @ seen.gain @ seen.pulls
+        fuv, linear = expected[:2]
         centre, variance = trend.at(fuv)
         variance += seen.variances[0] + trend.scatter**2
         excess = self._excess(measured, seen.chi_square)
@@ -176,7 +179,8 @@ class DefaultRelation:
         gain = np.concatenate([np.zeros((1, len(measured))), seen.gain])
         leverage = (2 * base @ self.covariance @ gain)[:, None] + gain.T @ self.covariance @ gain @ seen.pulls
         variance += np.einsum("kn,kn->n", leverage, seen.pulls) + base @ self.covariance @ base
-        cap = ceiling + _LOG_CASE_B + 2 * np.sqrt(np.maximum(seen.variances[1] - _CALIBRATED_HALPHA**2, 0))
+        leeway = 2 * np.sqrt(np.maximum(seen.variances[1:] - _WELL_KNOWN**2, 0))
+        cap = np.minimum(*(expected[2:] + (leeway + [[_LOG_CASE_B], [_LOG_MOST_PER_FUV]])))
         unit = _LOG_CASE_B if target == "fesc" else 0
         return np.array([centre + linear + (shift - unit), variance, cap - unit, excess])
 
@@ -190,9 +194,8 @@ class DefaultRelation:
             excess += column.present * ((np.clip(column.value, least, greatest) - column.value) / spread) ** 2
         return excess
 
-    def without_correction(self) -> DefaultRelation:
-        """The local relation alone, applied to the distant population."""
-        correction = replace(self.distant.correction, offset=0.0, slope=0.0, scatter=0.0)
+    def with_correction(self, correction: Trend) -> DefaultRelation:
+        """The same relation with another correction at high redshift."""
         return replace(self, distant=replace(self.distant, correction=correction))
 
     def to_file(self) -> ModelFile:

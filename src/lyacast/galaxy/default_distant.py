@@ -13,8 +13,9 @@ from lyacast.galaxy.galaxies import Galaxies
 from lyacast.galaxy.likelihood import Observed, likelihoods
 from lyacast.galaxy.relation import Target
 
-# Assumed dex between surveys at z = 5–6, from slit losses, interlopers and cosmic variance.
-SURVEY_OFFSET = 0.1
+# Assumed differences between surveys at z = 5–6, from slit losses, interlopers and cosmic variance.
+_SURVEY_OFFSET, _SURVEY_SLOPE = 0.1, 0.15
+_CALIBRATION_ERROR = 0.1  # of each measurement, beyond its noise
 # As many local galaxies as this steady the distant population, and give it the traits that it lacks.
 _LOCAL_PRIOR_SIZE = 30
 
@@ -27,19 +28,15 @@ def with_distant_population(relation: DefaultRelation, galaxies: Galaxies) -> De
     return replace(relation, distant=replace(relation.distant, population=population))
 
 
-def with_correction(relation: DefaultRelation, surveys: Sequence[Galaxies]) -> DefaultRelation:
+def with_anchor(relation: DefaultRelation, surveys: Sequence[Galaxies]) -> DefaultRelation:
     """Anchor on UV-selected surveys after reionization, with their non-detections as 3σ limits."""
-
-    def changed(trend: Trend) -> DefaultRelation:
-        return replace(relation, distant=replace(relation.distant, correction=trend))
-
     data: list[tuple[Galaxies, Target, str]] = [
         (survey, "luminosity", "lum_lya") if "lum_lya" in survey.values else (survey, "ew", "ew_lya")
         for survey in surveys
     ]
-    trend = _fit_trend(relation, changed, data, start=0.0)
-    error = np.hypot(trend.offset_error, SURVEY_OFFSET)
-    return changed(replace(trend, offset_error=float(error)))
+    trend = _fit_trend(relation, relation.with_correction, data, start=0.0)
+    errors = np.hypot([trend.offset_error, trend.slope_error], [_SURVEY_OFFSET, _SURVEY_SLOPE]).tolist()
+    return relation.with_correction(replace(trend, offset_error=errors[0], slope_error=errors[1]))
 
 
 def with_velocities(relation: DefaultRelation, *, nearer: Galaxies, distant: Galaxies) -> DefaultRelation:
@@ -54,6 +51,11 @@ def with_velocities(relation: DefaultRelation, *, nearer: Galaxies, distant: Gal
         for sample in (nearer, distant)
     )
     return changed(near, far)
+
+
+def _observed(galaxies: Galaxies, name: str) -> Observed:
+    observed = Observed.of(galaxies, name)
+    return replace(observed, error=np.hypot(observed.error, _CALIBRATION_ERROR * observed.value))
 
 
 def _fit_trend(
@@ -75,7 +77,7 @@ def _fit_trend(
 
     def cost(numbers: Floats) -> float:
         candidate = changed(trend(numbers))
-        each = [likelihoods(Observed.of(g, name), candidate.predict(g, target)) for g, target, name in data]
+        each = [likelihoods(_observed(g, name), candidate.predict(g, target)) for g, target, name in data]
         # The floor keeps one wild measurement from steering the fit.
         return -float(np.log(np.concatenate(each) + 1e-5).sum())
 

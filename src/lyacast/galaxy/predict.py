@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, get_args
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from lyacast.galaxy.catalog import Catalog, ColumnOptions, read_galaxies
 from lyacast.galaxy.galaxies import Galaxies
 from lyacast.galaxy.published import PUBLISHED_RELATIONS, published_relation
 from lyacast.galaxy.relation import Relation, Target
+from lyacast.galaxy.terms import response_name
 from lyacast.io.model_file import PACKAGED_DATA, read_model_file
 from lyacast.provenance import provenance
 
@@ -26,8 +27,6 @@ if TYPE_CHECKING:
     from lyacast.galaxy.prediction_table import PredictionTable
 
 DEFAULT_RELATION_FILE = PACKAGED_DATA / "galaxy_default.npz"
-# The variable that each target predicts; its output column is "pred_log_" and this.
-TARGET_VARIABLES = {"luminosity": "lum_lya", "ew": "ew_lya", "fesc": "fesc_lya", "v_red": "v_red"}
 # The median, then the `_p16` and `_p84` partners.
 SUFFIXES = ("", "_p16", "_p84")
 PROBABILITIES = np.array([0.5, *central_quantiles(0.68)])
@@ -36,9 +35,10 @@ PROBABILITIES = np.array([0.5, *central_quantiles(0.68)])
 def load_relation(relation: str | Path | Relation = "default") -> Relation:
     """The relation of this name or file. One that is already loaded is handed back."""
     if not isinstance(relation, str | Path):
-        if not hasattr(relation, "predict"):
+        loaded: Relation = getattr(relation, "relation", relation)  # the result of a fit holds one
+        if not hasattr(loaded, "predict"):
             raise InputError(f"A relation is a name, a file or a fitted relation; got {relation!r}.")
-        return relation
+        return loaded
     if relation == "default":
         return _packaged()
     if isinstance(relation, str) and relation in PUBLISHED_RELATIONS:
@@ -65,11 +65,14 @@ def _read(path: str | Path) -> Relation:
     raise InputError(f"{path} holds a {content.kind!r} model. Give a file from `lyacast galaxy fit`.")
 
 
+def own_columns(relation: Relation) -> tuple[str, ...]:
+    """Columns of the user's own that the relation was fitted on."""
+    return getattr(relation, "own_columns", ())
+
+
 def read_for(relation: Relation, source: Any, columns: ColumnOptions | Mapping[str, str] | None) -> Catalog:
-    """Read a table, with any columns of the user's own that the relation was fitted on."""
-    return read_galaxies(
-        source, columns, **({"extra": own} if (own := getattr(relation, "own_columns", ())) else {})
-    )
+    """Read a table with every column that the relation needs."""
+    return read_galaxies(source, columns, **({"extra": own} if (own := own_columns(relation)) else {}))
 
 
 def predict_galaxies(
@@ -107,11 +110,9 @@ def predict_catalog(catalog: Catalog, relation: Relation, target: Target) -> Pre
 
 def prediction_columns(galaxies: Galaxies, relation: Relation, target: Target) -> dict[str, np.ndarray]:
     """The columns that a prediction adds. They are rounded, so that they do not vary with the chunking."""
-    if target not in get_args(Target):
-        raise InputError(f"The target {target!r} is unknown. Choose from {', '.join(get_args(Target))}.")
+    name = f"pred_log_{response_name(target)}"
     predictive = relation.predict(galaxies, target)
     quantiles = predictive.quantile(PROBABILITIES[:, None]).round(5)
-    name = f"pred_log_{TARGET_VARIABLES[target]}"
     columns = {name + suffix: row for suffix, row in zip(SUFFIXES, quantiles, strict=True)}
     return columns | {"flags": flag_text(galaxies.size, galaxies.flags, predictive.flags)}
 

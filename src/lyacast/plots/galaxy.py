@@ -13,8 +13,9 @@ from lyacast.errors import InputError
 from lyacast.galaxy.catalog import ColumnOptions, read_galaxies
 from lyacast.galaxy.derived import complete
 from lyacast.galaxy.galaxies import Galaxies
-from lyacast.galaxy.predict import SUFFIXES, TARGET_VARIABLES
+from lyacast.galaxy.predict import SUFFIXES
 from lyacast.galaxy.relation import Target
+from lyacast.galaxy.terms import response_name
 from lyacast.plots.style import BLUE, DARK, GREEN, GREY, ORANGE, PURPLE, RED, new_figure, plain, styled
 
 if TYPE_CHECKING:
@@ -89,13 +90,13 @@ def plot_predictions(
     table: Table, target: Target, *, columns: ColumnOptions | Mapping[str, str] | None = None
 ) -> Figure:
     """Draw a table that `predict_galaxies` made; `columns` are the options that it was read with."""
-    names = [f"pred_log_{TARGET_VARIABLES[target]}{suffix}" for suffix in SUFFIXES]
+    names = [f"pred_log_{response_name(target)}{suffix}" for suffix in SUFFIXES]
     if not set(names) <= set(table.colnames):
         raise InputError(f"The figure needs the columns {', '.join(names)}. Keep them in the table.")
     median, low, high = (np.ma.filled(np.ma.asarray(table[name].data, dtype=float), np.nan) for name in names)
     galaxies = read_galaxies(table[[name for name in table.colnames if name not in names]], columns).galaxies
     galaxies = complete(galaxies)
-    observed, is_limit = _observed(galaxies, TARGET_VARIABLES[target])
+    observed, is_limit = _observed(galaxies[target])
     if np.isfinite(observed + median).any():
         figure = new_figure(4.8, 5.8)
         points = Points(observed, median, low, high, is_limit)

@@ -1,0 +1,171 @@
+"""`lyacast galaxy transmission` and `lyacast galaxy neutral-fraction`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+import numpy as np
+
+from lyacast.cli.batch_options import SOME_FAILED
+from lyacast.cli.options import output_option, overwrite_option, plot_option, relation_option
+from lyacast.cli.table_options import report_mapping, table_options
+from lyacast.errors import InputError
+from lyacast.galaxy.catalog import ColumnOptions, iter_galaxies
+from lyacast.galaxy.predict import load_relation, own_columns, read_for, with_predictions
+from lyacast.inference.neutral_fraction import fit_neutral_fraction
+from lyacast.inference.transmission import Tally, transmission_columns, transmission_meta
+from lyacast.io.atomic import check_output
+from lyacast.io.tables.write import check_table_output, format_table, write_chunks, write_table
+from lyacast.physics.bubbles import BUBBLE_SIZE
+
+if TYPE_CHECKING:
+    from astropy.table import Table
+
+PRINTED_ROWS = 100
+DRAWN_ROWS = 20_000
+
+_limit_sigma_option = click.option(
+    "--limit-sigma", type=float, default=3.0, help="How many times the noise the upper limits are."
+)
+
+
+def _check_outputs(
+    output: Path | None, figure: str | None, overwrite: bool, inputs: list[str]
+) -> Path | None:
+    """Refuse outputs that must not be written, and say where the figure goes."""
+    if output:
+        check_table_output(output, overwrite=overwrite, inputs=inputs)
+    if not figure:
+        return None
+    path = output.with_suffix(".png") if output else Path(figure)
+    check_output(path, overwrite=overwrite, inputs=inputs)
+    return path
+
+
+@click.command()
+@click.argument("table")
+@relation_option
+@_limit_sigma_option
+@output_option
+@plot_option
+@overwrite_option
+@table_options
+def transmission(
+    table: str,
+    relation: str,
+    limit_sigma: float,
+    output: Path | None,
+    plot: bool,
+    overwrite: bool,
+    columns: ColumnOptions,
+) -> None:
+    """Each galaxy's observed Lyα over the predicted, with its 68% interval.
+
+    TABLE, of any size, has predictors and an observed luminosity, flux or EW. A non-detection, written
+    as <25 or measured below 2σ, gives an upper limit.
+    """
+    inputs = [table, relation]
+    figure = _check_outputs(output, "transmission.png" if plot else None, overwrite, inputs)
+    loaded, tally = load_relation(relation), Tally()
+    first: list[Any] = []
+
+    def chunks() -> Iterator[Table]:
+        for catalog in iter_galaxies(table, columns, extra=own_columns(loaded)):
+            if not first:
+                report_mapping(catalog.mapping)
+            added = transmission_columns(catalog.galaxies, loaded, limit_sigma)
+            result = with_predictions(catalog.table, added)
+            tally.add(result)
+            if not first:
+                shown = result[[result.colnames[0], *added]][:DRAWN_ROWS].copy()
+                first.extend([shown, np.array(catalog.galaxies.value("z")[:DRAWN_ROWS])])
+            yield result
+        tally.check()
+
+    if output:
+        meta = transmission_meta(loaded, limit_sigma)
+        write_chunks(chunks(), output, meta=meta, overwrite=overwrite, inputs=inputs)
+    else:
+        if (rows := sum(map(len, chunks()))) > PRINTED_ROWS:
+            click.echo(f"The first {PRINTED_ROWS} of {rows:,} rows. Write them all with -o.", err=True)
+        click.echo(format_table(first[0][:PRINTED_ROWS]))
+    click.echo(tally.summary(), err=True)
+    if figure:
+        from lyacast.plots.reionization import plot_transmission_table
+        from lyacast.plots.style import save_figure
+
+        save_figure(plot_transmission_table(*first), figure)
+        click.echo(f"Drew the first {len(first[0]):,} rows in {figure}.", err=True)
+    if tally.failed:
+        raise click.exceptions.Exit(SOME_FAILED)
+
+
+def _edges(text: str | None) -> list[float] | None:
+    try:
+        return None if text is None else [float(edge) for edge in text.split(",")]
+    except ValueError:
+        raise InputError(
+            f"--z-bins takes edges with commas between, such as 6.5,7.5,9; got {text!r}."
+        ) from None
+
+
+@click.command()
+@click.argument("table")
+@click.option("--z-bins", metavar="EDGES", help="Edges of the redshift bins.  [default: 4.5,6,7,8,10,30]")
+@relation_option
+@_limit_sigma_option
+@click.option("--min-ew", type=float, default=0.0, help="The sample was cut at this observed rest EW (Å).")
+@click.option("--min-flux", type=float, default=0.0, help="The sample was cut at this flux (erg/s/cm²).")
+@click.option("--complete", is_flag=True, help="A sample without non-detections was not chosen for its Lyα.")
+@click.option("--anchor", metavar="TABLE", help="Your own galaxies in an ionised IGM, to refine the anchor.")
+@click.option("--no-anchor", is_flag=True, help="Take the relation at face value.")
+@click.option(
+    "--bubble-size",
+    type=float,
+    default=BUBBLE_SIZE,
+    help="Median comoving Mpc to a bubble's edge at x_HI = 0.5.",
+)
+@click.option("--transmission-table", metavar="TABLE", help="Your own sightlines: x_hi and transmission.")
+@output_option
+@plot_option
+@overwrite_option
+@table_options
+def neutral_fraction(
+    table: str,
+    z_bins: str | None,
+    relation: str,
+    anchor: str | None,
+    no_anchor: bool,
+    output: Path | None,
+    plot: bool,
+    overwrite: bool,
+    **settings: Any,
+) -> None:
+    """The IGM's neutral fraction in redshift bins, from a sample of galaxies.
+
+    TABLE has z, predictors such as m_uv, and each galaxy's observed Lyα luminosity, flux or EW. Include
+    the non-detections, as limits such as <25 or as measurements with errors.
+    """
+    if anchor and no_anchor:
+        raise InputError("Give --anchor or --no-anchor, not both.")
+    inputs = [name for name in (table, relation, anchor, settings["transmission_table"]) if name]
+    figure = _check_outputs(output, "neutral_fraction.png" if plot else None, overwrite, inputs)
+    loaded = load_relation(relation)
+    catalog = read_for(loaded, table, settings["columns"])
+    report_mapping(catalog.mapping)
+    result = fit_neutral_fraction(
+        catalog, z_bins=_edges(z_bins), relation=loaded, anchor=anchor or not no_anchor, **settings
+    )
+    for note in result.notes:
+        click.echo(note, err=True)
+    click.echo(result.summary(notes=False))
+    if output:
+        write_table(result.to_table(), output, overwrite=overwrite, inputs=inputs)
+    if figure:
+        from lyacast.plots.style import save_figure
+
+        save_figure(result.plot(), figure)
+        click.echo(f"Drew {figure}.", err=True)

@@ -1,0 +1,124 @@
+"""x_HI from galaxies, on real and on simulated surveys: `python -m validation.neutral_fraction`."""
+
+import numpy as np
+from astropy.table import Table
+
+from lyacast.galaxy.catalog import Catalog
+from lyacast.galaxy.default import PIVOT_FUV, DefaultRelation
+from lyacast.galaxy.default_traits import COLUMNS, TRAITS
+from lyacast.galaxy.galaxies import Galaxies
+from lyacast.galaxy.predict import load_relation
+from lyacast.inference.galaxy_anchor import without_errors
+from lyacast.inference.galaxy_igm_models import BUBBLE_SIZE_ERROR
+from lyacast.inference.neutral_fraction import fit_neutral_fraction
+from lyacast.physics import bubbles
+from validation import galaxy_reference_distant as distant
+from validation.build_relation import anchored_on
+from validation.galaxy_reference import as_galaxies
+
+SURVEYS, SIZE, Z = 200, 100, 7.0
+NOISE = 4.0  # Å
+JWST = ("m_uv", "beta", "lum_hbeta", "lum_oiii", "lum_oii", "uv_size")
+EVERYTHING = (*JWST, "lum_u", "lum_b", "lum_i", "lum_halpha", "lum_nii", "v95", "w90", "mass", "oh")
+
+
+def _catalog(galaxies: Galaxies) -> Catalog:
+    return Catalog(Table(), galaxies, None)
+
+
+def real_surveys(relation: DefaultRelation) -> None:
+    surveys = distant.anchors()
+    tests = {
+        f"{name}, anchored on the other survey": (
+            table,
+            anchored_on(relation, *(each for each in surveys.values() if each is not table)),
+        )
+        for name, table in surveys.items()
+    }
+    tests["Pentericci, without the correction"] = (
+        surveys["Pentericci"],
+        relation.with_correction(relation.local.correction),
+    )
+    tests |= {
+        "Tang, emitters only": (distant.tang(), relation),
+        "Cassata, emitters only": (distant.cassata(), relation),
+    }
+    for label, (table, used) in tests.items():
+        fit = fit_neutral_fraction(_catalog(as_galaxies(table)), z_bins=[4.5, 7], relation=used)
+        print(f"{label}\n  {fit.bins[0].summary()}")
+
+
+def simulate(
+    relation: DefaultRelation, rng: np.random.Generator, size: int, x_hi: float, bubble_size: float
+) -> dict[str, np.ndarray]:
+    """Galaxies drawn from the relation's own distant population, each seen through a bubble of its own."""
+    population, correction = relation.distant.population, relation.distant.correction
+    traits = rng.multivariate_normal(population.mean, population.covariance, size)
+    values = {"z": np.full(size, Z)}
+    for name in EVERYTHING:
+        column = COLUMNS[name]
+        value = (traits @ column.weights + rng.normal(0, column.floor, size) - column.zero) / column.scale
+        values[name] = 10**value if column.logged else value
+    exact = without_errors(relation)
+    ew, v_red = (
+        10 ** exact.predict(Galaxies(size, values), target).quantile(rng.random(size))
+        for target in ("ew", "v_red")
+    )
+    ew *= 10 ** (
+        rng.normal(0, correction.offset_error)
+        + rng.normal(0, correction.slope_error) * (traits[:, TRAITS.index("fuv")] - PIVOT_FUV)
+    )
+    radius = 10 ** rng.normal(bubbles.log_median_radius(x_hi, bubble_size), bubbles.BUBBLE_SCATTER, size)
+    return values | {
+        "ew_lya": ew * bubbles.line_transmission(Z, x_hi, radius, v_red) + rng.normal(0, NOISE, size)
+    }
+
+
+def _fit(
+    values: dict[str, np.ndarray], keep: tuple[str, ...], **settings: float
+) -> tuple[float, float, float]:
+    """Lines under 3σ become limits. The median of x_HI, and its 68% interval."""
+    limit = values["ew_lya"] < 3 * NOISE
+    kept = {name: values[name] for name in ("z", *keep)} | {"ew_lya": np.maximum(values["ew_lya"], 3 * NOISE)}
+    galaxies = Galaxies(len(limit), kept, {"ew_lya": np.full(len(limit), NOISE)}, {"ew_lya": limit})
+    x_hi = fit_neutral_fraction(_catalog(galaxies), **settings).x_hi
+    return x_hi.median, *x_hi.interval()
+
+
+def simulated_surveys(relation: DefaultRelation) -> None:
+    rng = np.random.default_rng(0)
+    truths, fits = (np.arange(SURVEYS) + 0.5) / SURVEYS, dict[str, list[tuple[float, float, float]]]()
+    for x_hi in truths:
+        bubble_size = bubbles.BUBBLE_SIZE * 10 ** rng.normal(0, BUBBLE_SIZE_ERROR)
+        values = simulate(relation, rng, SIZE, x_hi, bubble_size)
+        parent = simulate(relation, rng, 3 * SIZE, x_hi, bubble_size)
+        emitters = {name: column[parent["ew_lya"] > 15] for name, column in parent.items()}
+        exact = simulate(without_errors(relation), rng, SIZE, x_hi, bubble_size)
+        results = {
+            "M_UV alone": _fit(values, ("m_uv",)),
+            "JWST's columns": _fit(values, JWST),
+            "every column": _fit(values, EVERYTHING),
+            "exact anchor, M_UV alone": _fit(exact, ("m_uv",), anchor=False),
+            "exact anchor, JWST's columns": _fit(exact, JWST, anchor=False),
+            "EW > 15 Å, cut stated": _fit(emitters, JWST, min_ew=15),
+            "EW > 15 Å, cut not stated": _fit(emitters, JWST),
+            "bubbles 3 times larger": _fit(
+                simulate(relation, rng, SIZE, x_hi, 3 * bubbles.BUBBLE_SIZE), JWST
+            ),
+        }
+        for label, result in results.items():
+            fits.setdefault(label, []).append(result)
+    print(f"\n{SURVEYS} simulated surveys of {SIZE} galaxies at z = {Z:g}, x_HI uniform")
+    for label, results_of in fits.items():
+        median, low, high = np.transpose(results_of)
+        print(
+            f"  {label:30} {np.mean((low < truths) & (truths < high)):.0%} inside 68%, "
+            f"half-width {np.mean(high - low) / 2:.3f}, bias {np.mean(median - truths):+.3f}"
+        )
+
+
+if __name__ == "__main__":
+    shipped = load_relation()
+    assert isinstance(shipped, DefaultRelation)
+    real_surveys(shipped)
+    simulated_surveys(shipped)
