@@ -1,4 +1,4 @@
-"""Write a mock catalogue to try `lyacast galaxy lf` and `lyacast galaxy map` on. Its galaxies are invented."""
+"""Write a catalogue of invented galaxies, to try `lyacast galaxy lf` and `lyacast galaxy map` on."""
 
 import lyacast
 

@@ -51,14 +51,12 @@ def compare_with_observed(folder: Path, figure_path: str | None) -> None:
     def rms(values: np.ndarray) -> float:
         return float(np.sqrt(np.mean(values**2)))
 
-    whole, strong = (luminosity_function(UV, z=Z, volume=1e9, bin_width=0.1, min_ew=ew) for ew in (None, 25))
+    whole, strong = (luminosity_function(UV, z=Z, volume=1e8, bin_width=0.1, min_ew=ew) for ew in (None, 25))
     galaxies = Galaxies(len(M_UV), {"m_uv": M_UV, "z": np.full(len(M_UV), Z)})
     best = min(np.arange(0.05, 1, 0.01), key=lambda fraction: rms(residuals(constant_escape(fraction))))
     curves = {
         "Default relation": (whole.log_lum, np.log10(whole.phi)),
         "Default relation, EW > 25 Å": (strong.log_lum, np.log10(strong.phi)),
-        "Its median alone": without_scatter(load_relation().predict(galaxies, "luminosity").quantile(0.5)),
-        "Escape fraction 0.1": constant_escape(0.1),
         "Escape fraction 0.3": constant_escape(0.3),
         f"Escape fraction {best:.2f}, fitted to these points": constant_escape(best),
     }
@@ -74,6 +72,9 @@ def compare_with_observed(folder: Path, figure_path: str | None) -> None:
         print(f"Default relation, {name} log L = 43.2: {errors[rows].mean():+.2f}")
     smooth = np.polynomial.Polynomial.fit(points["log_L"], points["log_phi"], 2)
     print(f"The points about their own parabola: RMS {rms(smooth(points['log_L']) - points['log_phi']):.2f}")
+    median = 10 ** load_relation().predict(galaxies, "luminosity").quantile(0.5)
+    light = np.trapezoid(median * UV.phi(M_UV) * (UV.m_faint >= M_UV), M_UV)
+    print(f"The median alone gives {light / whole.luminosity_density:.0%} of the light")
     print(whole, end="\n\n")
 
     if figure_path:

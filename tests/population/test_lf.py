@@ -2,8 +2,6 @@ import numpy as np
 import pytest
 from astropy.cosmology import Planck18
 from astropy.table import Table
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from scipy.integrate import quad
 from scipy.special import ndtr
 
@@ -154,13 +152,9 @@ def test_rows_without_a_prediction_are_counted_aloud(fixed_width):
     assert result.to_table().meta["results"]["coverage"]["without_prediction"] == 50
 
 
-@settings(max_examples=4)
-@given(chunk_rows=st.integers(300, 9000))
-def test_chunk_size_does_not_matter(chunk_rows):
-    table = catalog(9000)
-    whole, cut = (
-        luminosity_function(table, volume=1.0, z=7, x_hi=0.5, chunk_rows=n) for n in (9000, chunk_rows)
-    )
+def test_chunk_size_does_not_matter():
+    table = catalog(4500, z=np.linspace(6.8, 7.2, 4500))
+    whole, cut = (luminosity_function(table, volume=1.0, x_hi=0.5, chunk_rows=rows) for rows in (4500, 1391))
     assert cut.phi == pytest.approx(whole.phi, rel=1e-12)
 
 

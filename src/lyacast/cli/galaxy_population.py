@@ -17,7 +17,7 @@ from lyacast.cli.table_options import report_mapping, table_options
 from lyacast.errors import InputError
 from lyacast.galaxy.predict import load_relation
 from lyacast.io.atomic import check_output
-from lyacast.io.tables.read import CHUNK_ROWS, count_rows
+from lyacast.io.tables.read import CHUNK_ROWS, count_rows, split_part
 from lyacast.io.tables.write import check_table_output, format_table, write_table
 from lyacast.physics.cosmology import LITTLE_H
 from lyacast.population import intensity
@@ -66,7 +66,10 @@ def _resumable(
 ) -> Iterator[Mapper]:
     """A parallel `map` with a progress bar, whose finished chunks outlive a kill until the block ends."""
     meta = provenance(checksum=load_relation(settings["relation"]).checksum, **settings)
-    with Journal(output, meta=meta, inputs=[table] if table else []) as journal, warnings.catch_warnings():
+    with (
+        Journal(output, meta=meta, inputs=[split_part(table)[0]] if table else []) as journal,
+        warnings.catch_warnings(),
+    ):
         warnings.simplefilter("ignore", IncompletePopulationWarning)
 
         def mapper(function: Callable[[Any], Sums], chunks: Iterable[Any]) -> Iterator[Sums]:
@@ -75,12 +78,7 @@ def _resumable(
                     progress.advance(int(part["rows_read"]), replayed=journal.replaying)
                     yield part
 
-        try:
-            yield mapper
-        except InputError:
-            # The user will change the input or a setting, which a journal would refuse.
-            journal.discard()
-            raise
+        yield mapper
 
 
 def _figure_path(output: Path | None, name: str, overwrite: bool, inputs: tuple[Path, ...]) -> Path:
@@ -141,13 +139,13 @@ def lf(
     if uv_schechter is not None:
         m_star, phi_star, alpha = uv_schechter
         source = UVLuminosityFunction(m_star=m_star, phi_star=phi_star, alpha=alpha, m_faint=uv_faint)
-    inputs = tuple(path for path in (table, observed) if path)
+    inputs = tuple(split_part(path)[0] for path in (table, observed) if path)
     outputs = []
     if output:
-        stem, dot, extension = output.name.rpartition(".")
+        stem = Path(output.name.removesuffix(".gz")).stem
         outputs = [
             output,
-            *(output.with_name(f"{stem}_{part}{dot}{extension}") for part in ("ew", "emitters")),
+            *(output.with_name(f"{stem}_{part}{output.name[len(stem) :]}") for part in ("ew", "emitters")),
         ]
     for path in outputs:
         check_table_output(path, overwrite=overwrite, inputs=inputs)
@@ -203,13 +201,14 @@ def intensity_map(
 
     The output is FITS (.fits) or HDF5 (.h5), and holds the power spectrum too.
     """
+    inputs = (split_part(table)[0],)
     if output:
-        check_cube_output(output, overwrite=overwrite, inputs=(table,))
+        check_cube_output(output, overwrite=overwrite, inputs=inputs)
     if power:
         if output and power.resolve() == output.resolve():
             raise InputError("--power and --output name the same file. Choose another name for one.")
-        check_table_output(power, overwrite=overwrite, inputs=(table,))
-    figure_path = _figure_path(output or power, "map", overwrite, (table,)) if plot else None
+        check_table_output(power, overwrite=overwrite, inputs=inputs)
+    figure_path = _figure_path(output or power, "map", overwrite, inputs) if plot else None
 
     with _resumable(table, output or power, workers, settings) as mapper:
         result = intensity.intensity_map(table, mapper=mapper, **settings)

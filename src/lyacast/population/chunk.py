@@ -4,16 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from lyacast.arrays import Floats, Ints
 from lyacast.errors import InputError
 from lyacast.galaxy.galaxies import Galaxies
-
-if TYPE_CHECKING:
-    from astropy.table import Column
 
 Sums = dict[str, np.ndarray]
 Mapper = Callable[[Callable[["Chunk"], Sums], Iterable["Chunk"]], Iterable[Sums]]
@@ -35,13 +32,12 @@ def take(galaxies: Galaxies, rows: slice | Ints, first_row: int = 0) -> Galaxies
     return Galaxies(size, values, errors, limits, flags, first_row)
 
 
-def column_numbers(column: Column) -> Floats:
+def column_numbers(values: np.ndarray, name: str) -> Floats:
     """A column as floats, with NaN for a blank."""
-    values = column.data
     try:
         return np.ma.filled(values if values.dtype.kind == "f" else values.astype(float), np.nan)
     except ValueError as error:
-        raise InputError(f"The column {column.name} must hold only numbers: {error}.") from error
+        raise InputError(f"The column {name} must hold only numbers: {error}.") from error
 
 
 @dataclass(frozen=True)
@@ -55,7 +51,7 @@ class Chunk:
     """
 
     galaxies: Galaxies
-    columns: Mapping[str, Any]
+    columns: Mapping[str, np.ndarray]
     rows_read: int
     start: int = 0
     chosen: Ints | None = None
@@ -70,7 +66,7 @@ class Chunk:
 
     def numbers(self, name: str, *, low: float = -np.inf, high: float = np.inf, component: int = 0) -> Floats:
         """A column that every row must have, or one component of a column of vectors."""
-        values = column_numbers(self.columns[name])
+        values = column_numbers(self.columns[name], name)
         values = values[:, component] if values.shape[1:] == (3,) else values
         if values.ndim > 1:
             raise InputError(f"The column {name} must hold one number a row.")
@@ -78,7 +74,7 @@ class Chunk:
             row = good.argmin()
             allowed = f" from {low:g}" * (low > -np.inf) + f" to {high:g}" * (high < np.inf)
             raise InputError(
-                f"Row {self.row_number(row):,} has {name} = {values[row]:g}, but needs a finite number{allowed}. "
-                "Correct it or remove the row."
+                f"Row {self.row_number(row):,} has {name} = {values[row]:g}, but needs a finite "
+                f"number{allowed}. Correct it or remove the row."
             )
         return values

@@ -50,7 +50,7 @@ class IntensityMap(Result):
     def summary(self) -> str:
         box, space = self.box, "redshift" if self.meta["settings"]["velocity"] else "real"
         lines = [
-            f"Lyα intensity of {self.coverage.rows:,} galaxies at z = {box.z:g}, relation {self.meta['model']}",
+            f"Lyα of {self.coverage.rows:,} galaxies at z = {box.z:g}, relation {self.meta['model']}",
             f"Cube: {box.cells}³ cells over {box.size:.5g} comoving Mpc (no h), in {space} space; a cell is "
             f"{box.cell_size / box.mpc_per_arcsec:.3g}″ by {box.cell_size * box.angstrom_per_mpc:.3g} Å",
             f"Total luminosity: {self.total_luminosity:.4g} erg/s",

@@ -34,7 +34,7 @@ class Bins:
         return np.fmin(np.fmax((values - self.low) / self.width + 1, 0), self.count + 1).astype(np.intp)
 
     def sums(self, index: Ints, weights: Floats) -> Floats:
-        return np.bincount(index.ravel(), weights.ravel(), minlength=self.count + 2)
+        return np.bincount(index.ravel(), weights.ravel(), minlength=self.count + 2).astype(float)
 
 
 LOG_EW_BINS = Bins(-1, 0.2, 25)

@@ -72,6 +72,8 @@ class LuminosityFunction(Result):
 
         columns = {"log_lum": self.log_lum, "phi": self.phi, "phi_err": self.phi_err}
         if self.schechter is not None:
-            columns["phi_schechter"] = self.schechter.phi(self.log_lum)
+            low, high = self.schechter.log_lum_range
+            fitted = (self.log_lum > low) & (self.log_lum < high)
+            columns["phi_schechter"] = np.where(fitted, self.schechter.phi(self.log_lum), np.nan)
         described = {"log_lum": "bin centre, log10 erg/s", "phi": "per comoving Mpc^3 per dex"}
         return Table(columns, descriptions=described, meta=self.meta)

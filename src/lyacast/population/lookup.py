@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
-from math import prod
+from math import log, pi, prod
 
 import numpy as np
 
@@ -25,8 +25,8 @@ BLOCK_ROWS = 2**16
 MAX_ENTRIES = 2**25
 LOG_STEP = 0.1
 LINEAR_STEPS = {"m_uv": 0.125, "beta": 0.1, "ebv": 0.05, "oh": 0.1, "f_cov": 0.05}
-# Quantiles are stored at even steps in σ.
-REACH, KNOTS = 6.0, 97
+# Quantiles are stored at even steps in `_deviate`, out to a probability of 10⁻⁹.
+REACH, KNOTS = 5.5, 97
 _NOT_AXES = {"z", "distance", *OBSERVED_LYA}
 
 
@@ -52,8 +52,10 @@ class Axis:
     def place(self, values: Floats) -> Floats:
         """In steps. Blanks and values off the grid go to the last node, whose cell is never trusted."""
         with np.errstate(all="ignore"):
-            scaled = values if self.name in LINEAR_STEPS else np.log10(values)
-        place = ((scaled - self.low) * (1 / self.step)).astype(np.float32)
+            if self.name in LINEAR_STEPS:
+                place = (values - self.low).astype(np.float32) * (1 / self.step)
+            else:
+                place = np.log((values * 10**-self.low).astype(np.float32)) * (1 / log(10) / self.step)
         place[~((place >= 0) & (place < self.nodes - 1))] = self.nodes - 1
         return place
 
@@ -69,21 +71,31 @@ def grid_for(galaxies: Galaxies) -> tuple[Axis, ...] | None:
     return axes if entries <= min(MAX_ENTRIES, 4 * rows_so_far) else None
 
 
+def _deviate(probability: Floats) -> Floats:
+    """Pólya's approximation to the normal deviate, which is much quicker than the exact one."""
+    depth = np.log((4 * probability * (1 - probability)).astype(np.float32))
+    return np.copysign(np.sqrt(depth * (-pi / 2)), (probability - 0.5).astype(np.float32))
+
+
+def _probability(deviate: Floats) -> Floats:
+    return 0.5 + 0.5 * np.sign(deviate) * np.sqrt(-np.expm1(-2 / pi * deviate**2))
+
+
 def _interpolate(table: Floats, index: Ints, steps: Sequence[tuple[int, Floats | float]]) -> Floats:
     """Multilinear, in a flat table. Each step is an axis's stride and the fraction to go along it."""
     if not steps:
         return table.take(index, mode="clip")
     (stride, fraction), *rest = steps
     near, far = _interpolate(table, index, rest), _interpolate(table[stride:], index, rest)
-    return near + fraction * (far - near)
+    far -= near
+    far *= fraction
+    return np.add(near, far, out=near)
 
 
 class Lookup:
     """One target of a relation at one redshift. Arrays are flat over the nodes, which also name the cells."""
 
     def __init__(self, relation: Relation, target: Target, axes: tuple[Axis, ...], z: float | None) -> None:
-        from scipy.special import ndtr
-
         self.relation, self.target, self.axes = relation, target, axes
         shape = [axis.nodes for axis in axes]
         self.strides = [prod(shape[place + 1 :]) for place in range(len(axes))]
@@ -96,7 +108,7 @@ class Lookup:
             return relation.predict(Galaxies(len(cells), values), target)
 
         nodes, centres = predicted(0), predicted(0.5)
-        probabilities = ndtr(np.linspace(-REACH, REACH, KNOTS))
+        probabilities = _probability(np.linspace(-REACH, REACH, KNOTS))
         quantiles = np.stack([nodes.quantile(each).astype(np.float32) for each in probabilities], axis=1)
         self.quantiles, self.flags = quantiles.ravel(), centres.flags
         self.trusted = np.all(
@@ -144,9 +156,7 @@ class Interpolated:
 
     def quantile(self, probability: Floats) -> Floats:
         """`probability` has shape (draws, galaxies)."""
-        from scipy.special import ndtri
-
-        place = (ndtri(probability).astype(np.float32) + REACH) * ((KNOTS - 1) / (2 * REACH))
+        place = (_deviate(probability) + REACH) * ((KNOTS - 1) / (2 * REACH))
         knot = np.floor(place).clip(0, KNOTS - 2)
         steps = [
             (KNOTS * stride, part) for stride, part in zip(self.lookup.strides, self.fractions, strict=True)

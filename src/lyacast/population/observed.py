@@ -36,7 +36,7 @@ def read_observed(source: Any, z: float | None) -> list[ObservedPoints]:
 
     def numbers(*choices: str) -> Floats:
         found = [names[name] for name in choices if name in names]
-        return column_numbers(table[found[0]]) if found else np.full(len(table), np.nan)
+        return column_numbers(table[found[0]].data, found[0]) if found else np.full(len(table), np.nan)
 
     scale = "log_phi" if "log_phi" in names else "phi"
     log_lum, value = numbers("log_lum", "log_l"), numbers(scale)

@@ -84,7 +84,8 @@ class Placer:
             row = values.argmin() if low < -ROUNDING else values.argmax()
             raise InputError(
                 f"Row {chunk.row_number(row):,} has {name} = {values[row]:.6g}, outside the box of 0 to "
-                f"{side:.6g} {self.units[axis]}. Check --box-size and --length-unit, and put the box's corner at 0."
+                f"{side:.6g} {self.units[axis]}. Check --box-size and --length-unit, "
+                "and put the box's corner at 0."
             )
         self.low[axis], self.high[axis] = min(self.low[axis], low), max(self.high[axis], high)
         return np.multiply(values, self.box.cells / side, dtype=float)
@@ -96,15 +97,15 @@ class Placer:
         spans = self.high - self.low
         if self.axes[2].lower() == "z" and spans[2] < 0.2 * spans[:2].min():
             raise InputError(
-                f"The column {self.axes[2]} spans only {spans[2]:.1%} of the box, so it looks like a redshift "
-                "and not a position. Name the positions with --positions X,Y,Z."
+                f"The column {self.axes[2]} spans only {spans[2]:.1%} of the box, so it looks like a "
+                "redshift and not a position. Name the positions with --positions X,Y,Z."
             )
         filled = self.high.max()
         if filled < 0.85 and (spans > 0.9 * filled).all():
             raise InputError(
                 f"The positions fill only 0 to {filled * self.sides[0]:.4g} of a box of {self.sides[0]:.4g} "
-                f"{self.units[0]}, which would dilute the intensity. Give --box-size in the positions' own unit, "
-                "and name that with --length-unit."
+                f"{self.units[0]}, which would dilute the intensity. Give --box-size in the positions' "
+                "own unit, and name that with --length-unit."
             )
 
 

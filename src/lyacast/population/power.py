@@ -64,7 +64,7 @@ def power_spectrum(
     shell = np.digitize(radius, edges).ravel()
 
     def total(values: Floats | float) -> Floats:
-        return np.bincount(shell, (share * values).ravel(), minlength=len(edges) + 1)[1:-1]
+        return np.bincount(shell, (share * values).ravel(), minlength=len(edges) + 1)[1:-1].astype(float)
 
     modes = total(1.0)
     shot = shot_noise * total(beam) / modes

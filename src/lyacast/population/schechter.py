@@ -11,6 +11,9 @@ from lyacast.errors import InputError
 LN10 = np.log(10)
 MIN_FIT_BINS = 4
 MIN_FIT_GALAXIES = 10
+# Scatter makes the form only approximate. Without this floor on each bin's relative error, the crowded
+# faint bins would set the whole fit, and its errors would be far too small.
+ERROR_FLOOR = 0.1
 
 
 def _log_schechter(log_ratio: Floats, log_phi_star: float, alpha: float) -> Floats:
@@ -62,7 +65,7 @@ class SchechterFit:
 
     Attributes:
         log_phi_star, log_lum_star, alpha: log10 per comoving Mpc³, log10 erg/s, and the faint-end slope.
-        errors: their 1σ Poisson errors, in that order.
+        errors: their 1σ errors, in that order, from Poisson errors and a floor of 10% a bin.
         log_lum_range: the span of the fitted bins.
         rms: the fitted bins' scatter about the fit, in dex, which shows how well the form suits them.
     """
@@ -97,6 +100,7 @@ def fit_schechter(log_lum: Floats, width: float, phi: Floats, counts: Floats) ->
         return None
     from scipy.optimize import least_squares
 
+    counts = 1 / (1 / counts + ERROR_FLOOR**2)
     nodes, weights = np.polynomial.legendre.leggauss(5)
 
     def model_over_data(parameters: Floats) -> Floats:

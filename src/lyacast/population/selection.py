@@ -31,8 +31,8 @@ class RedshiftChoice:
     def choose(self, redshifts: Floats, first_row: int) -> Bools:
         """The rows of a chunk that belong."""
         known = ~np.isnan(redshifts)
-        if known.any():
-            self.low, self.high = min(self.low, np.nanmin(redshifts)), max(self.high, np.nanmax(redshifts))
+        self.low = np.fmin.reduce(redshifts, initial=self.low)
+        self.high = np.fmax.reduce(redshifts, initial=self.high)
         if len(self.rows_at) <= MAX_SNAPSHOTS:
             values, counts = np.unique(redshifts[known], return_counts=True)
             self.rows_at.update(
@@ -69,8 +69,8 @@ class RedshiftChoice:
     def _check_whole(self) -> None:
         if self.dropped and self.z_range is None and not self._snapshots():
             raise InputError(
-                f"The table has {self._described()}, so --z {self.z:g} would keep only a slice of its volume. "
-                "Say which rows fill the volume with --z-range LOW HIGH."
+                f"The table has {self._described()}, so --z {self.z:g} would keep only a slice of its "
+                "volume. Say which rows fill the volume with --z-range LOW HIGH."
             )
 
     def _snapshots(self) -> int:
@@ -100,7 +100,7 @@ class RepeatCheck:
     def finish(self) -> None:
         if (repeats := self.repeats()) >= 2:
             raise InputError(
-                f"Each {self.column} appears about {repeats:.0f} times. If those rows are one galaxy seen from "
-                f"several directions, give --sightlines {repeats:.0f}; if they are different galaxies, "
-                "--sightlines 1."
+                f"Each {self.column} appears about {repeats:.0f} times. If those rows are one galaxy "
+                f"seen from several directions, give --sightlines {repeats:.0f}; if they are different "
+                "galaxies, --sightlines 1."
             )

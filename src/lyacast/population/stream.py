@@ -82,8 +82,9 @@ class Stream:
             if "z" in self.positions:
                 whole.values.pop("z")
             galaxies, chosen = self._of_redshift(whole, count)
-            rows = slice(None) if chosen is None else chosen
-            columns = {name: catalog.table[name][rows] for name in kept}
+            columns = {name: catalog.table[name].data for name in kept}
+            if chosen is not None:
+                columns = {name: values[chosen] for name, values in columns.items()}
             for check in checks:
                 check.add(columns[check.column])
             count += galaxies.size
