@@ -7,13 +7,24 @@ from typing import Any
 import numpy as np
 
 from lyacast.arrays import Floats
+from lyacast.errors import InputError
+from lyacast.limits import MAX_PIXELS, check_size
+from lyacast.pixels import air_to_vacuum, ascending, estimate_ivar, to_ivar
+
+MIN_REDSHIFT, MAX_REDSHIFT = -0.01, 20.0
+_PIXEL_ARGUMENTS = {"wavelength", "flux", "ivar", "error", "variance", "air"}
 
 
 class Spectrum:
     """A one-dimensional spectrum.
 
+    Give the noise as one of `ivar`, `error` (1σ) or `variance`; without any it is estimated from the
+    pixel-to-pixel scatter. Quantities are converted, and plain numbers are taken as Å and f_λ. `air` declares
+    air wavelengths. Masked or non-finite pixels become bad pixels, and those with no positive wavelength are
+    dropped. The arrays are copied.
+
     Attributes:
-        wavelength: observed vacuum Å, ascending, float64.
+        wavelength: observed vacuum Å, strictly ascending, float64.
         flux: f_λ, finite everywhere; erg/s/cm²/Å if `calibrated`, else the unit it came in.
         ivar: inverse variance of `flux`; 0 marks a bad pixel.
         z: redshift, or None until it is given.
@@ -22,11 +33,21 @@ class Spectrum:
         calibrated: whether the flux unit was known.
         resolution: resolving power λ/FWHM, or None if unknown.
         flags: what was assumed in reading it, such as "noise_estimated".
+        position: right ascension and declination in degrees, if a survey's file gave them.
+        catalog_row: the row of the redshift catalogue that matched, counted from 0.
     """
 
     wavelength: Floats
     flux: Floats
     ivar: Floats
+    z: float | None = None
+    z_err: float | None = None
+    name: str = ""
+    calibrated: bool = False
+    resolution: float | None = None
+    flags: tuple[str, ...] = ()
+    position: tuple[float, float] | None = None
+    catalog_row: int | None = None
 
     def __init__(
         self,
@@ -34,17 +55,182 @@ class Spectrum:
         flux: Any,
         *,
         ivar: Any = None,
+        error: Any = None,
+        variance: Any = None,
+        air: bool = False,
         z: float | None = None,
         z_err: float | None = None,
         name: str = "",
         calibrated: bool = False,
         resolution: float | None = None,
         flags: tuple[str, ...] = (),
+        position: tuple[float, float] | None = None,
+        catalog_row: int | None = None,
     ) -> None:
-        self.wavelength, self.flux, self.ivar = (np.asarray(a, dtype=float) for a in (wavelength, flux, ivar))
-        self.z, self.z_err, self.name = z, z_err, name
-        self.calibrated, self.resolution, self.flags = calibrated, resolution, flags
+        noises = {"ivar": ivar, "error": error, "variance": variance}
+        given = [kind for kind, values in noises.items() if values is not None]
+        if len(given) > 1:
+            raise InputError(f"Give the noise once, not as both {' and '.join(given)}.")
+
+        grid, values = _numbers(wavelength, "wavelength"), _numbers(flux, "flux")
+        _check_shapes(grid, values, "flux")
+        if _unit(wavelength) is not None:
+            grid = _to_angstrom(grid, _unit(wavelength))
+        weight = np.ones_like(values)
+        if given:
+            weight = _weights(given[0], noises[given[0]], grid, _unit(flux))
+        with np.errstate(all="ignore"):
+            if _unit(flux) is not None:
+                factor, calibrated = _flambda_factor(grid, _unit(flux), calibrated)
+                values, weight = values * factor, weight / factor**2
+            finite = np.isfinite(values)
+            values[~finite] = 0.0
+            weight[~(finite & (weight > 0) & (weight < np.inf))] = 0.0
+
+        grid, values, weight = ascending(grid, values, weight)
+        if not given:
+            weight, flags = estimate_ivar(values, weight > 0), (*flags, "noise_estimated")
+        self.wavelength, self.flux, self.ivar = air_to_vacuum(grid) if air else grid, values, weight
+        self._label(
+            z=z,
+            z_err=z_err,
+            name=name,
+            calibrated=calibrated,
+            resolution=resolution,
+            flags=flags,
+            position=position,
+            catalog_row=catalog_row,
+        )
+
+    @classmethod
+    def unchecked(cls, wavelength: Floats, flux: Floats, ivar: Floats, **labels: Any) -> Spectrum:
+        """Wrap arrays that already keep the attributes' promises, without copying or looking at them."""
+        spectrum = cls.__new__(cls)
+        spectrum.wavelength, spectrum.flux, spectrum.ivar = wavelength, flux, ivar
+        spectrum._label(**labels)
+        return spectrum
 
     def replace(self, **changes: Any) -> Spectrum:
-        """A copy with some attributes changed, such as `z` or `flux`."""
-        return Spectrum(**{**vars(self), **changes})
+        """A copy with some attributes changed, such as `z` or `flux`. New labels alone share the arrays."""
+        attributes = {**vars(self), **changes}
+        if _PIXEL_ARGUMENTS.isdisjoint(changes):
+            return Spectrum.unchecked(**attributes)
+        if "ivar" not in changes and ("error" in changes or "variance" in changes):
+            del attributes["ivar"]
+        return Spectrum(**attributes)
+
+    def _label(
+        self,
+        *,
+        z: float | None = None,
+        z_err: float | None = None,
+        name: str = "",
+        calibrated: bool = False,
+        resolution: float | None = None,
+        flags: tuple[str, ...] = (),
+        position: tuple[float, float] | None = None,
+        catalog_row: int | None = None,
+    ) -> None:
+        self.z, self.z_err = check_redshift(z, z_err)
+        self.position, self.catalog_row = position, catalog_row
+        self.resolution = number_within(resolution, 1.0, 1e7, "The resolving power")
+        self.name, self.calibrated, self.flags = str(name), bool(calibrated), tuple(dict.fromkeys(flags))
+
+    def __repr__(self) -> str:
+        span = f"{self.wavelength[0]:.0f}–{self.wavelength[-1]:.0f} Å"
+        return f"Spectrum({self.name!r}, {self.wavelength.size:,} pixels, {span}, z={self.z})"
+
+
+def check_redshift(z: Any, z_err: Any = None) -> tuple[float | None, float | None]:
+    """A redshift and its error as floats or None; values that cannot be either are refused."""
+    return (
+        number_within(z, MIN_REDSHIFT, MAX_REDSHIFT, "The redshift"),
+        number_within(z_err, 0.0, 1.0, "The redshift error (in z, not km/s)"),
+    )
+
+
+def number_within(value: Any, low: float, high: float, what: str) -> float | None:
+    """`value` as a float between two bounds. None passes through."""
+    if value is None:
+        return None
+    try:
+        number = np.nan if value is np.ma.masked else float(value)
+    except (TypeError, ValueError):
+        number = np.nan
+    if not low <= number <= high:
+        raise InputError(f"{what} must be one number from {low:g} to {high:g}, not {value}.")
+    return number
+
+
+def _unit(values: Any) -> Any:
+    """The astropy unit of a Quantity or table column, masked or not; otherwise None."""
+    wrapped = values.data if isinstance(values, np.ma.MaskedArray) else None
+    return getattr(values, "unit", getattr(wrapped, "unit", None))
+
+
+def _numbers(values: Any, what: str) -> Floats:
+    """A native float64 copy, with NaN where `values` is masked."""
+    try:
+        check_size(max(np.size(values), 1), MAX_PIXELS, "pixels in a spectrum")
+        with np.errstate(invalid="ignore"):
+            numbers = np.array(getattr(values, "unmasked", values), dtype=float)
+    except InputError:
+        raise
+    except (TypeError, ValueError) as error:
+        raise InputError(f"The {what} must be an array of numbers: {error}.") from error
+    mask = getattr(values, "mask", None)
+    if isinstance(mask, np.ndarray):
+        numbers[mask] = np.nan
+    return numbers
+
+
+def _check_shapes(wavelength: Floats, values: Floats, what: str) -> None:
+    if wavelength.ndim != 1 or wavelength.shape != values.shape:
+        raise InputError(
+            f"The wavelength has shape {wavelength.shape} and the {what} {values.shape}. "
+            "Give one-dimensional arrays of one length, for one object."
+        )
+
+
+def _weights(kind: str, noise: Any, wavelength: Floats, flux_unit: Any) -> Floats:
+    """Inverse variance in the flux's own unit."""
+    values = _numbers(noise, kind)
+    if values.ndim == 0:
+        values = np.full(wavelength.shape, values)
+    _check_shapes(wavelength, values, kind)
+    if (unit := _unit(noise)) is not None:
+        from astropy import units
+
+        sigma_unit = unit ** {"error": 1, "variance": 0.5, "ivar": -0.5}[kind]
+        if flux_unit is None or not sigma_unit.is_equivalent(flux_unit, units.spectral_density(1 * units.AA)):
+            raise InputError(
+                f"The {kind} is in {unit}, which does not suit a flux in {flux_unit or 'no unit'}."
+            )
+        with np.errstate(all="ignore"):
+            ratio = sigma_unit.to(flux_unit, 1.0, units.spectral_density(wavelength * units.AA))
+            return to_ivar(kind, values) / ratio**2
+    return to_ivar(kind, values)
+
+
+def _to_angstrom(values: Floats, unit: Any) -> Floats:
+    from astropy import units
+
+    if not unit.is_equivalent(units.AA, units.spectral()):
+        raise InputError(f"The wavelength is in '{unit}', which is not a length, frequency or energy.")
+    with np.errstate(divide="ignore"):
+        return unit.to(units.AA, values, units.spectral())
+
+
+def _flambda_factor(wavelength: Floats, unit: Any, calibrated: bool) -> tuple[Any, bool]:
+    """What turns flux in an astropy unit into f_λ, and whether that is then in erg/s/cm²/Å."""
+    from astropy import units
+
+    if isinstance(unit, units.FunctionUnitBase) or unit == units.mag:
+        raise InputError(f"The flux is in {unit}. Convert magnitudes to a flux density first.")
+    flambda = units.erg / units.s / units.cm**2 / units.AA
+    density = units.spectral_density(wavelength * units.AA)
+    for per, known in ((1, True), (units.sr, False), (units.cm**-2, False)):
+        if (unit * per).is_equivalent(flambda, density):
+            factor = (unit * per).to(flambda, 1.0, density)
+            return (factor, True) if known else (factor / np.nanmedian(factor), False)
+    return 1.0, calibrated

@@ -1,0 +1,1 @@
+"""Reading spectra: one reader a format, behind the table in formats.py."""

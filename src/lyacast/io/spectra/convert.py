@@ -1,0 +1,103 @@
+"""From a file's own units to observed vacuum Å and f_λ: the one place where that happens."""
+
+import re
+
+import numpy as np
+
+from lyacast.arrays import Floats
+from lyacast.errors import InputError
+from lyacast.io.spectra.options import SpectrumOptions
+from lyacast.io.spectra.record import Segment
+from lyacast.io.spectra.units import FluxUnit, parse_flux_unit, parse_wavelength_unit
+from lyacast.limits import MAX_PIXELS, check_size
+from lyacast.spectrum import Spectrum
+
+_NO_UNIT = ("", "none", "unknown", "undefined", "n/a", "---", "1", "dimensionless", "unitless")
+_NAME_THE_FLUX = "Give it with --flux-unit: uJy, say, or flambda or fnu for an arbitrary scale."
+
+
+def convert(segment: Segment, options: SpectrumOptions, notes: dict[str, str]) -> Spectrum:
+    """One segment as a Spectrum. What was understood of its units goes into `notes`."""
+    check_size(segment.flux.size, MAX_PIXELS, "pixels in a spectrum")
+    with np.errstate(invalid="ignore"):
+        stored, flux = np.asarray(segment.wavelength, dtype=float), np.asarray(segment.flux, dtype=float)
+        noise = None if segment.noise is None else np.asarray(segment.noise, dtype=float)
+    if stored.shape != flux.shape or (noise is not None and noise.shape != flux.shape):
+        raise InputError("The wavelength, flux and noise differ in length. Name the right ones with --parts.")
+
+    stated = str(options.wave_unit or segment.wave_unit)
+    wave_text = _only_possible_unit(stored, options) if stated.lower() in _NO_UNIT else stated
+    if (wave_unit := parse_wavelength_unit(wave_text)) is None:
+        raise InputError(f"The wavelength unit '{wave_text}' is not understood. Give it with --wave-unit.")
+    wavelength = wave_unit.to_angstrom(stored)
+
+    flux_text = str(options.flux_unit or segment.flux_unit)
+    flux_unit = parse_flux_unit(flux_text)
+    flags: tuple[str, ...] = ("not_flux_calibrated",) if flux_unit and flux_unit.counts else ()
+    if flux_unit is None:
+        flags = _check_unknown_flux(
+            flux, flux_text, in_microns=wave_unit.scale == 1e4, bare=wave_text != stated
+        )
+    with np.errstate(all="ignore"):
+        factor = (flux_unit or FluxUnit()).to_flambda(wavelength)
+        error_unit = None if options.flux_unit else parse_flux_unit(segment.error_unit)
+        if (
+            noise is not None
+            and segment.noise_kind == "error"
+            and flux_unit
+            and flux_unit.absolute
+            and error_unit
+        ):
+            noise = noise * (error_unit.to_flambda(wavelength) if error_unit.absolute else factor)
+        elif noise is not None:
+            noise = noise * factor ** {"error": 1, "variance": 2, "ivar": -2}[segment.noise_kind]
+        flux = flux * factor
+    if segment.good is not None:
+        # Through the noise where there is one, so that a masked pixel keeps its flux for figures.
+        (flux if noise is None else noise)[~segment.good] = np.nan
+
+    air = segment.air if options.air is None else options.air
+    medium = {True: "air, converted to vacuum", False: "vacuum", None: "taken as vacuum (else --air)"}[air]
+    notes["wavelength unit"] = f"{wave_text}{'' if wave_text == stated else ' (from the values)'}; {medium}"
+    notes["flux unit"] = flux_text if flux_unit else f"{flux_text or 'not stated'}; taken as f_λ on any scale"
+    return Spectrum(
+        wavelength,
+        flux,
+        air=bool(air),
+        calibrated=bool(flux_unit and flux_unit.absolute),
+        flags=flags,
+        **{segment.noise_kind: noise},  # type: ignore[arg-type]
+    )
+
+
+def _only_possible_unit(values: Floats, options: SpectrumOptions) -> str:
+    """The unit of unlabelled wavelengths, where only one could put Lyα in the spectrum."""
+    real = values[(values > 0) & (values < np.inf)]
+    if not real.size:
+        raise InputError(
+            "No wavelength is a positive number. Name the right column with --parts wavelength=NAME."
+        )
+    low, high = real.min(), real.max()
+    if high > 1200 and (low > 700 or high > 2700 or options.rest_frame or options.z == 0) and low > 50:
+        return "Angstrom"
+    if low >= 2.9 and high <= 4.5:
+        return "log10"
+    if 0.08 < low < 2.3 and high < 30:
+        return "um"
+    likely = "nm" if low > 50 else "m" if high < 1e-4 else "ln" if low > 6.5 and high < 11 else "UNIT"
+    raise InputError(
+        f"The wavelengths run from {low:.5g} to {high:.5g} with no unit. Give it with --wave-unit {likely} "
+        "(angstrom, nm, um, m, log10 or ln; wave_unit= in Python)."
+    )
+
+
+def _check_unknown_flux(flux: Floats, text: str, *, in_microns: bool, bare: bool) -> tuple[str, ...]:
+    """Flux of no known unit is taken as f_λ. Refuse or flag it where f_ν, which has another slope, is likely."""
+    if re.search(r"mag|erg|jy|hz|\bw\b", text, re.I):
+        raise InputError(f"The flux unit '{text}' is not a flux density that lyacast knows. {_NAME_THE_FLUX}")
+    sample = np.abs(flux[:: max(flux.size // 200, 1)])
+    sample = np.sort(sample[sample > 0])
+    level = sample[sample.size // 2] if sample.size else 1e-17
+    if level < 1e-24 or (in_microns and bare and level > 1e-10):
+        raise InputError(f"The flux (about {level:.1g}) has no unit, and may be f_ν or f_λ. {_NAME_THE_FLUX}")
+    return ("flux_unit_assumed",) if in_microns and level > 1e-10 else ()

@@ -1,0 +1,268 @@
+"""A view of a FITS file that decodes only the cards and columns asked for.
+
+astropy spends 30 ms building the 237 columns beside an SDSS redshift, and CFITSIO refuses real files whose
+cards are out of order. Headers, images and fixed-width binary tables are therefore viewed in place here; the
+rarer encodings are left to astropy.
+"""
+
+import gzip
+import io
+import math
+import mmap
+import re
+import zlib
+from collections.abc import Iterator
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lyacast.errors import InputError
+from lyacast.limits import MAX_DECOMPRESSED_BYTES, check_size
+
+_BLOCK, _CARD = 2880, 80
+_SIGNATURE = b"SIMPLE  ="
+_IMAGE_TYPES = {8: "u1", 16: ">i2", 32: ">i4", 64: ">i8", -32: ">f4", -64: ">f8"}
+_COLUMN_TYPES = {"L": "S1", "B": "u1", "I": ">i2", "J": ">i4", "K": ">i8", "E": ">f4", "D": ">f8"}
+_WIDTHS = {
+    "X": 1 / 8,
+    "L": 1,
+    "B": 1,
+    "A": 1,
+    "I": 2,
+    "J": 4,
+    "E": 4,
+    "K": 8,
+    "D": 8,
+    "C": 8,
+    "P": 8,
+    "M": 16,
+    "Q": 16,
+}
+_STRING = re.compile(r"\s*'((?:[^']|'')*)'")
+_COLUMN_CARD = re.compile(rb"T(TYPE|FORM)(\d+) *= *'([^']*)'")
+_CUT_SHORT = "The file is cut short. Copy or download it again."
+
+
+class _Column(NamedTuple):
+    number: int
+    name: str
+    offset: int
+    repeat: int
+    code: str
+
+
+class Hdu:
+    """One header and its data. Column names are matched without regard to case."""
+
+    def __init__(self, content: Any, start: int, number: int) -> None:
+        self._content, self._start, self.number = content, start, number
+        end = content.find(b"END     ", start)
+        while end >= 0 and (end - start) % _CARD:
+            end = content.find(b"END     ", end + 1)
+        if end < 0:
+            raise InputError(_CUT_SHORT)
+        self._header = bytes(content[start:end])
+        self._data_start = _whole_blocks(end + _CARD)
+        axes = [self.get(f"NAXIS{axis}") for axis in range(min(int(self.get("NAXIS", 0)), 99), 0, -1)]
+        if not all(isinstance(n, int) and n >= 0 for n in (*axes, self.get("PCOUNT", 0))):
+            raise InputError(f"The header of HDU {number} is corrupt: it does not give the size of its data.")
+        self._axes = tuple(axes)
+        cells = math.prod(axes) + self.get("PCOUNT", 0) if axes else 0
+        self._data_end = self._data_start + cells * abs(self.get("BITPIX", 8)) // 8
+        if cells and self._data_end > len(content):
+            raise InputError(_CUT_SHORT)
+        self.next_start = _whole_blocks(self._data_end)
+        self._kind = self.get("XTENSION", "IMAGE") if number else "IMAGE"
+
+    def get(self, key: str, default: Any = None, *, strip: bool = True) -> Any:
+        """A card's value as str, bool, int or float."""
+        label = f"{key:<8}=".encode()
+        at = self._header.find(label)
+        while at > 0 and at % _CARD:
+            at = self._header.find(label, at + 1)
+        if at < 0:
+            return default
+        field = self._header[at + 9 : at + _CARD].decode("latin-1")
+        if quoted := _STRING.match(field):
+            return quoted[1].replace("''", "'").strip(None if strip else "")
+        word = field.partition("/")[0].strip()
+        if word.lstrip("+-").isdecimal():
+            return int(word)
+        try:
+            return float(word.upper().replace("D", "E"))
+        except ValueError:
+            return {"T": True, "F": False}.get(word, word or default)
+
+    def text(self, key: str) -> str:
+        """A card's value as text; empty if there is none."""
+        return str(self.get(key, ""))
+
+    @cached_property
+    def name(self) -> str:
+        return self.text("EXTNAME").upper()
+
+    @cached_property
+    def is_table(self) -> bool:
+        return self._kind != "IMAGE" and not self.get("ZIMAGE")
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """An image's shape, slowest axis first; (rows,) for a table."""
+        if self._kind == "IMAGE":
+            return self._axes
+        if self.is_table:
+            return self._axes[:1]
+        return tuple(self.get(f"ZNAXIS{axis}") for axis in range(self.get("ZNAXIS"), 0, -1))
+
+    def image(self, rows: Any = ...) -> np.ndarray:
+        """The image, or some rows of it."""
+        if self._kind != "IMAGE":
+            check_size(8 * math.prod(self.shape), MAX_DECOMPRESSED_BYTES, "decompressed bytes")
+            return self._decoded[rows]
+        stored = np.ndarray(self._axes, _IMAGE_TYPES[self.get("BITPIX")], self._content, self._data_start)
+        return _scaled(stored[rows], *self._scaling)
+
+    @cached_property
+    def _scaling(self) -> tuple[float, float]:
+        return self.get("BSCALE", 1), self.get("BZERO", 0)
+
+    @cached_property
+    def _columns(self) -> dict[str, _Column]:
+        return _lay_out(self._header) if self.is_table else {}
+
+    @property
+    def column_names(self) -> list[str]:
+        return [column.name for column in self._columns.values()]
+
+    def has(self, *names: str) -> bool:
+        """Whether this is a table with all these columns."""
+        return all(name.lower() in self._columns for name in names)
+
+    def about(self, name: str, key: str = "TUNIT") -> str:
+        """A column's unit, or another of its cards such as TUCD."""
+        return self.text(f"{key}{self._columns[name.lower()].number}")
+
+    def column(self, name: str) -> np.ndarray:
+        """Shape (rows,), or (rows, n) where cells are arrays. Short variable-length cells end in NaN."""
+        if not self.has(name):
+            raise InputError(f"HDU {self.number} has no column {name}, only {', '.join(self.column_names)}.")
+        number, _, offset, repeat, code = self._columns[name.lower()]
+        if self._kind == "TABLE" or code not in (*_COLUMN_TYPES, "A"):
+            return _padded(self._decoded.field(number - 1))
+        rows, row_bytes = self._axes
+        kind = np.dtype(f"S{repeat}" if code == "A" else _COLUMN_TYPES[code])
+        shape = (rows, 1 if code == "A" else repeat)
+        cells = np.ndarray(
+            shape, kind, self._content, self._data_start + offset * (rows > 0), (row_bytes, kind.itemsize)
+        )
+        cells = cells[:, 0] if shape[1] == 1 else cells
+        if code == "A":
+            return np.strings.strip(np.strings.decode(cells, "latin-1"))
+        if code == "L":
+            return cells == b"T"
+        return _scaled(cells, self.get(f"TSCAL{number}", 1), self.get(f"TZERO{number}", 0))
+
+    @cached_property
+    def _decoded(self) -> Any:
+        from astropy.io import fits
+
+        empty_primary = fits.PrimaryHDU().header.tostring().encode()
+        return fits.open(io.BytesIO(empty_primary + self._content[self._start : self.next_start]))[1].data
+
+
+class FitsFile:
+    """The HDUs of a file, found as they are needed."""
+
+    def __init__(self, path: Path, content: Any) -> None:
+        self.path, self._content = path, content
+        self.primary = Hdu(content, 0, 0)
+        self._found = [self.primary]
+
+    def __iter__(self) -> Iterator[Hdu]:
+        number = 0
+        while number < len(self._found) or self._find_next():
+            yield self._found[number]
+            number += 1
+
+    def _find_next(self) -> bool:
+        start = self._found[-1].next_start
+        if self._content[start : start + 8] != b"XTENSION":
+            return False
+        self._found.append(Hdu(self._content, start, len(self._found)))
+        return True
+
+    def find(self, key: int | str) -> Hdu | None:
+        """The HDU with this number or upper-case name."""
+        return next((hdu for hdu in self if key in (hdu.number, hdu.name)), None)
+
+
+def open_fits(path: Path) -> FitsFile | None:
+    """Open a FITS file, gzipped or not. None means that it is some other kind of file."""
+    with path.open("rb") as stream:
+        start = stream.read(len(_SIGNATURE))
+        if not start:
+            raise InputError("The file is empty.")
+        if start.startswith(b"\x1f\x8b"):
+            content: Any = _gunzip_fits(path)
+        else:
+            content = mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
+    # A header printed above a text table starts the same way, but has line ends.
+    is_fits = content[: len(_SIGNATURE)] == _SIGNATURE and b"\n" not in content[: 2 * _CARD]
+    return FitsFile(path, content) if is_fits else None
+
+
+def _gunzip_fits(path: Path) -> Any:
+    """Unpack to a nameless scratch file, so that a huge one costs no memory."""
+    import tempfile
+
+    try:
+        with gzip.open(path) as packed, tempfile.TemporaryFile() as scratch:
+            if not packed.peek(len(_SIGNATURE)).startswith(_SIGNATURE):
+                return b""
+            while chunk := packed.read(2**22):
+                scratch.write(chunk)
+                check_size(scratch.tell(), MAX_DECOMPRESSED_BYTES, "decompressed bytes")
+            scratch.flush()
+            return mmap.mmap(scratch.fileno(), 0, access=mmap.ACCESS_READ)
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise InputError("The gzipped file is cut short or corrupt. Copy or download it again.") from error
+
+
+@lru_cache(maxsize=64)
+def _lay_out(header: bytes) -> dict[str, _Column]:
+    """Where each column sits in a row. Cached, since a survey's files share their table headers."""
+    cards = {(key, int(n)): value.decode("latin-1").strip() for key, n, value in _COLUMN_CARD.findall(header)}
+    columns: dict[str, _Column] = {}
+    offset = 0
+    for number in sorted(n for key, n in cards if key == b"FORM"):
+        form = cards[b"FORM", number].upper()
+        code = form.lstrip("0123456789")[0]
+        repeat = int(form[: form.index(code)] or 1)
+        name = cards.get((b"TYPE", number)) or f"col{number}"
+        columns.setdefault(name.lower(), _Column(number, name, offset, repeat, code))
+        offset += math.ceil(repeat * _WIDTHS.get(code, 0))
+    return columns
+
+
+def _whole_blocks(size: int) -> int:
+    return -(-size // _BLOCK) * _BLOCK
+
+
+def _scaled(stored: np.ndarray, scale: float, zero: float) -> np.ndarray:
+    if scale == 1 and zero == 0:
+        return stored
+    if scale == 1 and stored.dtype.kind == "i" and zero == 2 ** (8 * stored.itemsize - 1):
+        unsigned = stored.view(f">u{stored.itemsize}")
+        return unsigned ^ unsigned.dtype.type(zero)
+    return stored.astype(float) * scale + zero
+
+
+def _padded(cells: Any) -> np.ndarray:
+    if cells.dtype != object:
+        return np.asarray(cells)
+    padded = np.full((len(cells), max(map(len, cells))), np.nan)
+    for row, cell in zip(padded, cells, strict=True):
+        row[: len(cell)] = cell
+    return padded

@@ -1,0 +1,131 @@
+"""Joining the arms, orders or exposures of one object."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from lyacast.arrays import Bools, Floats, Ints
+from lyacast.errors import InputError
+from lyacast.spectrum import Spectrum
+
+# A ratio less precise than this would add more error than it removes.
+_MAX_RATIO_ERROR = 0.05
+_FLAGGED_RATIO = 1.3
+
+
+def join_spectra(
+    pieces: Sequence[Spectrum], *, scale_match: bool = True, calibrated_together: bool = False
+) -> Spectrum:
+    """One spectrum from several, averaged by inverse variance on the coarser grid where they overlap.
+
+    With `scale_match`, pieces that differ significantly in their overlap are brought to the level of the first.
+    Pieces `calibrated_together`, such as echelle orders, keep their median level and are rescaled only past
+    10%, because small errors at the edges of many orders would add up to a tilt. Labels are the first piece's.
+    """
+    usable = [_trimmed(piece) for piece in pieces if np.count_nonzero(piece.ivar) > 1]
+    if len(usable) < 2:
+        return usable[0] if usable and len(pieces) > 1 else pieces[0]
+    order = sorted(range(len(usable)), key=lambda index: usable[index].wavelength[0])
+    flags = [flag for piece in usable for flag in piece.flags]
+    scales = np.ones(len(usable))
+    joined, previous = usable[order[0]], order[0]
+    for index in order[1:]:
+        piece = usable[index]
+        ratio = _ratio(joined, piece, scales[previous], 0.1 * calibrated_together) if scale_match else None
+        if ratio is None and not calibrated_together:
+            _check_same_unit(usable[previous], piece)
+            flags += ["pieces_not_scale_matched"] * scale_match
+        scales[index] = ratio or scales[previous]
+        joined, previous = _merged(joined, _scaled(piece, scales[index])), index
+
+    in_one_unit = len({piece.calibrated for piece in usable}) == 1
+    if in_one_unit and scales.max() > _FLAGGED_RATIO * scales.min():
+        flags.append("pieces_disagree")
+    joined = _scaled(joined, 1 / (np.median(scales) if calibrated_together else scales[0]))
+    powers = [piece.resolution for piece in usable if piece.resolution]
+    labels = {
+        "flags": tuple(flags),
+        "calibrated": usable[0].calibrated,
+        "resolution": min(powers, default=None),
+    }
+    return pieces[0].replace(wavelength=joined.wavelength, flux=joined.flux, ivar=joined.ivar, **labels)
+
+
+def _trimmed(piece: Spectrum) -> Spectrum:
+    good = np.flatnonzero(piece.ivar)
+    span = slice(good[0], good[-1] + 1)
+    arrays = {name: getattr(piece, name)[span] for name in ("wavelength", "flux", "ivar")}
+    return Spectrum.unchecked(**{**vars(piece), **arrays})
+
+
+def _scaled(piece: Spectrum, scale: float) -> Spectrum:
+    return Spectrum.unchecked(piece.wavelength, piece.flux * scale, piece.ivar / scale**2)
+
+
+def _check_same_unit(first: Spectrum, second: Spectrum) -> None:
+    levels = [np.median(np.hypot(p.flux[p.ivar > 0], p.ivar[p.ivar > 0] ** -0.5)) for p in (first, second)]
+    if max(levels) > 1e3 * min(levels):
+        raise InputError(
+            f"The files' fluxes (about {levels[0]:.1g} and {levels[1]:.1g}) are in different units, and they "
+            "were not matched in an overlap. Put the units in the files, or bring them to one scale."
+        )
+
+
+def _pair(first: Spectrum, second: Spectrum) -> tuple[Spectrum, Spectrum, Bools, Ints]:
+    """The coarser piece, the finer, which finer pixels fall on a coarser one, and on which."""
+    low, high = (
+        max(first.wavelength[0], second.wavelength[0]),
+        min(first.wavelength[-1], second.wavelength[-1]),
+    )
+    steps = [np.diff(p.wavelength[(p.wavelength >= low) & (p.wavelength <= high)]) for p in (first, second)]
+    step = [np.median(values) if values.size else np.inf for values in steps]
+    host, guest = (second, first) if step[1] > 1.01 * step[0] else (first, second)
+    grid, gaps = host.wavelength, np.diff(host.wavelength)
+    nearest = np.searchsorted(grid[:-1] + gaps / 2, guest.wavelength)
+    width = np.minimum(np.append(gaps, np.inf), np.insert(gaps, 0, np.inf))
+    falls = np.abs(guest.wavelength - grid[nearest]) < 0.75 * width[nearest]
+    return host, guest, falls, nearest[falls]
+
+
+def _binned(guest: Spectrum, falls: Bools, pixel: Ints, size: int) -> tuple[Floats, Floats]:
+    ivar = np.bincount(pixel, guest.ivar[falls], size).astype(float)
+    weighted = np.bincount(pixel, (guest.flux * guest.ivar)[falls], size)
+    return np.divide(weighted, ivar, out=np.zeros(size), where=ivar > 0), ivar
+
+
+def _merged(first: Spectrum, second: Spectrum) -> Spectrum:
+    host, guest, falls, pixel = _pair(first, second)
+    flux, ivar = _binned(guest, falls, pixel, host.flux.size)
+    # Spectrum averages the pixels that share a wavelength.
+    return Spectrum(
+        np.concatenate([host.wavelength, host.wavelength[ivar > 0], guest.wavelength[~falls]]),
+        np.concatenate([host.flux, flux[ivar > 0], guest.flux[~falls]]),
+        ivar=np.concatenate([host.ivar, ivar[ivar > 0], guest.ivar[~falls]]),
+    )
+
+
+def _ratio(joined: Spectrum, piece: Spectrum, expected: float, tolerance: float) -> float | None:
+    """What to multiply `piece` by: `expected` unless the overlap shows otherwise, or None if it cannot tell."""
+    host, guest, falls, pixel = _pair(joined, piece)
+    flux, ivar = _binned(guest, falls, pixel, host.flux.size)
+    both = (ivar > 0) & (host.ivar > 0)
+    if both.sum() < 5:
+        return None
+    fluxes, variances = np.array([host.flux[both], flux[both]]), 1 / np.array([host.ivar[both], ivar[both]])
+    if host is piece:
+        fluxes, variances = fluxes[::-1], variances[::-1]
+    # Both means take the same weights, so that lines and slopes cancel in their ratio.
+    weight = 1 / (variances / np.median(variances, axis=1, keepdims=True)).sum(axis=0)
+    for _ in range(3):
+        sums, errors = fluxes @ weight, np.sqrt(variances @ weight**2)
+        if (sums <= 0).any():
+            return None
+        ratio = sums[0] / sums[1]
+        spread = variances[0] + ratio**2 * variances[1]
+        misfit = np.abs(fluxes[0] - ratio * fluxes[1]) / np.sqrt(spread)
+        weight = (misfit < 5 * max(1.0, 1.5 * np.median(misfit))) / spread
+    error = np.hypot(*(errors / sums))
+    difference = abs(np.log(ratio / expected))
+    if error > _MAX_RATIO_ERROR and (difference < 5 * error or error > 0.2):
+        return None
+    return float(ratio) if difference > max(2 * error, tolerance) else expected

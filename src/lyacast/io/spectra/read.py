@@ -1,0 +1,90 @@
+"""The ways in: a file, several files of one object, or a spectrum that is already in memory."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from lyacast.errors import InputError
+from lyacast.io.spectra.hints import ALL_MASKED
+from lyacast.io.spectra.objects import Unreadable, read_file
+from lyacast.io.spectra.options import SpectrumOptions
+from lyacast.io.spectra.record import file_stem
+from lyacast.io.spectra.roles import listing
+from lyacast.spectrum import Spectrum
+
+__all__ = ["Unreadable", "as_spectrum", "read_objects", "read_spectra", "read_spectrum"]
+
+
+def read_spectrum(
+    path: str | Path | Sequence[str | Path], z: float | None = None, **options: Any
+) -> Spectrum:
+    """Read one object's spectrum from a file, or from a list of files that are joined.
+
+    The redshift is `z`, or else the file's own, or else None. `options` are those of SpectrumOptions.
+    """
+    if not isinstance(path, str | os.PathLike):
+        if not path:
+            raise InputError("The list of files to join is empty.")
+        path, options["join"] = path[0], tuple(path)
+    spectra = read_spectra(path, z, **options)
+    if len(spectra) != 1:
+        raise InputError(
+            f"{path} holds {len(spectra)} objects ({listing([spectrum.name for spectrum in spectra])}). "
+            "Choose one with select=NAME (--select), or take them all with read_spectra."
+        )
+    if not spectra[0].ivar.any():
+        raise InputError(f"{path}: {ALL_MASKED}")
+    return spectra[0]
+
+
+def read_spectra(path: str | Path, z: float | None = None, **options: Any) -> list[Spectrum]:
+    """Read every object of a file. One whose pixels are all bad keeps its place in the list."""
+    spectra = []
+    for reading in read_file(Path(path).expanduser(), SpectrumOptions(z=z, **options)):
+        if isinstance(reading.result, Unreadable):
+            raise InputError(reading.result.reason)
+        spectra.append(reading.result)
+    return spectra
+
+
+def read_objects(path: str | Path, options: SpectrumOptions | None = None) -> list[Spectrum | Unreadable]:
+    """Read a file for a batch: a bad file or object gives an Unreadable instead of an exception."""
+    try:
+        results = [reading.result for reading in read_file(Path(path), options or SpectrumOptions())]
+    except InputError as error:
+        return [Unreadable(file_stem(path), str(error))]
+    return [
+        Unreadable(result.name, f"{path}: {ALL_MASKED}")
+        if isinstance(result, Spectrum) and not result.ivar.max() > 0
+        else result
+        for result in results
+    ]
+
+
+def as_spectrum(source: Any, z: float | None = None) -> Spectrum:
+    """A Spectrum from a Spectrum, a specutils spectrum or a path. `z`, if given, replaces its redshift."""
+    if isinstance(source, str | os.PathLike):
+        return read_spectrum(Path(source), z)
+    if hasattr(source, "spectral_axis"):
+        source = _from_specutils(source)
+    if not isinstance(source, Spectrum):
+        raise InputError(
+            f"A {type(source).__name__} is not a spectrum. Give a path, a specutils Spectrum, or "
+            "lyacast.Spectrum(wavelength, flux, error=error, z=z)."
+        )
+    return source if z is None else source.replace(z=z)
+
+
+def _from_specutils(source: Any) -> Spectrum:
+    noise = {}
+    if (uncertainty := source.uncertainty) is not None:
+        kinds = {"std": "error", "var": "variance", "ivar": "ivar"}
+        if uncertainty.uncertainty_type not in kinds:
+            raise InputError("The spectrum's uncertainty is of unknown kind. Make it a StdDevUncertainty.")
+        noise[kinds[uncertainty.uncertainty_type]] = uncertainty.quantity
+    flux = source.flux if source.mask is None else np.where(source.mask, np.nan, source.flux)
+    # specutils reports 0 for a redshift that was never set.
+    return Spectrum(source.spectral_axis.quantity, flux, z=float(source.redshift) or None, **noise)

@@ -1,0 +1,72 @@
+"""From the words of a command line to the files that they mean."""
+
+import glob
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from lyacast.errors import InputError
+from lyacast.io.spectra.record import file_stem
+
+# What lies beside spectra in a survey's folders, or a fetched one, without being a spectrum.
+_NOT_SPECTRA = (
+    ".",
+    "redrock-",
+    "zbest-",
+    "rrdetails-",
+    "emline-",
+    "qso_qn-",
+    "qso_mgii-",
+    "catalog.",
+    "README",
+)
+
+
+def expand_sources(words: Iterable[str | Path]) -> list[Path]:
+    """Files from names, folders (searched to any depth), patterns and @lists, in order and each once.
+
+    A name that does not exist is kept, to fail on its own; it raises InputError only if nothing exists.
+    """
+    paths = list(dict.fromkeys(path for word in words for path in _expand(str(word))))
+    if not paths:
+        raise InputError("No spectrum was given. Name a file, a folder, a pattern or an @list.")
+    if not any(path.exists() for path in paths):
+        raise InputError(f"{paths[0]} does not exist. Check the name and the working folder.")
+    return paths
+
+
+def _expand(word: str) -> Iterable[Path]:
+    path = Path(word).expanduser()
+    if path.is_dir():
+        if found := list(_spectra_under(path)):
+            return found
+        raise InputError(f"The folder {path} holds no spectrum files.")
+    if path.exists():
+        return [path]
+    if word.startswith("@"):
+        return _listed(Path(word[1:]))
+    if set(word) & set("*?["):
+        if matches := sorted(glob.glob(str(path), recursive=True)):  # noqa: PTH207
+            return [found for match in matches for found in _expand(match)]
+        raise InputError(f"No file matches {word}.")
+    return [path]
+
+
+def _spectra_under(folder: Path) -> Iterator[Path]:
+    for root, folders, names in os.walk(folder):
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        for name in sorted(names):
+            if file_stem(name) != name and not name.startswith(_NOT_SPECTRA):
+                yield Path(root, name)
+
+
+def _listed(listing: Path) -> list[Path]:
+    """A file a line. A relative name is looked for beside the list, then in the working folder."""
+    try:
+        lines = [line.strip() for line in listing.read_text(encoding="utf-8-sig").splitlines()]
+    except (OSError, UnicodeError) as error:
+        raise InputError(
+            f"Cannot read the list {listing} as text: {getattr(error, 'strerror', error)}."
+        ) from error
+    names = [Path(line).expanduser() for line in lines if line and not line.startswith("#")]
+    return [listing.parent / name if (listing.parent / name).exists() else name for name in names]

@@ -1,0 +1,96 @@
+"""Spectra in text files, and in the other table formats that are not FITS."""
+
+import re
+from dataclasses import replace
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from lyacast.errors import InputError
+from lyacast.io.spectra.options import NOISE_ROLES, SpectrumOptions
+from lyacast.io.spectra.record import REDSHIFT_NAMES, Record, usable_redshift
+from lyacast.io.spectra.roles import Part, assign_roles, check_is_error, role_of, split_label
+from lyacast.io.spectra.table import table_records
+
+_REDSHIFT = re.compile(rf"(?:{'|'.join(REDSHIFT_NAMES)})\s*[=:]\s*(\d+\.?\d*)\s*(?:$|/|\+|±|\()", re.I)
+_DESCRIBED = re.compile(r"(?:col(?:umn)?\.?\s*)?(\d+)\s*[:=.)-]\s+(.+)", re.I)
+_MEDIUM = re.compile(
+    r"\b(air|vacuum)[ _-]wavelengths?|wavelengths?\W+(?:(?:are|is|in)\s+)*(air|vacuum)\b", re.I
+)
+
+
+def read_text(path: Path, options: SpectrumOptions) -> list[Record]:
+    """Columns go by their names or numbered comments; with neither, they are wavelength, flux and error."""
+    from lyacast.io.tables.read import read_table
+    from lyacast.io.tables.text import MALFORMED
+
+    table = read_table(path)
+    comments = [str(line) for line in table.meta.get("comments", ())]
+    described = {f"col{found[1]}": found[2] for line in comments if (found := _DESCRIBED.fullmatch(line))}
+    parts = [
+        _part(name, table[name], described.get(name, "")) for name in table.colnames if name != MALFORMED
+    ]
+    roles = assign_roles(parts, options.parts)
+    if all(re.fullmatch(r"col\d+", part.name) for part in parts):
+        roles = _by_position(parts, roles, options)
+
+    stated = [found[1] for line in comments if (found := _REDSHIFT.match(line))]
+    stated += [value for key, value in table.meta.items() if key.upper() in REDSHIFT_NAMES]
+    medium = next((found[0] for line in comments if (found := _MEDIUM.search(line))), None)
+    return table_records(
+        parts,
+        roles,
+        air=None if medium is None else "air" in medium.lower(),
+        z=usable_redshift(stated[0]) if stated else None,
+        z_origin="the file's header",
+    )
+
+
+def filled(column: Any) -> np.ndarray:
+    """An astropy column as a plain array. Blank integers become empty text, so that long ids keep every digit."""
+    values, blank = np.asarray(column), np.ma.getmaskarray(column)
+    if not blank.any():
+        return values
+    return (
+        np.where(blank, np.nan, values)
+        if values.dtype.kind == "f"
+        else np.where(blank, "", values.astype(str))
+    )
+
+
+def _part(name: str, column: Any, description: str) -> Part:
+    """A column, named by a comment such as "2: flux, unit: erg/s/cm2/A" where it has one."""
+    title, _, unit = description.lower().partition("unit:")
+    title = title.partition(",")[0].strip()
+    title = title if role_of(title) else ""
+    unit = description[len(description) - len(unit) :].strip() or split_label(title)[1]
+    return Part(name, cache(partial(filled, column)), str(column.unit or unit), title, description)
+
+
+def _by_position(parts: list[Part], roles: dict[str, Part], options: SpectrumOptions) -> dict[str, Part]:
+    if len(parts) < 2:
+        raise InputError("It has one column, and a spectrum needs a wavelength and a flux.")
+    free = [part for part in parts if part not in roles.values()]
+    roles = dict(roles)
+    for role in ("wavelength", "flux"):
+        if role not in roles and free:
+            roles[role] = free.pop(0)
+    if "wavelength" not in options.parts:
+        _check_is_wavelength(roles["wavelength"])
+    if free and set(options.parts).isdisjoint(NOISE_ROLES):
+        check_is_error(free[0], roles["flux"])
+        roles["error"] = replace(free[0], unit="")
+    return roles
+
+
+def _check_is_wavelength(part: Part) -> None:
+    values = part.numbers()
+    steps = np.diff(values[values > 0])
+    counts_rows = values[0] in (0, 1) and (steps == 1).all()
+    if counts_rows or max((steps >= 0).sum(), (steps <= 0).sum()) < 0.9 * steps.size:
+        raise InputError(
+            "The columns have no names, and the first does not look like a wavelength. "
+            "Number them, as in --parts wavelength=2,flux=3,error=4."
+        )

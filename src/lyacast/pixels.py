@@ -1,0 +1,68 @@
+"""Operations on the bare arrays of a spectrum."""
+
+import numpy as np
+
+from lyacast.arrays import Bools, Floats
+from lyacast.errors import InputError
+
+_NOISE_BLOCK = 100
+
+
+def air_to_vacuum(wavelength: Floats) -> Floats:
+    """Vacuum Å from Å in standard air (Ciddor 1996). Below 2000 Å, by convention, both are vacuum."""
+    vacuum = wavelength
+    for _ in range(3):
+        s2 = (1e4 / np.maximum(vacuum, 2000.0)) ** 2
+        vacuum = wavelength * (1 + 5.792105e-2 / (238.0185 - s2) + 1.67917e-3 / (57.362 - s2))
+    return np.where(wavelength < 2000.0, wavelength, vacuum)
+
+
+def to_ivar(kind: str, noise: Floats) -> Floats:
+    """Inverse variance from noise of `kind` "error", "variance" or "ivar". Noise that is not positive gives 0."""
+    if kind == "ivar":
+        return noise
+    with np.errstate(all="ignore"):
+        return np.where(noise > 0, 1 / (noise**2 if kind == "error" else noise), 0.0)
+
+
+def ascending(wavelength: Floats, flux: Floats, ivar: Floats) -> tuple[Floats, Floats, Floats]:
+    """Drop padding, sort, and average pixels that share a wavelength."""
+    if wavelength.size > 1 and wavelength[0] > 0 and wavelength[-1] < np.inf:  # noqa: SIM102
+        if (wavelength[1:] > wavelength[:-1]).all():
+            return wavelength, flux, ivar
+    real = (wavelength > 0) & (wavelength < np.inf)
+    grid, pixel = np.unique(wavelength[real], return_inverse=True)
+    if grid.size < 2:
+        raise InputError("A spectrum needs at least two pixels with different, positive wavelengths.")
+    flux, ivar = flux[real], ivar[real]
+    total = np.bincount(pixel, ivar)
+    # Where every copy of a pixel is bad, their plain mean stands in.
+    share = np.divide(ivar, total[pixel], out=1 / np.bincount(pixel)[pixel], where=total[pixel] > 0)
+    return grid, np.bincount(pixel, share * flux), total  # type: ignore[return-value]
+
+
+def pixel_scatter(flux: Floats) -> Floats:
+    """The 1σ noise along the last axis, from second differences two pixels apart (Stoehr et al. 2008)."""
+    differences = 2 * flux[..., 2:-2] - flux[..., :-4] - flux[..., 4:]
+    return 1.482602 / np.sqrt(6) * np.median(np.abs(differences), axis=-1)
+
+
+def estimate_ivar(flux: Floats, good: Bools) -> Floats:
+    """Inverse variance from the scatter of the good pixels. Runs of exact zeros count as padding.
+
+    Each block of pixels takes the scatter of the next block to the red, so that absorption on the blue side
+    of Lyα never sets the weights of the red side.
+    """
+    zero = flux == 0
+    good = good & ~(zero & (np.roll(zero, 1) | np.roll(zero, -1)))
+    values, ivar = flux[good], np.zeros_like(flux)
+    if values.size < 5:
+        return ivar
+    size = min(_NOISE_BLOCK, max(values.size // 8, 5))
+    spare = values.size % size
+    blocks = values[spare:].reshape(-1, size)
+    # The floor gives a noiseless model spectrum finite weights.
+    sigma = np.maximum(pixel_scatter(blocks), 1e-3 * np.median(np.abs(blocks), axis=1))
+    following = np.minimum((np.arange(values.size) - spare) // size + 1, len(blocks) - 1)
+    ivar[good] = to_ivar("error", sigma[following])
+    return ivar
