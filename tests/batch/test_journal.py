@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from lyacast.batch.journal import Journal, journal_path
+from lyacast.batch.pools import WorkersError
 from lyacast.batch.workers import Workers
 from lyacast.errors import InputError
 
@@ -85,3 +86,19 @@ def test_changed_inputs_are_refused(source, change):
     change(source)
     with pytest.raises(InputError, match="input files"):
         attempt(source)
+
+
+@pytest.mark.parametrize(
+    ("error", "cause", "kept"),
+    [
+        (InputError("a bad column"), None, False),
+        (InputError("cannot write"), OSError("disk full"), True),
+        (WorkersError("no scheduler"), None, True),
+    ],
+)
+def test_work_is_kept_unless_the_input_must_change(source, error, cause, kept):
+    output = source.parent / "out.csv"
+    with pytest.raises(InputError), Journal(output, meta=META, inputs=[source]) as journal:
+        next(journal.map(lambda n: {"n": np.array(n)}, range(3), Workers(1)))
+        raise error from cause
+    assert journal_path(output).exists() == kept

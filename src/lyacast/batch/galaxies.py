@@ -14,7 +14,7 @@ import numpy as np
 from lyacast.batch.journal import Columns, Journal
 from lyacast.batch.progress import Progress
 from lyacast.batch.report import BatchReport
-from lyacast.batch.workers import Workers
+from lyacast.batch.workers import MOST_TABLE_WORKERS, Workers
 from lyacast.errors import InputError
 from lyacast.galaxy.catalog import Catalog, ColumnOptions, iter_galaxies
 from lyacast.galaxy.galaxies import Galaxies
@@ -88,7 +88,8 @@ def predict_galaxy_file(
         Journal(output, meta=identity, inputs=[path]) as journal,
         Progress(count_rows(source), "galaxies", show=progress) as bar,
     ):
-        chunks = tables(journal.map(partial(_predict, relation=loaded, target=target), tasks(), workers))
+        work = partial(_predict, relation=loaded, target=target)
+        chunks = tables(journal.map(work, tasks(), workers, most_workers=MOST_TABLE_WORKERS))
         if output is None:
             deque(chunks, maxlen=0)
         else:
@@ -99,7 +100,7 @@ def predict_galaxy_file(
 def _predict(galaxies: Galaxies, relation: Relation, target: Target) -> Columns:
     """The new columns, with `flags` as places in a list of texts: as text it would outweigh the rest."""
     columns = prediction_columns(galaxies, relation, target)
-    flags, texts = columns["flags"], []
+    flags, texts = columns["flags"], list[str]()
     places, left = np.zeros(flags.size, dtype=np.int32), np.arange(flags.size)
     while left.size:
         same = flags[left] == flags[left[0]]

@@ -43,6 +43,7 @@ class Job:
             a few at a time, even from one file.
         curves: whether to keep columns that hold an array for each object.
         units: by column, for the output.
+        inputs: other files, such as the model's, that the output must not replace.
     """
 
     measure: Callable[[list[Spectrum]], Measured]
@@ -51,6 +52,7 @@ class Job:
     slow: bool = False
     curves: bool = True
     units: Mapping[str, str] = field(default_factory=dict)
+    inputs: tuple[str | Path, ...] = ()
 
 
 def one_by_one(fit: Callable[[Spectrum], Any]) -> Callable[[list[Spectrum]], Measured]:

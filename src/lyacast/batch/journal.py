@@ -8,7 +8,7 @@ import json
 import struct
 import zlib
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from io import BytesIO
 from pathlib import Path
 from typing import Any, BinaryIO, Self
@@ -73,18 +73,24 @@ class Journal:
     def discard(self) -> None:
         """Forget the saved work."""
         if self._output is not None:
-            self._path.unlink(missing_ok=True)
+            with suppress(OSError):
+                self._path.unlink()
 
     def map(
-        self, function: Callable[[Task], Columns], tasks: Iterable[Task], workers: Workers | None = None
+        self,
+        function: Callable[[Task], Columns],
+        tasks: Iterable[Task],
+        workers: Workers | None = None,
+        **limits: int,
     ) -> Iterator[Columns]:
         """`ordered_map`, giving saved outcomes in place of the tasks that an earlier run finished."""
+        tasks = iter(tasks)
         # Closed on leaving the context, so that an error in the caller's loop stops the workers.
-        return self._cleanup.enter_context(closing(self._map(function, iter(tasks), workers)))
+        fresh = self._cleanup.enter_context(closing(ordered_map(function, tasks, workers, **limits)))
+        return self._map(tasks, fresh)
 
-    def _map(
-        self, function: Callable[[Task], Columns], tasks: Iterator[Task], workers: Workers | None
-    ) -> Generator[Columns]:
+    def _map(self, tasks: Iterator[Task], fresh: Iterator[Columns]) -> Iterator[Columns]:
+        """`fresh` is lazy, so it starts from whichever task the replay has reached."""
         done = 0
         if self.resumed:
             with closing(self._replay()) as saved:
@@ -93,7 +99,7 @@ class Journal:
                     done, self.replaying = done + 1, True
                     yield outcome
         self.replaying = False
-        for place, outcome in enumerate(ordered_map(function, tasks, workers), done):
+        for place, outcome in enumerate(fresh, done):
             if self._output is not None:
                 self._append(place, outcome)
             yield outcome

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import pickle
 import signal
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -178,6 +179,11 @@ class DaskPool:
         self._size, self._size_time = 1, -float("inf")
         # A task, unlike scattered data, can be run again when the worker that held it is lost.
         self._function = self._submit(_load_on_cluster, cloudpickle.dumps(function), __version__)
+        try:
+            self._await_function()
+        except BaseException:
+            self.close()
+            raise
 
     def size(self) -> int:
         if time.monotonic() > self._size_time + 1:
@@ -198,6 +204,18 @@ class DaskPool:
     def close(self) -> None:
         if self._owns_client:
             self._client.close()
+
+    def _await_function(self) -> None:
+        with self._faults():
+            if not self._client.nthreads():
+                print("Waiting for the cluster's first worker.", file=sys.stderr)
+            error = self._function.exception()
+        if error is not None:
+            cause = " ".join(str(error.__cause__ or error).split())[:200]
+            raise WorkersError(
+                f"The cluster cannot run this job ({cause}). Start its scheduler and workers from an "
+                f"environment with lyacast {__version__}."
+            )
 
     def _submit(self, *call: Any) -> Any:
         from dask import config
@@ -223,7 +241,7 @@ class DaskPool:
 
 def _load_on_cluster(function: bytes, version: str) -> Any:
     if version != __version__:
-        raise WorkersError(f"The cluster has lyacast {__version__}, not {version}. Install the same on both.")
+        raise RuntimeError(f"it has lyacast {__version__}")
     return pickle.loads(function)
 
 

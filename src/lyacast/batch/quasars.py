@@ -25,7 +25,8 @@ def prediction_job(model: str | Path | QuasarModel, red_min: float, *, curves: b
     measure = partial(predict_quasars, model=loaded, red_min=red_min)
     measure([])  # A bad setting stops the run, not each object.
     meta = provenance(model=loaded.name, checksum=loaded.checksum, red_min=red_min)
-    return Job(measure, meta, shown=_SHOWN, curves=curves, units=_UNITS)
+    inputs = (model,) if isinstance(model, str | Path) else ()
+    return Job(measure, meta, shown=_SHOWN, curves=curves, units=_UNITS, inputs=inputs)
 
 
 def predict_quasar_files(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
@@ -62,7 +62,7 @@ def process_spectra(
     inputs = [*paths, *options.files]
     meta = {**job.meta, "settings": {**job.meta.get("settings", {}), **_given(options)}}
     if output is not None:
-        check_table_output(output, overwrite=overwrite, inputs=inputs)
+        check_table_output(output, overwrite=overwrite, inputs=[*inputs, *job.inputs])
     identity = {**meta, "chunk size": chunk_size, "figures": figures is not None, "curves": job.curves}
     journal = Journal(output, meta=identity, inputs=inputs)
     folder = None if figures is None else FigureFolder(figures, overwrite=overwrite or journal.resumed)
@@ -70,7 +70,6 @@ def process_spectra(
 
     # Absolute, since a cluster's workers have their own working folder.
     items = (Item(path.absolute(), str(path)) for path in paths)
-    options = _absolute(options)
     chunks = _object_chunks(items, options, chunk_size) if slow else _file_chunks(items, chunk_size)
     summaries = output is None and len(paths) == 1
     work = partial(run_chunk, job=job, options=options, figures=folder is not None, summaries=summaries)
@@ -95,15 +94,6 @@ def _given(options: SpectrumOptions) -> dict[str, Any]:
     """The reading options that differ from their defaults."""
     defaults = asdict(SpectrumOptions())
     return {name: value for name, value in asdict(options).items() if value != defaults[name]}
-
-
-def _absolute(options: SpectrumOptions) -> SpectrumOptions:
-    return replace(
-        options,
-        catalog=options.catalog and Path(options.catalog).absolute(),
-        error_file=options.error_file and Path(options.error_file).absolute(),
-        join=tuple(Path(name).absolute() for name in options.join),
-    )
 
 
 def _file_chunks(items: Iterable[Item], size: int) -> Iterator[Chunk]:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import sys
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from itertools import chain, islice
@@ -21,6 +22,8 @@ Outcome = TypeVar("Outcome")
 # About what starting workers costs, so a job that ends sooner is better done without them.
 IN_PROCESS_SECONDS = 0.5
 RESTARTS_FOR_ONE_TASK = 2
+# One process reads a table for all the workers and cannot feed more; they would only cost memory.
+MOST_TABLE_WORKERS = 4
 
 
 @dataclass(frozen=True)
@@ -43,26 +46,31 @@ class Workers:
 
 
 def ordered_map(
-    function: Callable[[Task], Outcome], tasks: Iterable[Task], workers: Workers | None = None
-) -> Iterator[Outcome]:
+    function: Callable[[Task], Outcome],
+    tasks: Iterable[Task],
+    workers: Workers | None = None,
+    *,
+    most_workers: int = sys.maxsize,
+) -> Generator[Outcome]:
     """Like `map`, in parallel. It draws only a few tasks ahead, and sends `function` once a worker.
 
     Linear algebra gets one thread wherever it runs, so that the place cannot change a result.
+    `most_workers` bounds the memory of large tasks, however large the machine or cluster.
     """
     workers, tasks = workers or Workers(), iter(tasks)
     if workers.scheduler is not None:
-        yield from _map_in_pool(lambda: DaskPool(function, workers.scheduler), tasks)
+        yield from _map_in_pool(lambda: DaskPool(function, workers.scheduler), tasks, most_workers)
         return
     if workers.count is None:
         yield from _map_briefly(function, tasks)
     next_two = [] if workers.count == 1 else list(islice(tasks, 2))
-    count = (workers.count or available_cores()) if len(next_two) == 2 else 1
+    count = min(workers.count or available_cores(), most_workers) if len(next_two) == 2 else 1
     tasks = chain(iter(next_two), tasks)
-    del next_two
+    del next_two  # Or they would stay in memory for the whole job.
     if count == 1:
         yield from (_run_here(function, task) for task in tasks)
     else:
-        yield from _map_in_pool(lambda: LocalPool(function, count), tasks)
+        yield from _map_in_pool(lambda: LocalPool(function, count), tasks, count)
 
 
 def _run_here(function: Callable[[Task], Outcome], task: Task) -> Outcome:
@@ -82,7 +90,7 @@ def _map_briefly(function: Callable[[Task], Outcome], tasks: Iterator[Task]) -> 
             return
 
 
-def _map_in_pool(start_pool: Callable[[], Pool], tasks: Iterator[Any]) -> Iterator[Any]:
+def _map_in_pool(start_pool: Callable[[], Pool], tasks: Iterator[Any], most_workers: int) -> Iterator[Any]:
     """Keep a pool busy. If it loses a worker, give the unfinished tasks to a new one."""
     unfinished: deque[Any] = deque()
     restarts = 0
@@ -91,7 +99,8 @@ def _map_in_pool(start_pool: Callable[[], Pool], tasks: Iterator[Any]) -> Iterat
             with closing(start_pool()) as pool:
                 results = deque(pool.submit(task) for task in unfinished)
                 while True:
-                    for task in islice(tasks, max(0, 2 * pool.size() + 1 - len(unfinished))):
+                    ahead = 2 * min(pool.size(), most_workers) + 1
+                    for task in islice(tasks, max(0, ahead - len(unfinished))):
                         unfinished.append(task)
                         results.append(pool.submit(task))
                     if not results:

@@ -34,14 +34,9 @@ def batch_options(command: Callable[..., Any]) -> Callable[..., Any]:
         try:
             return command(workers=Workers(workers, scheduler), **options)
         except KeyboardInterrupt:
-            output = options.get("output")
-            saved = output is not None and journal_path(output).exists()
-            advice = (
-                f" Run the same command again to finish; {journal_path(output)} holds the work so far."
-                if saved
-                else ""
-            )
-            click.echo(f"\nInterrupted.{advice}", err=True)
+            click.echo("\nInterrupted.", err=True)
+            if (output := options.get("output")) and (saved := journal_path(output)).exists():
+                click.echo(f"Run the same command again to finish; {saved} holds the work so far.", err=True)
             raise click.exceptions.Exit(INTERRUPTED) from None
 
     return with_workers
@@ -57,8 +52,12 @@ def run_job(
     plot: bool,
     workers: Workers,
     chunk_size: int | None = None,
+    after: Callable[[BatchReport], None] | None = None,
 ) -> None:
-    """Run a job over the files as a command: write or print the rows, sum up, and set the exit status."""
+    """Run a job over the files as a command: write or print the rows, sum up, and set the exit status.
+
+    `after` is given the report just before the summary.
+    """
     from dataclasses import replace
 
     from lyacast.batch.spectra import process_spectra
@@ -67,7 +66,7 @@ def run_job(
     figures = Path(f"{output.with_suffix('') if output else 'lyacast'}_figures") if plot else None
     report = process_spectra(
         files,
-        job if output else replace(job, curves=False),
+        job if output or after else replace(job, curves=False),
         output,
         options=options,
         figures=figures,
@@ -83,6 +82,8 @@ def run_job(
         click.echo(format_table({name: columns[name] for name in shown if name in columns}))
     if figures:
         click.echo(f"Drew figures in {figures}.", err=True)
+    if after is not None:
+        after(report)
     finish(report)
 
 

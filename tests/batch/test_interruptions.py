@@ -1,0 +1,75 @@
+"""The real commands, stopped by real signals."""
+
+import os
+import signal
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+
+# The command, except that it hangs on saving its fourth chunk, so that the signal lands in mid-run.
+STALLING = """
+import signal, time
+from lyacast.batch.journal import Journal
+from lyacast.cli.main import main
+signal.signal(signal.SIGINT, signal.default_int_handler)
+append = Journal._append
+def stall(self, place, outcome):
+    if place == 3:
+        print("stalled", flush=True)
+        time.sleep(600)
+    append(self, place, outcome)
+Journal._append = stall
+main()
+"""
+
+
+def interrupt(words, number):
+    """Signal a stalled run, as a terminal or `kill` would, and wait for every one of its processes."""
+    with subprocess.Popen(
+        [sys.executable, "-c", STALLING, *map(str, words), "--workers", "2"],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+    ) as process:
+        try:
+            assert process.stdout.readline() == "stalled\n", process.stderr.read()
+            (os.killpg if number == signal.SIGINT else os.kill)(process.pid, number)
+            # Workers hold these pipes too, so an orphan would make this time out.
+            _, stderr = process.communicate(timeout=60)
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+    return process.returncode, stderr
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_quasar_predict_resumes(run, spectra, number):
+    words = ["quasar", "predict", spectra, "--chunk-size", 2, "-o", "out.csv"]
+    status, stderr = interrupt(words, number)
+    if number == signal.SIGINT:
+        assert status == 130 and "same command" in stderr and "Traceback" not in stderr
+    assert not Path("out.csv").exists()
+
+    for other in (["--red-min", 1280], ["--no-curves"], ["--mask", "5000-5100"], ["--overwrite", "--z", 3]):
+        refused = run(*words, *other)
+        assert refused.exit_code == 2 and "unfinished run" in refused.stderr
+
+    resumed = run(*words, "--workers", 1)
+    assert resumed.exit_code == 1 and "2 failed, 6 kept from an interrupted run" in resumed.stderr
+    assert sorted(os.listdir()) == ["out.csv", "out.csv.meta.json"]  # noqa: PTH208
+    run("quasar", "predict", spectra, "-o", "whole.csv")
+    assert Path("out.csv").read_bytes() == Path("whole.csv").read_bytes()
+
+
+def test_galaxy_predict_resumes(run, galaxies):
+    words = ["galaxy", "predict", galaxies, "--chunk-rows", 70, "-o", "out.fits"]
+    interrupt(words, signal.SIGKILL)
+    assert "differs from this one in: target" in run(*words, "--target", "ew").stderr
+    assert "100 failed, 210 kept" in run(*words, "--workers", 1).stderr
+    assert os.listdir() == ["out.fits"]  # noqa: PTH208
+    run("galaxy", "predict", galaxies, "-o", "whole.fits")
+    assert Path("out.fits").read_bytes() == Path("whole.fits").read_bytes()
