@@ -61,7 +61,8 @@ def fit_continuum(spectrum: Any, *, stop: float = 2000.0, level_forest: bool = T
 
     Weak, blended forest lines cannot be told from continuum, so rejection alone ends a little low there.
     `level_forest` scales the blue side to leave the known mean transmission (after Lee et al. 2012);
-    turn it off to measure that transmission. Above z = 4 the fit starts at Lyα.
+    turn it off to measure that transmission. The blue side is NaN where it cannot be levelled:
+    above z = 4, or with under 10 Å of forest below rest 1200 Å.
     """
     spectrum = as_spectrum(spectrum)
     if spectrum.z is None:
@@ -148,7 +149,7 @@ def _lya_shape(grid: Floats, flux: Floats) -> Floats:
     peak, beyond = (grid > LYA_WAVELENGTH) & (grid < 1223), (grid > 1270) & (grid < 1295)
     if not (peak.any() and beyond.any()):
         return np.ones(grid.size)
-    level = max(np.median(flux[beyond]), 0.1)
+    level = max(float(np.median(flux[beyond])), 0.1)
     return 1 + np.clip(np.percentile(((flux / level - 1) / profile)[peak], 75), 0, 15) * profile
 
 
@@ -170,7 +171,7 @@ def _levelled(fit: Continuum, z: float) -> Continuum:
     transmission = fit.observed / fit.flux
     inside = (grid >= _LEVEL_RANGE[0]) & (grid <= _LEVEL_RANGE[1]) & np.isfinite(transmission)
     if inside.sum() < _MIN_PIXELS:
-        return fit
+        return replace(fit, flux=np.where(grid < LYA_WAVELENGTH, np.nan, fit.flux))
     expected = mean_transmission(grid[inside] * (1 + z) / LYA_WAVELENGTH - 1)
     # Blends only ever lower the fit, and a damped absorber must not lower it further.
     factor = np.clip(transmission[inside].mean() / expected.mean(), 0.95, 1.5)

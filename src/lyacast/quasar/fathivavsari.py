@@ -24,7 +24,7 @@ def load_fathivavsari(path: str | Path | None = None) -> NetworkModel:
     LYACAST_REFERENCE_DATA, else a copy downloaded once into the cache.
     """
     band = Band.from_arrays(read_model_file(BAND_FILE).arrays)
-    return NetworkModel(read_weights(path), band, {"name": NAME, "weights_sha256": SHA256})
+    return NetworkModel(read_weights(path), band, {"weights_sha256": SHA256}, NAME)
 
 
 def read_weights(path: str | Path | None = None) -> Layers:

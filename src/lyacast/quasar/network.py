@@ -41,14 +41,15 @@ class NetworkModel:
     layers: Layers
     band: Band
     metadata: Mapping[str, Any]
+    name: str = "trained"
     windows = WINDOWS
 
     @classmethod
-    def from_file(cls, file: ModelFile) -> "NetworkModel":
-        count = sum(name.startswith("weights_") for name in file.arrays)
+    def from_file(cls, file: ModelFile, name: str = "trained") -> "NetworkModel":
+        count = sum(key.startswith("weights_") for key in file.arrays)
         try:
             layers = [(file.arrays[f"weights_{i}"], file.arrays[f"biases_{i}"]) for i in range(count)]
-            model = cls(layers, Band.from_arrays(file.arrays), file.metadata)
+            model = cls(layers, Band.from_arrays(file.arrays), file.metadata, name)
             run_layers(layers, np.ones(INPUT_GRID.size)) @ model.band.modes.T
         except (KeyError, IndexError, ValueError) as error:
             raise InputError(
@@ -62,10 +63,6 @@ class NetworkModel:
         for i, (weights, biases) in enumerate(self.layers):
             arrays |= {f"weights_{i}": weights, f"biases_{i}": biases}
         return ModelFile(KIND, arrays, self.metadata)
-
-    @property
-    def name(self) -> str:
-        return str(self.metadata.get("name", "network"))
 
     @cached_property
     def checksum(self) -> str:

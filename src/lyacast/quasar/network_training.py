@@ -1,7 +1,9 @@
 """Training a network as Fathivavsari 2020 did: Adam on the squared error of a smooth continuum."""
 
+import warnings
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -91,17 +93,20 @@ def train_network(
     feature_mean, target_mean = training.features.mean(axis=0), np.nanmean(training.targets, axis=0)
     features, targets = training.features - feature_mean, np.nan_to_num(training.targets - target_mean)
     regressor = MLPRegressor(
-        tuple(hidden),
+        hidden_layer_sizes=tuple(hidden),
         alpha=0,
         batch_size=min(_BATCH, len(features)),
         learning_rate_init=1e-3,
         random_state=np.random.RandomState(np.random.MT19937(seed)),
     )
+    # The output layer's random start would survive a short training as jitter from pixel to pixel.
+    _run_epoch(regressor, features[:_BATCH], targets[:_BATCH])
+    regressor.coefs_[-1][:], regressor.intercepts_[-1][:] = 0, 0
 
     losses: list[list[float]] = []
     best_epoch = 0
     for epoch in range(epochs):
-        regressor.partial_fit(features, targets)
+        _run_epoch(regressor, features, targets)
         weights, biases = [w.copy() for w in regressor.coefs_], [b.copy() for b in regressor.intercepts_]
         biases[0] -= feature_mean @ weights[0]
         biases[-1] += target_mean
@@ -120,3 +125,13 @@ def train_network(
 
     band = fit_band(validation.residuals(best), validation.noise)
     return NetworkModel(best, band, {"hidden": list(hidden), "best_epoch": best_epoch + 1, "losses": losses})
+
+
+def _run_epoch(regressor: Any, features: Floats, targets: Floats) -> None:
+    # scikit-learn turns Ctrl-C into a warning, after which the next epoch would simply begin.
+    with warnings.catch_warnings():
+        warnings.filterwarnings("error", "Training interrupted", UserWarning)
+        try:
+            regressor.partial_fit(features, targets)
+        except UserWarning:
+            raise KeyboardInterrupt from None
