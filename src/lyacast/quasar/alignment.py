@@ -12,8 +12,8 @@ from lyacast.quasar.latent import CONTINUUM, LatentModel, Products, first_guess,
 MAX_SHIFT = 16  # bins
 _TRIALS = np.arange(-MAX_SHIFT - 2, MAX_SHIFT + 5, 2)
 _FINE = np.arange(-MAX_SHIFT, MAX_SHIFT + 0.1, 0.25)
-_CATALOGUE_SCATTER_KMS = 600.0
-_PRIOR_DOF = 3
+_LINE_SCATTER_KMS = 350.0  # of the lines about the systemic redshift
+_PRIOR_DOF = 6
 _TEMPERATURE = 2.0  # Misfit is correlated between bins, so they count for less than their number.
 _SMOOTH_SHAPES = 3
 
@@ -40,15 +40,15 @@ class Aligner:
         self._curves = np.ascontiguousarray(moved.reshape(-1, GRID.size).T)
 
     def __call__(self, binned: Binned) -> Alignment:
-        unaligned = self._coarse.solve(*first_guess(binned))
         data, weight = first_guess(binned)
+        unaligned = self._coarse.solve(data, weight)
         # Slack for lines that are merely misplaced: only deep troughs and spikes go at this stage.
         weight = np.minimum(weight, 4 * robust_data(binned, unaligned.log_flux, 0.1)[1])
         # Taking out the smooth shapes first keeps the sums small enough for single precision.
         data = data - times(unaligned.factors[:, : len(CONTINUUM)], CONTINUUM)
 
         steps = np.broadcast_to((_FINE - _TRIALS[0]) / 2, (len(binned), _FINE.size))
-        spread = np.hypot(_CATALOGUE_SCATTER_KMS, binned.z_err_kms)[:, None] / BIN_KMS
+        spread = np.hypot(_LINE_SCATTER_KMS, binned.z_err_kms)[:, None] / BIN_KMS
         log_prior = -(_PRIOR_DOF + 1) / 2 * np.log1p((_FINE / spread) ** 2 / _PRIOR_DOF)
         log_posterior = cubic(self._log_evidence(data, weight), steps) / _TEMPERATURE + log_prior
         posterior = np.exp(log_posterior - log_posterior.max(axis=1, keepdims=True))

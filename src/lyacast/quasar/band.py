@@ -5,11 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from lyacast.arrays import Floats
-from lyacast.quasar.grid import LINE_BINS, between, times
+from lyacast.quasar.grid import LINE_BINS, between, box_sum, times
 from lyacast.quasar.line_model import RawLines
 
 _PEAK = between(1208, 1222)[:LINE_BINS]
 _WING = between(1218, 1250)[:LINE_BINS]
+_NEAR = between(1260, 1345)
 _FLOOR = between(1275, 1295)[:LINE_BINS]
 
 
@@ -23,7 +24,10 @@ def traits(raw: RawLines) -> Floats:
             np.clip(strength, 0, 2.5) - 1.2,
             np.log(raw.novelty + 0.3) + 0.3,
             np.clip(np.log(nominal / 0.09), -1, 0.5),
-            np.sqrt(raw.rejected_share) - 0.3,
+            np.sqrt(raw.rejected_share) - 0.2,
+            (box_sum(raw.red.weight, 9)[:, _NEAR] == 0).mean(axis=1),
+            np.log(raw.red.spacing),
+            np.log(np.clip(raw.red.signal_to_noise, 5, 100) / 30) / 2,
         ]
     )
 

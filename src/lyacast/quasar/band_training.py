@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import optimize, special
+from scipy import ndimage, optimize, special
 
 from lyacast.arrays import Floats
 from lyacast.quasar.band import Band, traits
@@ -32,7 +32,7 @@ class HeldOut:
 
 
 def degraded(binned: Binned, rng: np.random.Generator) -> tuple[Binned, Floats]:
-    """With noise, a gap, an early end, a late start or a redshift error; and each spectrum's start."""
+    """With noise, a gap, wide pixels, an early end or a late start; and each spectrum's start."""
     size = (len(binned), 1)
 
     def sometimes(values: Floats, otherwise: float) -> Floats:
@@ -42,9 +42,21 @@ def degraded(binned: Binned, rng: np.random.Generator) -> tuple[Binned, Floats]:
     gap = np.abs(GRID - sometimes(rng.uniform(1280, 1600, size), 0.0)) < rng.uniform(10, 30, size)
     kept = ~gap & (sometimes(rng.uniform(1560, 1700, size), np.inf) > GRID)
     start = sometimes(rng.uniform(1260, 1350, size), 1260.0)
-    flux = binned.flux + added_noise * rng.standard_normal(binned.flux.shape)
-    weight = kept * binned.weight / (1 + binned.weight * added_noise**2)
+    flux, weight = binned.flux.copy(), binned.weight.copy()
+    for row in np.flatnonzero(rng.random(len(binned)) < 0.15):
+        flux[row], weight[row] = _with_wide_pixels(flux[row], weight[row], int(rng.integers(2, 9)))
+    flux = flux + added_noise * rng.standard_normal(flux.shape)
+    weight = kept * weight / (1 + weight * added_noise**2)
     return replace(binned, flux=flux.astype(np.float32), weight=weight.astype(np.float32)).above(start), start
+
+
+def _with_wide_pixels(flux: Floats, weight: Floats, step: int) -> tuple[Floats, Floats]:
+    """As a spectrograph with two pixels of `step` bins to its resolution would see it."""
+    seen = (weight > 0).astype(float)
+    total, share, blurred_weight = (
+        ndimage.gaussian_filter1d(a, 0.85 * step) for a in (flux * seen, seen, weight)
+    )
+    return total / (share + 1e-9), step * blurred_weight * seen * (np.arange(GRID.size) % step == 0)
 
 
 def held_out_errors(model: LineModel, truth: Binned, rng: np.random.Generator) -> list[HeldOut]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,8 @@ from lyacast.quasar.grid import EDGES, GRID, between, row_quantile, shifted
 from lyacast.spectrum import Spectrum
 
 _LEVEL_WINDOW = between(1275, 1620)
+_USUAL_Z_ERR_KMS = 500.0
+_LEAST_Z_ERR_KMS = 250.0  # Pipelines quote formal errors far below their real ones.
 _NORMAL_40TH_PERCENTILE = 0.524  # of |x|
 
 
@@ -27,7 +30,7 @@ class Binned:
         covered: where there are good pixels, whatever their signal.
         level: the typical flux of the red side; 0 where that is not positive.
         z: redshift.
-        z_err_kms: its stated error, or 0.
+        z_err_kms: its error, as stated or as usual for a catalogue.
     """
 
     flux: Floats
@@ -54,10 +57,17 @@ class Binned:
     def below(self, wavelength: float) -> Binned:
         return replace(self, weight=self.weight * (wavelength >= GRID))
 
-    @property
+    @cached_property
     def signal_to_noise(self) -> Floats:
         """Of a typical bin of the red side."""
         return np.sqrt(row_quantile(self.weight, (self.weight > 0) & _LEVEL_WINDOW, 0.5))
+
+    @cached_property
+    def spacing(self) -> Floats:
+        """The usual step from one filled bin of the red side to the next: 1 unless pixels are wider."""
+        filled = (self.weight > 0) & _LEVEL_WINDOW
+        latest = np.maximum.accumulate(np.where(filled, np.arange(GRID.size), -GRID.size), axis=1)
+        return np.minimum(row_quantile(np.diff(latest).astype(np.float32), filled[:, 1:], 0.5), 12)
 
     def shifted(self, shift: Floats) -> Binned:
         """With each spectrum's features moved `shift` bins to the blue."""
@@ -85,8 +95,9 @@ def bin_spectra(spectra: Sequence[Spectrum], red_min: float) -> Binned:
     weight[weight < 1e-8] = 0
 
     variance_factor = _noise_factor(flux, weight) ** 2 + _line_scatter(flux, weight, scatter, count)
-    z_err = np.array([spectrum.z_err or 0.0 for spectrum in spectra])
-    return Binned(flux, weight / variance_factor, filled, level, z, C_KMS * z_err / (1 + z))
+    z_err = np.array([spectrum.z_err for spectrum in spectra], dtype=float)
+    z_err_kms = np.nan_to_num(np.maximum(C_KMS * z_err / (1 + z), _LEAST_Z_ERR_KMS), nan=_USUAL_Z_ERR_KMS)
+    return Binned(flux, weight / variance_factor, filled, level, z, z_err_kms)
 
 
 def _add_pixels(sums: Floats, rest: Floats, spectrum: Spectrum, red_min: float) -> None:

@@ -22,6 +22,8 @@ from lyacast.quasar.regression import LineRegression
 from lyacast.quasar.screening import Screen, unusable
 from lyacast.spectrum import Spectrum
 
+# A Gaussian update narrows heavy-tailed errors too much; this restores held-out coverage.
+_CONDITIONED_WIDENING = 1.15
 _ERROR_ARRAYS = ("intrinsic_modes", "input_directions", "input_modes")
 
 
@@ -99,7 +101,7 @@ def _conditioned(log_flux: Floats, modes: Floats, binned: Binned, shift: Floats)
     wing = binned.below(DEFAULT_RED_MIN).shifted(shift)
     flux, offered = wing.flux[:, :LINE_BINS], wing.weight[:, :LINE_BINS]
     change = np.zeros_like(log_flux)
-    for slack in (0.15, 0.04, 0.0):
+    for slack in (0.15, 0.05, 0.035):
         fitted = np.exp(log_flux + change)
         residual = np.clip(flux / fitted - 1, -3, 3)
         weight = offered * fitted**2
@@ -108,7 +110,7 @@ def _conditioned(log_flux: Floats, modes: Floats, binned: Binned, shift: Floats)
         precision = weighted @ modes + np.eye(modes.shape[2])
         change = (modes @ np.linalg.solve(precision, weighted @ (change + residual)[..., None]))[..., 0]
     narrowed = np.linalg.solve(np.linalg.cholesky(precision), modes.swapaxes(1, 2)).swapaxes(1, 2)
-    return log_flux + change, narrowed.astype(np.float32)
+    return log_flux + change, (_CONDITIONED_WIDENING * narrowed).astype(np.float32)
 
 
 def _modes_at(modes: Floats, positions: Floats) -> Floats:

@@ -12,7 +12,7 @@ EDGES = GRID[0] * np.exp(STEP * (np.arange(GRID.size + 1) - 0.5))
 LINE_BINS = 152  # The first bins, to 1314 Å, hold the line at any redshift offset that is searched.
 LINE_WAVELENGTH = np.arange(1150.0, 1290.1, 0.5)
 
-_BLOCK_ROWS = 16
+_BLOCK_ROWS = 32
 
 
 def between(low: float, high: float) -> Bools:
@@ -26,18 +26,23 @@ def position(wavelength: Floats | float) -> Floats:
 
 def times(rows: Floats, matrix: Floats) -> Floats:
     """`rows @ matrix`, in blocks of one shape so that a row's rounding ignores its neighbours."""
-    padded = np.zeros((-(-len(rows) // _BLOCK_ROWS) * _BLOCK_ROWS, rows.shape[1]), matrix.dtype)
-    padded[: len(rows)] = rows
-    return (padded.reshape(-1, _BLOCK_ROWS, rows.shape[1]) @ matrix).reshape(len(padded), -1)[: len(rows)]
+    blocks = np.ascontiguousarray(rows, matrix.dtype)
+    if spare := -len(rows) % _BLOCK_ROWS:
+        blocks = np.concatenate([blocks, np.zeros((spare, rows.shape[1]), matrix.dtype)])
+    return (blocks.reshape(-1, _BLOCK_ROWS, rows.shape[1]) @ matrix).reshape(len(blocks), -1)[: len(rows)]
 
 
 def box_sum(curves: Floats, width: int) -> Floats:
     """The sum over `width` (odd) bins around each bin."""
-    total = curves.copy()
-    for offset in range(1, width // 2 + 1):
-        total[:, offset:] += curves[:, :-offset]
-        total[:, :-offset] += curves[:, offset:]
-    return total
+    rows, bins = curves.shape
+    # Laid end to end with zeros between them, the curves add up as one contiguous array.
+    padded = np.zeros((rows + 1, bins + width), curves.dtype)
+    padded[:-1, width // 2 : width // 2 + bins] = curves
+    flat, size = padded.ravel(), rows * (bins + width)
+    total = flat[:size].copy()
+    for offset in range(1, width):
+        total += flat[offset : offset + size]
+    return total.reshape(rows, bins + width)[:, :bins]
 
 
 def shifted(curves: Floats, shift: Floats) -> Floats:

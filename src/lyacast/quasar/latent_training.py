@@ -17,6 +17,8 @@ _MAX_ROUNDS = 12
 _SETTLED = 2e-3  # Stop once the fitted curves move by less than this RMS in ln flux.
 _BASIS_PRECISION = 1000.0
 _CHUNK = 512
+# The prior σ of a factor's second difference. The forest would otherwise leave its noise in the blue wing.
+_CURVATURE = 10 ** np.interp(GRID[1:-1], [1185, 1203, 1212, 1220, 1228], [-4.1, -3.5, -2.3, -2.3, -2.8])
 
 
 def chunks(size: int) -> Iterator[slice]:
@@ -78,6 +80,9 @@ def _improved(latent: LatentModel, data: Floats, weight: Floats) -> tuple[Latent
     prior = np.diag([*[_BASIS_PRECISION] * (size - fixed - 1), 1.0])
     solved = np.linalg.solve(by_bin[:, fixed:, fixed:] + prior, projected[..., None])[..., 0].T
 
+    solved[:-1] = _smoothed(solved[:-1], by_bin[:, -1, -1], _CURVATURE)
+    solved[-1] = _smoothed(latent.mean + solved[-1], by_bin[:, -1, -1], 5 * _CURVATURE) - latent.mean
+
     # Re-standardising the factors makes the rounds converge in ten instead of hundreds.
     centre = overall[:-1, -1]
     mean = latent.mean + solved[-1] + centre @ np.vstack([CONTINUUM, solved[:-1]])
@@ -87,3 +92,9 @@ def _improved(latent: LatentModel, data: Floats, weight: Floats) -> tuple[Latent
     rotation = np.linalg.svd(learned[:, GRID > DEFAULT_RED_MIN], full_matrices=False)[0]
     basis = np.vstack([CONTINUUM, rotation.T @ learned])
     return LatentModel(mean.astype(np.float32), basis.astype(np.float32)), fitted
+
+
+def _smoothed(curves: Floats, weight: Floats, curvature: Floats) -> Floats:
+    """The Whittaker smoother, which lets more detail through as the data grow."""
+    bending = np.diff(np.eye(GRID.size), 2, axis=0) / curvature[:, None]
+    return np.linalg.solve(np.diag(weight) + bending.T @ bending, (weight * curves).T).T

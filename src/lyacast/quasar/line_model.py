@@ -21,7 +21,8 @@ class RawLines:
     """Lines in the frame of each spectrum's own emission lines, on the first LINE_BINS bins.
 
     Attributes:
-        aligned: the spectra, moved into that frame by `alignment`.
+        red: the bins that were read.
+        aligned: the same, moved into that frame by `alignment`.
         fit: of their red sides.
         log_flux: shape (spectra, bins).
         modes: independent errors of `log_flux`, shape (spectra, bins, modes).
@@ -29,17 +30,22 @@ class RawLines:
     """
 
     alignment: Alignment
+    red: Binned
     aligned: Binned
     fit: LatentFit
     log_flux: Floats
     modes: Floats
     novelty: Floats
 
-    @property
+    @cached_property
+    def offered_weight(self) -> Floats:
+        """The weight of each bin in ln flux, before outliers were rejected."""
+        return linearised(self.aligned, self.fit.log_flux, 0.0)[1]
+
+    @cached_property
     def rejected_share(self) -> Floats:
         """How much of the red side's weight the fit set aside as outlying."""
-        offered = linearised(self.aligned, self.fit.log_flux, 0.0)[1].sum(axis=1)
-        return np.clip(1 - self.fit.weight.sum(axis=1) / (offered + 1e-9), 0, 1)
+        return np.clip(1 - self.fit.weight.sum(axis=1) / (self.offered_weight.sum(axis=1) + 1e-9), 0, 1)
 
 
 @dataclass(frozen=True)
@@ -75,4 +81,4 @@ class LineModel:
         modes[..., :intrinsic] = self.intrinsic_modes
         modes[..., intrinsic:-1] = self.input_modes @ np.linalg.cholesky(covariance).astype(np.float32)
         modes[..., -1] = np.gradient(log_flux, axis=1) * alignment.error[:, None]
-        return RawLines(alignment, aligned, fit, log_flux, modes, novelty)
+        return RawLines(alignment, red, aligned, fit, log_flux, modes, novelty)

@@ -8,7 +8,7 @@ from lyacast.arrays import Floats
 from lyacast.physics.constants import C_KMS, LYA_WAVELENGTH
 from lyacast.physics.forest import mean_transmission
 from lyacast.quasar.binning import Binned
-from lyacast.quasar.grid import GRID, LINE_BINS, box_sum
+from lyacast.quasar.grid import GRID, LINE_BINS, between, row_quantile
 from lyacast.quasar.latent import FLOOR_VARIANCE
 from lyacast.quasar.latent_training import align_all, chunks, train_latent
 from lyacast.quasar.line_model import LineModel
@@ -32,9 +32,11 @@ def without_forest(binned: Binned) -> Binned:
     thinning = 1 / np.hypot(1, proximity_kms / np.maximum(blueward_kms, 50))
     transmission = np.exp(-far_depth * thinning * np.clip(blueward_kms / 600 + 0.5, 0, 1))
 
-    running = box_sum(binned.flux * binned.weight, 13) / (box_sum(binned.weight, 13) + 1e-9)
+    # The line's height is guessed from its red wing: weights that followed the forest would bias it low.
+    wing = row_quantile(binned.flux, (binned.weight > 0) & between(1217, 1228), 0.6)[:, None]
+    line = 1.2 + (np.clip(wing, 1.2, 8) - 1.2) * np.exp(-np.abs(blueward_kms) / 3500)
     depth = far_depth * np.clip(blueward_kms / 600 + 1, 0, 1)
-    forest_variance = np.maximum(running / transmission, 0.7) ** 2 * (0.35 * depth + 0.5 * depth**2)
+    forest_variance = line**2 * (0.35 * depth + 0.5 * depth**2)
     weight = binned.weight / (transmission**-2 + binned.weight * forest_variance)
     weight[(z > _OPAQUE_FOREST_Z) & (GRID < 1217)] = 0
     # Neutral gas may already dim these lines, and must not be learned as their shape.

@@ -1,11 +1,12 @@
 """Fitting the line's regression, with its settings chosen by leave-one-out error."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
-from lyacast.arrays import Floats
+from lyacast.arrays import Bools, Floats, Ints
 from lyacast.quasar.grid import GRID, LINE_BINS, between
 from lyacast.quasar.latent import CONTINUUM, LatentModel
 from lyacast.quasar.model import DEFAULT_RED_MIN
@@ -23,6 +24,7 @@ _EMPHASIS = {1350: 1.0, 1450: 1.4, 1600: 0.9, 1700: 0.5, 1970: 0.5, 9999: 0.0}
 @dataclass(frozen=True)
 class _Trial:
     error: float
+    sharpness: float
     regression: LineRegression
     left_out_residuals: Floats
 
@@ -35,11 +37,11 @@ def train_regression(
     spread = factors @ to_features - (factors @ to_features).mean(axis=0)
     to_features /= np.sqrt(2 * np.median((spread**2).sum(axis=1)))
     centres = rng.choice(len(factors), min(len(factors), MAX_CENTRES), replace=False, p=weight / weight.sum())
-    trials = (
-        _best_ridge(factors, lines, weight, _pedestal(latent), to_features, centres, sharpness)
-        for sharpness in _SHARPNESSES
-    )
-    best = min(trials, key=lambda trial: trial.error)
+    fit = partial(_best_ridge, factors, lines, _pedestal(latent), to_features, centres)
+    best = min((fit(weight, sharpness) for sharpness in _SHARPNESSES), key=lambda trial: trial.error)
+    # A line far from its prediction is more often absorbed than unusual, so it counts for less.
+    miss = np.abs(best.left_out_residuals[:, _SCORED]).mean(axis=1)
+    best = fit(weight / np.maximum(1, miss / (2 * np.median(miss))) ** 2, best.sharpness)
     return best.regression, best.left_out_residuals
 
 
@@ -54,27 +56,28 @@ def _feature_map(latent: LatentModel) -> Floats:
 
 
 def _pedestal(latent: LatentModel) -> Floats:
-    """Factors → the level and continuum shape that the line sits on, which need no learning."""
-    anchor = between(1262, 1295)
+    """Factors → the continuum's shape and the height of the line's red foot, which need no learning."""
     smooth = np.zeros(latent.basis.shape)
     smooth[: len(CONTINUUM)] = CONTINUUM
-    return (smooth + (latent.basis - smooth)[:, anchor].mean(axis=1, keepdims=True))[:, :LINE_BINS]
+    foot, floor = ((latent.basis - smooth)[:, between(1260, end)].mean(axis=1) for end in (1268, 1295))
+    rise = np.interp(GRID, [1185, 1205, 1255, 1280], [0, 1.3, 1.3, 0])
+    return (smooth + floor[:, None] + np.outer(foot - floor, rise))[:, :LINE_BINS]
 
 
 def _best_ridge(
     factors: Floats,
     lines: Floats,
-    weight: Floats,
     pedestal: Floats,
     to_features: Floats,
-    centres: np.ndarray,
+    centres: Ints,
+    weight: Floats,
     sharpness: float,
 ) -> _Trial:
     features = factors @ to_features * np.sqrt(sharpness)
     kernel = matern(squared_distances(features, features[centres]))
     variance, vectors = np.linalg.eigh(kernel[centres])
     whiten = vectors / np.sqrt(np.maximum(variance, 1e-4)) * np.sqrt(0.1 / sharpness)
-    to_linear = to_features * np.sqrt(_LINEAR_VARIANCE)
+    to_linear = np.hstack([to_features * np.sqrt(_LINEAR_VARIANCE), 0.01 * np.eye(len(to_features))])
     design = np.hstack([kernel @ whiten, factors @ to_linear])
     target = lines - factors @ pedestal
     design_mean, target_mean = (np.average(a, axis=0, weights=weight) for a in (design, target))
@@ -86,7 +89,7 @@ def _best_ridge(
     projected = (design.T * weight) @ target
     squares = design**2
 
-    def left_out(ridge: float, bins: np.ndarray | slice) -> Floats:
+    def left_out(ridge: float, bins: Bools | slice) -> Floats:
         leverage = weight * (squares @ (1 / (strength + ridge)) + 1 / weight.sum())
         fitted = design @ (projected[:, bins] / (strength + ridge)[:, None])
         return (target[:, bins] - fitted) / (1 - leverage[:, None])
@@ -102,4 +105,4 @@ def _best_ridge(
         whiten @ solution[: len(centres)],
     )
     regression = LineRegression(*(array.astype(np.float32) for array in arrays))
-    return _Trial(min(errors), regression, left_out(ridge, slice(None)))
+    return _Trial(min(errors), sharpness, regression, left_out(ridge, slice(None)))
