@@ -12,6 +12,7 @@ from lyacast.errors import InputError
 from lyacast.io.spectra.fits import open_fits
 from lyacast.io.spectra.record import REDSHIFT_NAMES, file_stem, usable_redshift
 from lyacast.io.spectra.roles import listing
+from lyacast.io.spectra.sdss import parse_sdss_name, sdss_name
 
 _FILE_NAMES = ("file", "filename", "file_name", "path", "spec_file", "specfile", "spectrum")
 _ID_NAMES = (
@@ -27,7 +28,6 @@ _ID_NAMES = (
     "qso",
 )
 _FIBER_NAMES = ("fiberid", "fiber", "fibre", "fibreid", "fiber_id")
-_PLATE_MJD_FIBER = re.compile(r"(?:^|spec-)(\d{3,5})-(\d{5})-(\d{1,4})$")
 
 
 class Columns:
@@ -153,8 +153,8 @@ class RedshiftCatalog:
         if rows.size and self._id_columns:
             label = str(self._column(self._id_columns[0])[rows[0]])
         for name in names:
-            if not rows.size and (fiber := _PLATE_MJD_FIBER.search(name)) and self._by_fiber:
-                rows = self._by_fiber.rows(f"{fiber[1]}{fiber[2]}{int(fiber[3]):04d}")
+            if not rows.size and (fiber := parse_sdss_name(name)) and self._by_fiber:
+                rows = self._by_fiber.rows(sdss_name(*fiber).replace("-", ""))
             for column in self._id_columns:
                 rows = rows if rows.size else self._index(column).rows(name)
         if not rows.size:

@@ -10,6 +10,7 @@ import io
 import math
 import mmap
 import re
+import stat
 import zlib
 from collections.abc import Iterator
 from functools import cached_property, lru_cache
@@ -58,12 +59,13 @@ class Hdu:
 
     def __init__(self, content: Any, start: int, number: int) -> None:
         self._content, self._start, self.number = content, start, number
-        end = content.find(b"END     ", start)
-        while end >= 0 and (end - start) % _CARD:
-            end = content.find(b"END     ", end + 1)
+        end = content.find(b"END", start)
+        while end >= 0 and ((end - start) % _CARD or content[end + 3 : end + 8].strip()):
+            end = content.find(b"END", end + 1)
         if end < 0:
             raise InputError(_CUT_SHORT)
         self._header = bytes(content[start:end])
+        self._cards = _index_cards(self._header)
         self._data_start = _whole_blocks(end + _CARD)
         axes = [self.get(f"NAXIS{axis}") for axis in range(min(int(self.get("NAXIS", 0)), 99), 0, -1)]
         if not all(isinstance(n, int) and n >= 0 for n in (*axes, self.get("PCOUNT", 0))):
@@ -78,11 +80,8 @@ class Hdu:
 
     def get(self, key: str, default: Any = None, *, strip: bool = True) -> Any:
         """A card's value as str, bool, int or float."""
-        label = f"{key:<8}=".encode()
-        at = self._header.find(label)
-        while at > 0 and at % _CARD:
-            at = self._header.find(label, at + 1)
-        if at < 0:
+        at = self._cards.get(f"{key:<8}=".encode())
+        if at is None:
             return default
         field = self._header[at + 9 : at + _CARD].decode("latin-1")
         if quoted := _STRING.match(field):
@@ -188,7 +187,8 @@ class FitsFile:
 
     def _find_next(self) -> bool:
         start = self._found[-1].next_start
-        if self._content[start : start + 8] != b"XTENSION":
+        following = self._content[start : start + 8]
+        if not following or not b"XTENSION".startswith(following):
             return False
         self._found.append(Hdu(self._content, start, len(self._found)))
         return True
@@ -200,34 +200,34 @@ class FitsFile:
 
 def open_fits(path: Path) -> FitsFile | None:
     """Open a FITS file, gzipped or not. None means that it is some other kind of file."""
-    with path.open("rb") as stream:
-        start = stream.read(len(_SIGNATURE))
-        if not start:
-            raise InputError("The file is empty.")
-        if start.startswith(b"\x1f\x8b"):
-            content: Any = _gunzip_fits(path)
-        else:
-            content = mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
+    if not stat.S_ISREG(path.stat().st_mode):
+        raise InputError("It is a folder, a pipe or a device, and a file is needed.")
+    content = _mapped(path)
+    if content[:2] == b"\x1f\x8b":
+        from lyacast.io.tables.gzipped import unzipped
+
+        try:
+            content = _mapped(unzipped(path))
+        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+            raise InputError(
+                "The gzipped file is cut short or corrupt. Copy or download it again."
+            ) from error
     # A header printed above a text table starts the same way, but has line ends.
     is_fits = content[: len(_SIGNATURE)] == _SIGNATURE and b"\n" not in content[: 2 * _CARD]
     return FitsFile(path, content) if is_fits else None
 
 
-def _gunzip_fits(path: Path) -> Any:
-    """Unpack to a nameless scratch file, so that a huge one costs no memory."""
-    import tempfile
+def _mapped(path: Path) -> mmap.mmap:
+    with path.open("rb", buffering=0) as stream:
+        if not stream.read(1):
+            raise InputError("The file is empty.")
+        return mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
 
-    try:
-        with gzip.open(path) as packed, tempfile.TemporaryFile() as scratch:
-            if not packed.peek(len(_SIGNATURE)).startswith(_SIGNATURE):
-                return b""
-            while chunk := packed.read(2**22):
-                scratch.write(chunk)
-                check_size(scratch.tell(), MAX_DECOMPRESSED_BYTES, "decompressed bytes")
-            scratch.flush()
-            return mmap.mmap(scratch.fileno(), 0, access=mmap.ACCESS_READ)
-    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise InputError("The gzipped file is cut short or corrupt. Copy or download it again.") from error
+
+def _index_cards(header: bytes) -> dict[bytes, int]:
+    """Where each keyword first stands."""
+    keys = np.ndarray(len(header) // _CARD, "S9", header, strides=(_CARD,))[::-1].tolist()
+    return dict(zip(keys, range(len(header) - _CARD, -1, -_CARD), strict=True))
 
 
 @lru_cache(maxsize=64)

@@ -6,8 +6,10 @@ import numpy as np
 
 from lyacast.arrays import Bools, Floats, Ints
 from lyacast.errors import InputError
+from lyacast.limits import check_size
 from lyacast.spectrum import Spectrum
 
+MAX_PIECES = 1000
 # A ratio less precise than this would add more error than it removes.
 _MAX_RATIO_ERROR = 0.05
 _FLAGGED_RATIO = 1.3
@@ -22,6 +24,7 @@ def join_spectra(
     Pieces `calibrated_together`, such as echelle orders, keep their median level and are rescaled only past
     10%, because small errors at the edges of many orders would add up to a tilt. Labels are the first piece's.
     """
+    check_size(len(pieces), MAX_PIECES, "arms, orders or exposures of one object")
     usable = [_trimmed(piece) for piece in pieces if np.count_nonzero(piece.ivar) > 1]
     if len(usable) < 2:
         return usable[0] if usable and len(pieces) > 1 else pieces[0]

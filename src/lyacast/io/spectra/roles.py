@@ -24,7 +24,7 @@ _PATTERNS = {
         rf"(?:obs(?:erved)?|vac(?:uum)?)*{_WAVE}(?:obs(?:erved)?|vac(?:uum)?)*",
         rf"(?:log|log10|ln)?{_FRAME}*{_WAVE}{_FRAME}*",
     ),
-    "flux": ("flux", _FLUX, rf"(?:obs(?:erved)?|opt|cal){_FLUX}|{_FLUX}(?:obs(?:erved)?|opt|cal)"),
+    "flux": ("flux", _FLUX, rf"(?:obs(?:erved)?|opt|cal){_FLUX}|{_FLUX}(?:obs(?:erved)?|opt|cal|reduced)"),
     "ivar": (rf"{_FLUX}?(?:ivar|invvar|inversevariance){_FLUX}?",),
     "error": (rf"{_FLUX}?{_ERROR}|{_ERROR}{_FLUX}|d{_FLUX}|{_FLUX}staterr(?:or)?|1sigma", "rms"),
     "variance": (rf"{_FLUX}?(?:var|variance){_FLUX}?|stat",),
@@ -114,19 +114,47 @@ def assign_roles(parts: Sequence[Part], chosen: Mapping[str, str | int]) -> dict
     settled = set(chosen)
     for group in (NOISE_ROLES, ("good", "bad", "mask")):
         settled.update(group if settled.intersection(group) else ())
-    free = [(_role_of(part.name), part) for part in parts if part not in roles.values()]
+    free = [part for part in parts if part not in roles.values()]
     for role in _PATTERNS:
-        ranked = [(rank, part) for (found, rank), part in free if found == role]
-        if role in settled or not ranked:
+        if role in settled or (role in NOISE_ROLES and "flux" not in roles):
             continue
-        best = [part for rank, part in ranked if rank == min(rank for rank, _ in ranked)]
-        if len(best) > 1 and role != "wavelength" and role not in ("good", "bad", "mask"):
+        best = _noise_of(roles["flux"], free, role) if role in NOISE_ROLES else _best(free, role)
+        if len(best) > 1 and role in ("flux", *NOISE_ROLES) and ("wavelength" in roles or parts[0].title):
             raise InputError(
-                f"{' and '.join(map(str, best))} could each be the {role}. Choose with --parts {role}={best[0].label}."
+                f"{' and '.join(map(str, best))} could each be the {role}. "
+                f"Choose with --parts {role}={best[0].label}."
             )
-        roles[role] = best[0]
-        settled.update(NOISE_ROLES if role in NOISE_ROLES else ())
+        if best:
+            roles[role] = best[0]
+            settled.update(NOISE_ROLES if role in NOISE_ROLES else ())
+    if {"wavelength", "flux"} <= roles.keys() and settled.isdisjoint(NOISE_ROLES):
+        _check_no_noise_is_missed(roles["flux"], [part for part in free if part not in roles.values()])
     return roles
+
+
+def _best(parts: Sequence[Part], role: str, without: str = "") -> list[Part]:
+    """The parts whose names fit a role best, once the word `without`, which they must have, is taken out."""
+    found = [(_role_of(part.name.replace(without, "", 1)), part) for part in parts if without in part.name]
+    top = min((rank for (own, rank), _ in found if own == role), default=None)
+    return [part for fit, part in found if fit == (role, top)]
+
+
+def _noise_of(flux: Part, parts: Sequence[Part], role: str) -> list[Part]:
+    """The noise that belongs to a flux: ERR_FLUX_CORR, not ERR_FLUX, goes with FLUX_CORR."""
+    qualifier = re.sub("flux(?:density)?|flam(?:bda)?|fnu|counts", "", flux.name, count=1)
+    for word in (flux.name, qualifier):
+        if word and any(_best(parts, kind, word) for kind in NOISE_ROLES):
+            return _best(parts, role, word)
+    is_main_flux = _role_of(flux.name)[0] == "flux" and _role_of(flux.name)[1] < 2
+    return _best(parts, role) if is_main_flux or not _best(parts, "flux") else []
+
+
+def _check_no_noise_is_missed(flux: Part, unused: Sequence[Part]) -> None:
+    if likely := [part for part in unused if re.search("err|sig|unc|noise|var", part.name)]:
+        raise InputError(
+            f"No column is clearly the noise of {flux}; it may be among: {listing(likely)}. Name it with "
+            f"--parts error={likely[0].label} (or variance=, ivar=; error=none estimates it)."
+        )
 
 
 def _named(parts: Sequence[Part], label: str) -> Part:

@@ -1,12 +1,13 @@
 """SDSS: `spec` files of every release since DR8, and the `spSpec` images of DR7 and before."""
 
+import re
 from typing import Any
 
 import numpy as np
 
 from lyacast.io.spectra.fits import FitsFile
 from lyacast.io.spectra.options import SpectrumOptions
-from lyacast.io.spectra.record import SURVEY_FLUX_UNIT, Record, Segment, usable_redshift
+from lyacast.io.spectra.record import SURVEY_FLUX_UNIT, Record, Segment, file_stem, usable_redshift
 
 # The other mask bits either describe the whole fibre, or have already set the inverse variance to 0.
 _BRIGHT_SKY = 1 << 23
@@ -16,6 +17,12 @@ _RESOLUTION = 2000.0
 
 def sdss_name(plate: int, mjd: int, fiber: int) -> str:
     return f"{plate:04d}-{mjd:05d}-{fiber:04d}"
+
+
+def parse_sdss_name(name: str) -> tuple[int, int, int] | None:
+    """The plate, MJD and fibre in a name such as "266-51630-53" or "spec-0266-51630-0053.fits"."""
+    found = re.fullmatch(r"(?:spec-)?(\d{3,5})-(\d{5})-(\d{1,4})", file_stem(name.strip()))
+    return (int(found[1]), int(found[2]), int(found[3])) if found else None
 
 
 def is_spec(file: FitsFile) -> bool:
@@ -64,7 +71,9 @@ def read_spec(file: FitsFile, options: SpectrumOptions) -> list[Record]:
 
 def is_spspec(file: FitsFile) -> bool:
     image = file.primary
-    return len(image.shape) == 2 and 4 <= image.shape[0] <= 5 and image.get("COEFF0") is not None
+    # LAMOST uses the same cards for other rows.
+    is_sdss = "SDSS" in image.text("TELESCOP") or image.get("ARRAY3") == "ERROR"
+    return is_sdss and image.shape[:-1] in ((4,), (5,)) and image.get("COEFF0") is not None
 
 
 def read_spspec(file: FitsFile, options: SpectrumOptions) -> list[Record]:

@@ -1,0 +1,155 @@
+"""DESI coadds: a row a target in each arm's images, with the redshifts in a redrock file beside them."""
+
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from lyacast.errors import InputError
+from lyacast.io.spectra.fits import FitsFile, Hdu, open_fits
+from lyacast.io.spectra.options import SpectrumOptions
+from lyacast.io.spectra.record import SURVEY_FLUX_UNIT, Record, Segment, file_stem, usable_redshift
+from lyacast.limits import MAX_PIXELS, check_size
+from lyacast.spectrum import Spectrum
+
+_RESOLUTION = 3000.0
+_PARTS = {"wavelength": "*_WAVELENGTH", "flux": "*_FLUX", "ivar": "*_IVAR", "bad": "*_MASK"}
+_BLOCK_ROWS = 8  # Few enough for the working arrays to stay in the processor's cache.
+
+
+def is_coadd(file: FitsFile) -> bool:
+    return file.find("FIBERMAP") is not None and bool(_arms(file))
+
+
+def read_coadd(file: FitsFile, options: SpectrumOptions) -> list[Record]:
+    fibermap = _needed(file, "FIBERMAP")
+    targets = fibermap.column("TARGETID").tolist()
+    pixels = _Pixels(file, len(targets))
+    redshifts = {} if options.z is not None else _redshifts(file)
+    positions: list[Any] = [None] * len(targets)
+    if fibermap.has("TARGET_RA", "TARGET_DEC"):
+        ra, dec = fibermap.column("TARGET_RA").tolist(), fibermap.column("TARGET_DEC").tolist()
+        positions = list(zip(ra, dec, strict=True))
+    overridden = options.wave_unit or options.flux_unit or options.air
+    return [
+        Record(
+            load=partial(pixels.segment if overridden else pixels.spectrum, row),
+            parts={**_PARTS, "wavelength unit": "Angstrom; vacuum", "flux unit": SURVEY_FLUX_UNIT},
+            name=str(target),
+            aliases=(f"desi-{target}",),
+            resolution=_RESOLUTION,
+            position=positions[row],
+            **redshifts.get(target, {}),
+        )
+        for row, target in enumerate(targets)
+    ]
+
+
+class _Pixels:
+    """The arms averaged onto their common grid, a block of targets at a time."""
+
+    def __init__(self, file: FitsFile, count: int) -> None:
+        names = _arms(file)
+        grids = [_needed(file, f"{arm}_WAVELENGTH").image().astype(float).round(4) for arm in names]
+        check_size(sum(grid.size for grid in grids), MAX_PIXELS, "pixels in a spectrum")
+        self._wavelength = np.unique(np.concatenate(grids))
+        self._wavelength.flags.writeable = False  # Every target shares it.
+        self._arms = []
+        for arm, grid in zip(names, grids, strict=True):
+            flux, ivar = _needed(file, f"{arm}_FLUX"), _needed(file, f"{arm}_IVAR")
+            if not flux.shape == ivar.shape == (count, grid.size) or not grid.min() > 0:
+                raise InputError(
+                    f"The {arm} arm does not match its wavelengths and the {count} targets of FIBERMAP."
+                )
+            where: Any = self._wavelength.searchsorted(grid)
+            if (np.diff(where) == 1).all():
+                where = slice(where[0], where[-1] + 1)
+            self._arms.append((where, flux, ivar, file.find(f"{arm}_MASK")))
+        self._count, self._block = count, (-1, np.empty(0), np.empty(0))
+
+    def spectrum(self, row: int) -> list[Spectrum]:
+        number, place = divmod(row, _BLOCK_ROWS)
+        if self._block[0] != number:
+            start = number * _BLOCK_ROWS
+            self._block = (number, *self._averaged(slice(start, min(start + _BLOCK_ROWS, self._count))))
+        _, flux, ivar = self._block
+        return [Spectrum.unchecked(self._wavelength, flux[place], ivar[place], calibrated=True)]
+
+    def segment(self, row: int) -> list[Segment]:
+        """A target as the file stores it, for options that dispute the file's units."""
+        [spectrum] = self.spectrum(row)
+        flux, ivar = spectrum.flux * 1e17, spectrum.ivar * 1e-34
+        return [
+            Segment(
+                wavelength=self._wavelength,
+                flux=flux,
+                noise=ivar,
+                noise_kind="ivar",
+                flux_unit=SURVEY_FLUX_UNIT,
+            )
+        ]
+
+    def _averaged(self, rows: slice) -> tuple[np.ndarray, np.ndarray]:
+        shape = (rows.stop - rows.start, self._wavelength.size)
+        weighted, total = np.zeros(shape, np.float32), np.zeros(shape, np.float32)
+        with np.errstate(all="ignore"):
+            for where, flux_hdu, ivar_hdu, mask_hdu in self._arms:
+                ivar = ivar_hdu.image(rows).astype(np.float32)
+                product = flux_hdu.image(rows) * ivar
+                bad = ~(np.isfinite(product) & (ivar > 0))
+                if mask_hdu is not None:
+                    bad |= mask_hdu.image(rows) != 0
+                ivar[bad] = product[bad] = 0
+                weighted[:, where] += product
+                total[:, where] += ivar
+            weighted /= np.maximum(total, np.finfo(np.float32).tiny)
+        return np.multiply(weighted, 1e-17, dtype=float), np.multiply(total, 1e34, dtype=float)
+
+
+def _arms(file: FitsFile) -> list[str]:
+    return [arm for arm in ("B", "R", "Z", "BRZ", "BR", "RZ") if file.find(f"{arm}_WAVELENGTH")]
+
+
+def _needed(file: FitsFile, name: str) -> Hdu:
+    if (hdu := file.find(name)) is None:
+        raise InputError(f"This DESI file has no HDU {name}. If it is cut short, download it again.")
+    return hdu
+
+
+def _redshifts(file: FitsFile) -> dict[int, dict[str, Any]]:
+    """Record fields by TARGETID, from the file itself or its redrock (formerly zbest) partner."""
+    tail = file_stem(file.path).removeprefix("coadd").removeprefix("spectra")
+    partners = [
+        file.path.with_name(f"{prefix}{tail}{extension}")
+        for prefix in ("redrock", "zbest")
+        for extension in (".fits", ".fits.gz")
+    ]
+    source = file if file.find("REDSHIFTS") else _opened(next(filter(Path.exists, partners), None))
+    table = source and (source.find("REDSHIFTS") or source.find("ZBEST"))
+    if source is None or table is None:
+        return {}
+    doubted = table.column("ZWARN") != 0 if table.has("ZWARN") else np.zeros(table.shape, bool)
+    other = table.column("SPECTYPE") != "QSO" if table.has("SPECTYPE") else np.zeros(table.shape, bool)
+    return {
+        target: {
+            "z": usable_redshift(z),
+            "z_origin": source.path.name,
+            "z_flags": ("pipeline_redshift_warning",) if warned else (),
+        }
+        for target, z, warned in zip(
+            table.column("TARGETID").tolist(),
+            table.column("Z").tolist(),
+            (doubted | other).tolist(),
+            strict=True,
+        )
+    }
+
+
+def _opened(path: Path | None) -> FitsFile | None:
+    try:
+        file = path and open_fits(path)
+        list(file or ())
+    except InputError as error:
+        raise InputError(f"Its redshift file {path} cannot be read. {error}") from error
+    return file

@@ -1,0 +1,126 @@
+"""Wavelengths from an image's header: FITS world coordinates, and IRAF's multispec system (Valdes 1993)."""
+
+import re
+from collections.abc import Iterator
+from itertools import count, islice, takewhile
+
+import numpy as np
+from numpy.polynomial import chebyshev, legendre
+
+from lyacast.arrays import Floats
+from lyacast.errors import InputError
+from lyacast.io.spectra.fits import Hdu
+
+_CHEBYSHEV, _LEGENDRE, _CUBIC_SPLINE, _LINEAR_SPLINE, _PIXEL_ARRAY, _SAMPLED_ARRAY = range(1, 7)
+# Like IRAF, take a "logarithm" above this to be a wavelength that was mislabelled.
+_LARGEST_LOGARITHM = 20
+
+
+def is_multispec(hdu: Hdu) -> bool:
+    return hdu.text("CTYPE1").upper().startswith("MULTISPE") or "multispec" in hdu.text("WAT0_001")
+
+
+def has_dispersion(hdu: Hdu) -> bool:
+    """Whether the header gives wavelengths along the first axis."""
+    if is_multispec(hdu):
+        return True
+    not_spectral = re.match("PIX|RA-|DEC-|GLON", hdu.text("CTYPE1").upper()) or hdu.get("DC-FLAG") == -1
+    return not not_spectral and hdu.get("CRVAL1", 0) not in (0, 1) and _step(hdu) is not None
+
+
+def dispersion_unit(hdu: Hdu) -> str:
+    """The unit that the header states, as "log10 ..." where the coordinate is a logarithm; or empty."""
+    stated = re.search(r"units=\s*(\w+)", _attributes(hdu, 1))
+    unit = hdu.text("CUNIT1") or (stated[1] if stated else "")
+    return (
+        f"log10 {unit}".strip()
+        if not is_multispec(hdu) and _is_log10(hdu) and "log" not in unit.lower()
+        else unit
+    )
+
+
+def dispersion(hdu: Hdu) -> Floats:
+    """The coordinate of each pixel: shape (pixels,), or (apertures, pixels) for multispec."""
+    pixel = np.arange(1.0, hdu.shape[-1] + 1)
+    if is_multispec(hdu):
+        return _multispec(hdu, (pixel - hdu.get("LTV1", 0)) / hdu.get("LTM1_1", 1))
+    start, offset = hdu.get("CRVAL1"), (pixel - hdu.get("CRPIX1", 1)) * (_step(hdu) or 0)
+    kind = hdu.text("CTYPE1").upper()
+    if re.fullmatch("(WAVE|AWAV)-LOG", kind) and not _is_log10(hdu):
+        return start * np.exp(offset / start)
+    if re.match(r"(WAVE|AWAV)-(?!LOG|WAV)\w{3}$|FREQ|ENER|WAVN|VELO|VRAD|VOPT", kind):
+        raise InputError(f"Its spectral axis is of type {kind}. Save the wavelengths as a column or an HDU.")
+    return start + offset
+
+
+def _step(hdu: Hdu) -> float | None:
+    if step := hdu.get("CD1_1"):
+        return step
+    return hdu.get("CDELT1") * hdu.get("PC1_1", 1) if hdu.get("CDELT1") else None
+
+
+def _is_log10(hdu: Hdu) -> bool:
+    start, kind = hdu.get("CRVAL1"), hdu.text("CTYPE1").upper()
+    # The FITS standard's "-LOG" starts from a wavelength, but many writers put its logarithm there.
+    misused = "LOG" in kind and 2.5 < start < 5 and not re.match("um|mic", hdu.text("CUNIT1").lower())
+    return misused or (hdu.get("DC-FLAG") == 1 and abs(start) < _LARGEST_LOGARITHM)
+
+
+def _attributes(hdu: Hdu, axis: int) -> str:
+    """IRAF cuts one long string into cards of 68 characters, whose trailing spaces count."""
+    keys = (f"WAT{axis}_{n:03d}" if n < 1000 else f"WAT{axis}{n:04d}" for n in count(1))
+    cards = takewhile(lambda card: card is not None, (hdu.get(key, strip=False) for key in keys))
+    return "".join(str(card).ljust(68) for card in cards)
+
+
+def _multispec(hdu: Hdu, pixel: Floats) -> Floats:
+    described = dict(re.findall(r'spec(\d+)\s*=\s*"([^"]*)"', _attributes(hdu, 2)))
+    rows = []
+    for line in range(1, (hdu.shape[-2] if len(hdu.shape) > 1 else 1) + 1):
+        physical = round((line - hdu.get("LTV2", 0)) / hdu.get("LTM2_2", 1))
+        if str(physical) not in described:
+            raise InputError(f"Its multispec header has no wavelengths for aperture {physical}.")
+        # IRAF may leave no space between a two-digit exponent and the next number.
+        words = re.sub(r"(E[-+]\d\d)(?=\d\.|-)", r"\1 ", described[str(physical)].upper().replace("D", "E"))
+        fields = iter(map(float, words.split()))
+        _, _, kind, start, step, valid, doppler, _, _ = islice(fields, 9)
+        if kind == -1:
+            raise InputError("Its wavelengths are not calibrated (multispec dispersion type -1).")
+        values = start + step * (pixel - 1)
+        if kind == 1 and abs(start) < _LARGEST_LOGARITHM:
+            values = 10**values
+        elif kind == 2:
+            values = np.zeros_like(pixel)
+            for weight in fields:
+                zero_point, function = islice(fields, 2)
+                values += weight * (zero_point + _function(int(function), fields, pixel))
+        rows.append(np.where(np.arange(pixel.size) < valid, values / (1 + doppler), 0.0))
+    return np.array(rows)
+
+
+def _function(kind: int, fields: Iterator[float], pixel: Floats) -> Floats:
+    """One term of a non-linear dispersion, whose parameters it takes from `fields`."""
+
+    def take(size: int) -> Floats:
+        return np.fromiter(fields, float, size)
+
+    size = int(take(1)[0])
+    if kind == _PIXEL_ARRAY:
+        return np.interp(pixel, np.arange(1, size + 1), take(size))
+    if kind == _SAMPLED_ARRAY:
+        return np.interp(pixel, *take(1 + 2 * size)[1:].reshape(size, 2).T)
+    low, high = take(2)
+    fraction = (pixel - low) / (high - low)
+    if kind in (_CHEBYSHEV, _LEGENDRE):
+        return (chebyshev.chebval if kind == _CHEBYSHEV else legendre.legval)(2 * fraction - 1, take(size))
+    piece = np.clip((fraction * size).astype(int), 0, size - 1)
+    b = fraction * size - piece
+    a = 1 - b
+    if kind == _LINEAR_SPLINE:
+        basis = [a, b]
+    elif kind == _CUBIC_SPLINE:
+        basis = [a**3, 1 + 3 * a * (1 + a * b), 1 + 3 * b * (1 + a * b), b**3]
+    else:
+        raise InputError(f"Its multispec header uses function type {kind}, which IRAF does not define.")
+    coefficients = take(size + len(basis) - 1)
+    return np.sum([coefficients[piece + index] * term for index, term in enumerate(basis)], axis=0)
