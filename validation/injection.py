@@ -1,4 +1,4 @@
-"""Laying absorbers over real quasars, and scoring the fits. The fits' settings were tuned on folds 0 and 1."""
+"""Laying absorbers over real quasars, and scoring the fits. Settings were tuned on folds 0 and 1."""
 
 import argparse
 from collections.abc import Iterator, Sequence

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -13,10 +12,9 @@ from lyacast.cli.batch_options import batch_options, files_argument, run_job
 from lyacast.cli.options import model_option, output_option, overwrite_option, plot_option, seed_option
 from lyacast.cli.spectrum_options import spectrum_options
 from lyacast.inference.dla import checked_redshifts, fit_dla
-from lyacast.inference.fitted_spectrum import fit_provenance
+from lyacast.inference.fitted_spectrum import UNITS, fit_provenance
 from lyacast.inference.wing import DEFAULT_VELOCITY, DEFAULT_ZONE, WingSettings, fit_damping_wing
 from lyacast.inference.wing_combined import combine_damping_wings
-from lyacast.io.atomic import check_output
 from lyacast.quasar.model import DEFAULT_RED_MIN
 from lyacast.quasar.predict import load_model
 
@@ -59,7 +57,6 @@ def dla(
     Gives log N(H I) and z_abs, or an upper limit, and says whether the data prefer no absorber, full cover,
     narrow emission in the trough (eclipsing) or partial cover (ghostly).
     """
-    _protect(running["output"], model)
     loaded = load_model(model)
     settings: dict[str, Any] = {"z_abs": checked_redshifts(z_abs) or None, "red_min": red_min, "seed": seed}
     job = Job(
@@ -67,6 +64,8 @@ def dla(
         meta=fit_provenance(loaded, **settings),
         shown=("outcome", "cover", "log_nhi", "log_nhi_p16", "log_nhi_p84", "z_abs", "log_nhi_limit"),
         slow=True,
+        units=UNITS,
+        inputs=(model,),
     )
     run_job(job, files, spectrum_options, **running)
 
@@ -110,20 +109,16 @@ def wing(
     The result is marginalised over the continuum, the ionised zone and the redshift's error, and says
     when a damped absorber explains the wing as well.
     """
-    _protect(running["output"], model, igm)
     loaded, settings = load_model(model), WingSettings.checked(igm, zone, z_end, velocity)
     job = Job(
         one_by_one(partial(fit_damping_wing, model=loaded, red_min=red_min, seed=seed, **vars(settings))),
         meta=fit_provenance(loaded, seed, red_min=red_min, **settings.recorded()),
         shown=("outcome", "x_hi", "x_hi_p16", "x_hi_p84", "optical_depth", "igm"),
         slow=True,
+        units=UNITS,
+        inputs=(model, igm),
     )
     run_job(job, files, spectrum_options, after=_print_combined if combine else None, **running)
-
-
-def _protect(output: Path | None, *inputs: str) -> None:
-    if output:
-        check_output(output, overwrite=True, inputs=inputs)
 
 
 def _print_combined(report: BatchReport) -> None:

@@ -32,8 +32,10 @@ class Draws:
 def sample(joint: Joint, exploration: Exploration, rng: np.random.Generator) -> Draws:
     """Run the chains, and longer if they have not mixed."""
     chains = _Chains(joint, exploration, rng)
-    for _ in range(_BURN_IN):
+    for sweep in range(_BURN_IN):
         chains.sweep(adapt=True)
+        if sweep % 8 == 7:
+            chains.refresh_archive()
     points, xi = [], []
     for _ in range(_MAX_EXTENSIONS):
         chains.refresh_archive()
@@ -70,12 +72,12 @@ class _Chains:
         self.joint, self.absorber, self.rng = joint, exploration.absorber, rng
         start = exploration.resample(_CHAINS)
         self.points, best = exploration.points[start], exploration.xi[start]
-        self.archive = exploration.points[exploration.resample(4 * _CHAINS)]
+        self.archive = exploration.points[np.concatenate([exploration.elite, start])]
         self.binned = joint.bin(self.absorber, self.points)
-        precision, bin_precision = joint.linearise(self.binned, best)
+        precision, bin_pull = joint.linearise(self.binned, best)
         self.whitener = np.linalg.cholesky(precision)
         self.colourer = np.linalg.inv(self.whitener)
-        self.follow = np.linalg.solve(precision, joint.modes.T * bin_precision).T
+        self.follow = np.linalg.solve(precision, joint.modes.T * bin_pull).T
         self.typical = best.mean(axis=0, keepdims=True)
         self.origin = (best - self._carried(self.binned)).mean(axis=0)
         self.carried = self._carried(self.binned)
@@ -95,7 +97,7 @@ class _Chains:
 
     def _carried(self, binned: Binned) -> Floats:
         """The change of ξ that best hides these absorber models."""
-        noise = np.sqrt(self.joint.lines.variance[:, 0])
+        noise = np.sqrt(self.joint.lines.variance)
         return -np.log(self.joint.flux(binned, self.typical) + noise).T @ self.follow
 
     def _move_continuum(self) -> float:

@@ -9,7 +9,7 @@ import numpy as np
 from lyacast.arrays import Floats
 from lyacast.errors import InputError
 from lyacast.estimate import Estimate
-from lyacast.inference.chains import Draws, sample
+from lyacast.inference.chains import sample
 from lyacast.inference.dla_model import MAX_ABSORBERS, MAX_LOG_NHI, MIN_LOG_NHI, far_wing
 from lyacast.inference.dla_result import DampedAbsorber, DlaFit, TroughEmission
 from lyacast.inference.dla_search import Candidate, DlaSearch
@@ -24,8 +24,8 @@ from lyacast.quasar.predict import load_model
 DLA_THRESHOLD = 20.3
 _GIVEN_KMS = (-16_000, 6000)
 _MAX_LINEAR_REACH = 0.08
+_HINT = 2.0  # ln Bayes factor
 _UNSEEN_LOG_NHI = (17.0, MIN_LOG_NHI)
-_CORE_KMS = 400
 
 
 def fit_dla(
@@ -80,7 +80,7 @@ def _velocities(redshifts: list[float], sightline: Sightline) -> list[float]:
         if not low <= z_abs <= high:
             raise InputError(
                 f"z_abs = {z_abs:g} is off the part of the Lyα line that this spectrum covers: at z = "
-                f"{sightline.z:g}, absorbers can be fitted from {low:.4f} to {high:.4f}. Check both redshifts."
+                f"{sightline.z:g}, absorbers can be fitted from {low:.4f} to {high:.4f}. Check both."
             )
     return [C_KMS * float(np.log((1 + z_abs) / (1 + sightline.z))) for z_abs in redshifts]
 
@@ -89,46 +89,60 @@ def _result(
     joint: Joint, candidates: dict[str, Candidate], rng: np.random.Generator, meta: dict[str, Any]
 ) -> DlaFit:
     sightline, full, empty = joint.sightline, candidates["full"], candidates["none"]
-    cover = max(candidates, key=lambda name: candidates[name].score)
-    given = meta["settings"]["z_abs"]
-    chosen = full if cover == "none" and given else candidates[cover]
-    draws = sample(joint, chosen.exploration, rng)
-    if chosen is empty:
-        clouds, named = (
-            full.model,
-            full.model.named(rng.permutation(full.exploration.parameters(len(draws.xi)))),
-        )
-    else:
-        clouds, named = chosen.model, chosen.model.named(draws.parameters)
-    order = sorted(range(len(named)), key=lambda i: (clouds.clouds[i].rank, -np.median(named[i]["log_nhi"])))
-    limit = max(float(np.quantile(named[order[0]]["log_nhi"], 0.95)), MIN_LOG_NHI)
     scores = np.array([candidate.score for candidate in candidates.values()])
     probabilities = dict(zip(candidates, np.exp(scores - np.logaddexp.reduce(scores)).tolist(), strict=True))
+    log_bayes = {name: c.exploration.log_evidence - empty.score for name, c in candidates.items()}
+    cover = list(candidates)[scores.argmax()]
+    chosen = full if cover == "none" and meta["settings"]["z_abs"] else candidates[cover]
+    draws = sample(joint, chosen.exploration, rng)
     if chosen is empty:
-        # The best candidate counts only as far as it is probable; the rest is gas too thin to show wings.
-        unseen = rng.random(len(draws.xi)) > probabilities["full"]
-        named[0]["log_nhi"][unseen] = rng.uniform(*_UNSEEN_LOG_NHI, np.count_nonzero(unseen))
-    absorbers = tuple(DampedAbsorber.from_draws(clouds.clouds[i], named[i], sightline) for i in order)
-    strongest = max(absorber.log_nhi.median for absorber in absorbers)
+        model, named = full.model, _undetected(full, probabilities["full"], len(draws.xi), rng)
+    else:
+        model, named = chosen.model, chosen.model.named(draws.parameters)
+    found = sorted(zip(model.clouds, named, strict=True), key=lambda c: (c[0].rank, -c[1]["log_nhi"].mean()))
+    absorbers = tuple(DampedAbsorber.from_draws(cloud, values, sightline) for cloud, values in found)
+
+    strongest, limit, flags = max(a.log_nhi.median for a in absorbers), None, fit_flags(joint, draws)
     if cover == "none" or strongest < MIN_LOG_NHI:
         status = cover = "none"
+        # Light in a trough would hide a far larger column, so the limit covers any hint of that.
+        leaky = [
+            c for name, c in candidates.items() if name in ("emission", "partial") and log_bayes[name] > _HINT
+        ]
+        limits = [_upper_limit(candidate) for candidate in (leaky if chosen is full else [full, *leaky])]
+        limit = max(MIN_LOG_NHI, absorbers[0].log_nhi.quantile(0.95), *limits)
+        flags += ("may_be_ghostly",) * bool(leaky)
     else:
         status = "dla" if strongest >= DLA_THRESHOLD else "sub_dla"
+        flags += _absorber_flags(absorbers, sightline)
     return DlaFit(
         status=status,
         cover=cover,
         absorbers=absorbers,
-        log_nhi_limit=limit if status == "none" else None,
+        log_nhi_limit=limit,
         covering_fraction=Estimate(named[-1]["covering"]) if cover == "partial" else None,
         emission=_emission(named[-1], sightline) if cover == "emission" else None,
         probabilities=probabilities,
-        log_bayes={
-            name: candidate.exploration.log_evidence - empty.exploration.log_evidence
-            for name, candidate in candidates.items()
-        },
-        flags=_flags(joint, draws, absorbers if status != "none" else ()),
+        log_bayes=log_bayes,
+        flags=flags,
         fitted=fitted_spectrum(joint, draws),
         meta=meta,
+    )
+
+
+def _undetected(
+    best: Candidate, probability: float, count: int, rng: np.random.Generator
+) -> list[dict[str, Floats]]:
+    """Draws in which the best candidate counts as far as it is probable; the rest is gas without wings."""
+    named = best.model.named(rng.permutation(best.exploration.parameters(count)))
+    unseen = rng.random(count) > probability
+    named[0]["log_nhi"][unseen] = rng.uniform(*_UNSEEN_LOG_NHI, np.count_nonzero(unseen))
+    return named
+
+
+def _upper_limit(candidate: Candidate) -> float:
+    return float(
+        np.quantile(candidate.model.named(candidate.exploration.parameters(400))[-1]["log_nhi"], 0.95)
     )
 
 
@@ -143,11 +157,9 @@ def _emission(values: dict[str, Floats], sightline: Sightline) -> TroughEmission
     )
 
 
-def _flags(joint: Joint, draws: Draws, absorbers: Sequence[DampedAbsorber]) -> tuple[str, ...]:
-    bins = joint.sightline.velocity
-    reach = _CORE_KMS + joint.sightline.smoothing
+def _absorber_flags(absorbers: Sequence[DampedAbsorber], sightline: Sightline) -> tuple[str, ...]:
     checks = {
-        "trough_not_observed": any(np.abs(bins - a.velocity.median).min() > reach for a in absorbers),
+        "trough_not_observed": not all(sightline.observes(a.velocity.median) for a in absorbers),
         "column_at_limit": any(a.log_nhi.quantile(0.95) > MAX_LOG_NHI - 0.03 for a in absorbers),
     }
-    return (*fit_flags(joint, draws), *(name for name, failed in checks.items() if failed))
+    return tuple(name for name, failed in checks.items() if failed)

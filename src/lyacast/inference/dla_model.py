@@ -22,6 +22,7 @@ MIN_LOG_NHI, MAX_LOG_NHI = 19.0, 22.7
 SEARCHED = Prior((-12_000, -3000, 3000), (0, 0.5, 1))
 NEAR_QUASAR = Prior((-3000, 3000))
 
+_MIN_LEAKY_LOG_NHI = 20.0  # a narrower trough with light in it is just an uneven line
 _COVERING = Prior((0.0, 0.95))
 _LOG_EMISSION_WIDTH = Prior(np.log([0.1, 40]))  # rest Å of the continuum at 1280 Å
 _EMISSION_OFFSET = Prior.normal(0, 400)  # km/s from the absorber
@@ -42,7 +43,8 @@ class Cloud:
     @property
     def priors(self) -> dict[str, Prior]:
         # A given redshift may hold nothing, so its column may fall until it leaves no wings.
-        priors = {"log_nhi": Prior((MIN_LOG_NHI - (self.origin == "given"), MAX_LOG_NHI))}
+        lowest = MIN_LOG_NHI - (self.origin == "given") if self.cover == "full" else _MIN_LEAKY_LOG_NHI
+        priors = {"log_nhi": Prior((lowest, MAX_LOG_NHI))}
         if isinstance(self.velocity, Prior):
             priors["velocity"] = self.velocity
         if self.cover == "partial":
@@ -80,7 +82,7 @@ class Clouds:
         return named
 
     def transmit(self, parameters: Floats) -> tuple[Floats, Floats | None]:
-        transmission = np.ones((len(parameters), VELOCITY.size), dtype=np.float32)
+        transmission: Floats = np.ones((len(parameters), VELOCITY.size), dtype=np.float32)
         in_front, added = transmission.copy(), None
         for cloud, values in zip(self.clouds, self.named(parameters), strict=True):
             through = attenuate(_depth(values["log_nhi"], values["velocity"]))

@@ -11,9 +11,9 @@ from lyacast.inference.exploration import Exploration, explore
 from lyacast.inference.joint import Joint, Prior
 from lyacast.inference.metal_lines import find_metal_systems
 
-# The ln Bayes factor that an absorber must earn, and what a rarer kind must earn besides.
-DETECTION = 6.0
-_RARITY: dict[Cover, float] = {"full": 0.0, "emission": 4.0, "partial": 5.0}
+# The ln Bayes factor that an absorber must earn, and what one that leaks light must earn besides.
+_DETECTION = {"given": 4.0, "lyman_alpha": 4.0, "metal_lines": 2.5}
+_LEAKING = {"given": 2.0, "lyman_alpha": 3.5, "metal_lines": 3.5}
 _METAL_ERROR_KMS = 40.0
 _MAX_METAL_CREDIT = 12.0
 
@@ -40,7 +40,7 @@ class DlaSearch:
         self.systems = find_metal_systems(joint.sightline, SEARCHED.values[0], SEARCHED.values[-1])
 
     def compare(self, given: Sequence[float]) -> dict[str, Candidate]:
-        """The best candidate of each kind: "none", "full" and, near the quasar, "emission" and "partial"."""
+        """The best candidate of each kind: "none", "full" and, if its trough is seen, the leaky ones."""
         if given:
             clouds = (Cloud(velocity, "given", rank=rank) for rank, velocity in enumerate(given))
             full = self._explore(self.empty.model.adding(*clouds))
@@ -53,7 +53,9 @@ class DlaSearch:
         candidates = {"none": self.empty, "full": full}
         if not given or min(map(abs, given)) <= NEAR_QUASAR.values[-1]:
             for cover in ("emission", "partial"):
-                candidates[cover] = self._covering(full, cover, max(c.score for c in candidates.values()))
+                leaky = self._covering(full, cover, max(c.score for c in candidates.values()))
+                if self.joint.sightline.observes(self._velocities(leaky)[-1]):
+                    candidates[cover] = leaky
         return candidates
 
     def with_another(self, base: Candidate) -> Candidate:
@@ -105,7 +107,7 @@ class DlaSearch:
     def _may_hide_more(self, candidate: Candidate) -> bool:
         """Whether a trough remains where the model has light, or metal lines lack a cloud."""
         exploration, sightline = candidate.exploration, self.joint.sightline
-        best = exploration.weights.argmax(keepdims=True)
+        best = exploration.weights.argmax(axis=0, keepdims=True)
         model = self.joint.flux(
             self.joint.bin(candidate.model, exploration.points[best]), exploration.xi[best]
         )
@@ -127,8 +129,10 @@ class DlaSearch:
 
 
 def _cost(model: Clouds) -> float:
-    given = [cloud.origin == "given" for cloud in model.clouds]
-    return DETECTION * (any(given) + given.count(False)) + sum(_RARITY[cloud.cover] for cloud in model.clouds)
+    """Given clouds are detected or not as one."""
+    counted = [cloud for cloud in model.clouds if cloud.origin != "given" or cloud.rank == 0]
+    leaking = [cloud for cloud in model.clouds if cloud.cover != "full"]
+    return sum(_DETECTION[c.origin] for c in counted) + sum(_LEAKING[c.origin] for c in leaking)
 
 
 def _preferred(options: list[Candidate], to_beat: float) -> Candidate:

@@ -23,6 +23,7 @@ class Exploration:
         points: shape (points, parameters), in the space where the prior is a unit normal.
         xi: the best continuum at each.
         weights: sum to 1.
+        elite: indices of equally weighted points that span the posterior, or more if few carry weight.
         log_evidence: up to a constant that all models of one sightline share.
     """
 
@@ -30,6 +31,7 @@ class Exploration:
     points: Floats
     xi: Floats
     weights: Floats
+    elite: Ints
     log_evidence: float
 
     def resample(self, count: int) -> Ints:
@@ -75,9 +77,9 @@ def explore(
         weights, log_evidence = _normalise(log_prior_weight + log_likelihood)
         hopeless = len(peaks) > 3 and peaks[-1] + 3 * (peaks[-1] - peaks[-4]) < to_beat - 3
         settled = len(peaks) > 1 and _effective(weights) >= _ENOUGH
-        if size == 0 or settled or hopeless or len(peaks) > _MAX_ROUNDS:
-            return Exploration(absorber, points, xi, weights, log_evidence)
         elite = _resample(_tempered(log_prior_weight, log_likelihood, _ELITE + size), 4 * _KERNELS)
+        if size == 0 or settled or hopeless or len(peaks) > _MAX_ROUNDS:
+            return Exploration(absorber, points, xi, weights, elite, log_evidence)
         parents = elite[rng.integers(4) :: 4]
         kernels = _local_covariances(points[parents], points[elite])
         new = proposal.draw(points[parents], kernels, _POINTS_PER_KERNEL, rng)

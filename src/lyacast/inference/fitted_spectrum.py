@@ -12,12 +12,16 @@ from lyacast.inference.chains import Draws
 from lyacast.inference.joint import Joint, to_parameters
 from lyacast.inference.sightline import REST, STEP_KMS
 from lyacast.provenance import provenance
+from lyacast.quasar.model import QuasarModel
 from lyacast.quasar.prediction import QuasarPrediction
 from lyacast.spectrum import Spectrum
 
 if TYPE_CHECKING:
     from astropy.table import Table
 
+_MEASURED_IN = {"emission_luminosity": "erg / s", "emission_fwhm": "km / s", "zone_radius": "Mpc"}
+UNITS = {name + end: unit for name, unit in _MEASURED_IN.items() for end in ("", "_p16", "_p84")}
+UNITS["optical_depth_velocity"] = "km / s"
 _CURVES = 200
 _MAX_EXCESS_BINS = 3
 _MAX_STRAIN = 6.0
@@ -60,7 +64,8 @@ class FittedSpectrum:
         """A fit's row as a table, after the object's name and redshift."""
         from astropy.table import Table
 
-        return Table([{"id": self.spectrum.name, "z": self.spectrum.z, **row}], meta=meta)
+        units = {name: unit for name, unit in UNITS.items() if name in row}
+        return Table([{"id": self.spectrum.name, "z": self.spectrum.z, **row}], units=units, meta=meta)
 
 
 def fitted_spectrum(joint: Joint, draws: Draws) -> FittedSpectrum:
@@ -98,7 +103,7 @@ def fit_flags(joint: Joint, draws: Draws) -> tuple[str, ...]:
     return (*sightline.line.flags, *(name for name, failed in checks.items() if failed))
 
 
-def fit_provenance(model: Any, seed: int, **settings: Any) -> dict[str, Any]:
+def fit_provenance(model: QuasarModel, seed: int, **settings: Any) -> dict[str, Any]:
     return provenance(model=model.name, checksum=model.checksum, seed=seed, **settings)
 
 

@@ -13,6 +13,9 @@ from lyacast.inference.narrow_lines import NarrowLines
 from lyacast.inference.sightline import Sightline
 
 _MAX_LOG_STEP = 0.35
+_BLOCK = 64  # models whose working arrays fit in the processor's cache
+# A predictor's tails describe ordinary quasars. Followed to tens of σ, they would let a line mimic a trough.
+_MIN_DOF = 16.0
 
 
 @dataclass(frozen=True)
@@ -48,12 +51,12 @@ class Binned(NamedTuple):
 
 
 class Joint:
-    """One sightline's posterior. An absorber's parameters are given as points whose prior is a unit normal."""
+    """One sightline's posterior. An absorber's parameters come as points whose prior is a unit normal."""
 
     def __init__(self, sightline: Sightline) -> None:
         self.sightline = sightline
         self.lines = NarrowLines(sightline)
-        self.dof = float(min(sightline.line.dof, 1e3))
+        self.dof = float(np.clip(sightline.line.dof, _MIN_DOF, 1e3))
         weighted = sightline.binning * sightline.intrinsic
         average = weighted / weighted.sum(axis=1, keepdims=True)
         self.modes = (average @ sightline.modes.T).astype(np.float32)  # (bins, modes)
@@ -85,6 +88,10 @@ class Joint:
 
         It takes one Newton step from `xi` for each of the `blurs`.
         """
+        if len(xi) > _BLOCK:
+            blocks = (slice(start, start + _BLOCK) for start in range(0, len(xi), _BLOCK))
+            parts = [self.marginalise(Binned(*(a[:, b] for a in binned)), xi[b], blurs) for b in blocks]
+            return np.concatenate([part[0] for part in parts]), np.vstack([part[1] for part in parts])
         for blur in blurs:
             log_likelihood, gradient, hessian, tightness = self._newton_terms(binned, xi, blur)
             step = np.linalg.solve(hessian, gradient[..., None])[..., 0]
@@ -94,14 +101,15 @@ class Joint:
         half_log_det = np.log(np.einsum("mii->mi", np.linalg.cholesky(hessian))).sum(axis=1)
         log_prior = (self.dof + xi.shape[1]) * np.log(tightness) + self.dof * (1 - tightness)
         log_prior -= tightness * (before**2).sum(axis=1)
-        return log_likelihood + 0.5 * (log_prior + (gradient * step).sum(axis=1)) - half_log_det, xi
+        last_gain = np.minimum((gradient * step).sum(axis=1), 2)  # a larger one is not to be believed
+        return log_likelihood + 0.5 * (log_prior + last_gain) - half_log_det, xi
 
     def linearise(self, binned: Binned, xi: Floats) -> tuple[Floats, Floats]:
-        """The mean over models of the precision of ξ, and of the precision of ln flux in each bin."""
+        """The mean over models of the precision of ξ, and of each bin's pull on ξ per unit of ln flux."""
         model = self.flux(binned, xi)
         curvature = self.lines.expand(model, 0.01)[2]
         hessian = self._newton_terms(binned, xi, 0.01)[2]
-        return hessian.mean(axis=0), (curvature * self._absorbed(binned, xi) ** 2).mean(axis=1)
+        return hessian.mean(axis=0), (curvature * self._absorbed(binned, xi) * model).mean(axis=1)
 
     def _absorbed(self, binned: Binned, xi: Floats) -> Floats:
         return binned.scaled * np.exp(np.clip(self.modes @ xi.T.astype(np.float32), -8, 8))

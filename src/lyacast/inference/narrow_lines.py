@@ -15,11 +15,14 @@ from lyacast.physics.forest import mean_transmission
 
 # Mean and scatter of each class's transmission. The last is for flux above the model: sky residuals,
 # and emission that the continuum lacks.
-_MEAN = np.array([1, 0.96, 0.87, 0.68, 0.38, 0.11, 0.0, 1.05], dtype=np.float32)[:, None]
-_SCATTER = np.array([0.01, 0.027, 0.055, 0.11, 0.14, 0.065, 0.012, 0.15], dtype=np.float32)[:, None]
+_MEAN = np.array([1, 0.96, 0.87, 0.68, 0.38, 0.11, 0.0, 1.05], dtype=np.float32)[:, None, None]
+_SCATTER = np.array([0.01, 0.027, 0.055, 0.11, 0.14, 0.065, 0.012, 0.15], dtype=np.float32)[:, None, None]
 _LOG_DEPTH_EDGES = np.log(-np.log([0.985, 0.925, 0.79, 0.54, 0.22, 0.03]))
 _EXCESS_SHARE = 0.005
 _BAD_BIN_SHARE = 1e-3
+
+_FOREST_WEIGHT = ((3.0, 6.0), (0.7, 0.3))  # against redshift
+_RED_WEIGHT = 0.8
 
 _STATES = 24
 _ZONE_KMS = (300.0, 15_000.0)  # where the quasar's light alone would leave an optical depth of 1
@@ -34,15 +37,18 @@ class NarrowLines:
     """ln p(binned flux | model flux), for many models at once: arrays have shape (bins, models)."""
 
     def __init__(self, sightline: Sightline) -> None:
-        self.flux = sightline.flux.astype(np.float32)[:, None, None]
-        self.variance = sightline.variance.astype(np.float32)[:, None, None]
-        self.shares = _class_shares(sightline).astype(np.float32)
+        self.flux = sightline.flux.astype(np.float32)[:, None]
+        self.variance = sightline.variance.astype(np.float32)[:, None]
+        self.shares = np.maximum(_class_shares(sightline), 1e-7).astype(np.float32)
         spread = sightline.binning @ sightline.intrinsic + 3 * np.sqrt(sightline.variance)
+        # Forest bins are not independent, and their distribution is only roughly known.
+        forest = np.interp(sightline.z, *_FOREST_WEIGHT)
+        self.weight = np.interp(sightline.velocity, [-1000, 1000], [forest, _RED_WEIGHT]).astype(np.float32)
         self.bad_bin = (_BAD_BIN_SHARE / spread).astype(np.float32)[:, None, None]
 
     def log_likelihood(self, model: Floats) -> Floats:
         density = self._classes(model, _SCATTER**2)[0]
-        return _average_states(self.shares @ density + self.bad_bin)[0]
+        return self._average_states(self._by_state(density))[0]
 
     def expand(self, model: Floats, blur: float) -> tuple[Floats, Floats, Floats]:
         """ln likelihood, with its slope and a positive curvature in each bin's model flux.
@@ -50,34 +56,59 @@ class NarrowLines:
         `blur` is a further fractional error, which smooths away local maxima while a fit is far off.
         """
         scatter = _SCATTER**2 + (blur * _MEAN) ** 2
-        density, pull, precision = self._classes(model, scatter)
-        by_state = self.shares @ density + self.bad_bin
-        total, state_weight = _average_states(by_state)
-        membership = density * (self.shares.transpose(0, 2, 1) @ (state_weight / by_state))
-        widening = model[:, None] * scatter
-        slopes = _MEAN * pull + widening * (pull * pull - precision)
-        slope = np.einsum("bkm,bkm->bm", membership, slopes)
-        if_known = np.einsum("bkm,bkm->bm", membership, precision * (_MEAN**2 + 2 * widening**2 * precision))
-        doubt = np.einsum("bkm,bkm,bkm->bm", membership, slopes, slopes) - slope**2
-        return total, slope, np.maximum(if_known - doubt, 0.3 * if_known)
+        membership, pull, precision = self._classes(model, scatter)
+        by_state = self._by_state(membership)
+        total, state_weight = self._average_states(by_state)
+        np.divide(state_weight, by_state, out=by_state)
+        membership *= (self.shares.transpose(0, 2, 1) @ by_state).transpose(1, 0, 2)
+        slopes = pull * pull
+        slopes -= precision
+        slopes *= scatter
+        slopes *= model
+        pull *= _MEAN
+        slopes += pull
+        slope = np.einsum("kbm,kbm->bm", membership, slopes)
+        doubt = np.einsum("kbm,kbm,kbm->bm", membership, slopes, slopes) - slope**2
+        membership *= precision
+        if_known = np.tensordot(_MEAN.ravel() ** 2, membership, 1)
+        membership *= precision
+        if_known += 2 * model**2 * np.tensordot(scatter.ravel() ** 2, membership, 1)
+        weight = self.weight[:, None]
+        return total, weight * slope, weight * np.maximum(if_known - doubt, 0.3 * if_known)
 
     def _classes(self, model: Floats, scatter: Floats) -> tuple[Floats, Floats, Floats]:
-        """Density, residual / variance and 1 / variance, each of shape (bins, classes, models)."""
-        model = model[:, None]
-        precision = 1 / (self.variance + scatter * (model * model))
-        residual = self.flux - _MEAN * model
-        pull = residual * precision
-        # The bound keeps exp clear of subnormal numbers, which are slow.
-        return np.exp(-0.5 * np.minimum(residual * pull, 80)) * np.sqrt(precision), pull, precision
+        """Density, residual / variance and 1 / variance, each of shape (classes, bins, models).
 
+        Fits spend most of their time here and in `expand`, which is why both work in place.
+        """
+        flux, variance = (np.repeat(column, model.shape[1], axis=1) for column in (self.flux, self.variance))
+        precision = scatter * (model * model)
+        precision += variance
+        np.reciprocal(precision, out=precision)
+        density = -_MEAN * model
+        density += flux
+        pull = density * precision
+        density *= pull
+        # This bound, and the others here, keep products clear of subnormal numbers, which are slow.
+        np.minimum(density, 50, out=density)
+        density *= -0.5
+        np.exp(density, out=density)
+        density *= np.sqrt(precision)
+        return density, pull, precision
 
-def _average_states(by_state: Floats) -> tuple[Floats, Floats]:
-    """ln of the mean likelihood over states, and the posterior weight of each."""
-    each = np.log(by_state).sum(axis=0)
-    best = each.max(axis=0)
-    weight = np.exp(np.maximum(each - best, -30))
-    total = weight.sum(axis=0)
-    return best + np.log(total / _STATES, dtype=float), weight / total
+    def _by_state(self, density: Floats) -> Floats:
+        """Each bin's likelihood, shape (bins, states, models)."""
+        by_state = self.shares @ density.transpose(1, 0, 2)
+        by_state += self.bad_bin
+        return by_state
+
+    def _average_states(self, by_state: Floats) -> tuple[Floats, Floats]:
+        """ln of the mean likelihood over states, and the posterior weight of each."""
+        each = np.tensordot(self.weight, np.log(by_state), 1)
+        best = each.max(axis=0)
+        weight = np.exp(np.maximum(each - best, -15))
+        total = weight.sum(axis=0)
+        return best + np.log(total / _STATES, dtype=float), weight / total
 
 
 def _class_shares(sightline: Sightline) -> Floats:

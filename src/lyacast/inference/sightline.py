@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from scipy.ndimage import gaussian_filter1d
 
 from lyacast.arrays import Floats
 from lyacast.errors import InputError
@@ -26,10 +27,13 @@ FWHM_PER_SIGMA = 2.3548
 BIN_WIDTH = 1.0  # Å; about the length over which the forest is correlated
 MODES = 22
 _MIN_BINS = 8
+_CORE_KMS = 300
 _PIXELS_PER_FWHM = 2.3  # where the resolution is unknown
 _ZERO_LEVEL_ERROR = 0.01  # of the continuum: what sky subtraction leaves in a black trough
 _RIPPLE, _RIPPLE_LENGTH = 0.02, 4.0  # ln flux and Å: structure in the line finer than a predictor knows
+_INFLATION = 1.2  # of the predicted errors, since the fit trims their tails
 _PROBE_DEPTH = 0.04
+_RESPONSE_KMS = 1000.0  # finer structure in the response is the predictor's noise
 
 
 @dataclass(frozen=True)
@@ -67,6 +71,10 @@ class Sightline:
     reach_index: int
     reach: float
     response: Floats
+
+    def observes(self, velocity: float) -> bool:
+        """Whether there are data in the core of a trough centred here."""
+        return bool(np.abs(self.velocity - velocity).min() < _CORE_KMS + self.smoothing)
 
     def redshift(self, velocity: Floats) -> Floats:
         return (1 + self.z) * np.exp(velocity / C_KMS) - 1
@@ -121,6 +129,7 @@ def prepare_sightline(
     velocity, flux, variance, binning = _bin(
         rest[usable], spectrum.flux[usable] / level, 1 / (spectrum.ivar[usable] * level**2), smoothing
     )
+    change = on_grid(np.log(freed_of(reach + _PROBE_DEPTH).flux / line.flux))
     return Sightline(
         line=line,
         spectrum=spectrum,
@@ -133,10 +142,12 @@ def prepare_sightline(
         variance=variance * noise_scale**2 + _ZERO_LEVEL_ERROR**2,
         binning=binning,
         intrinsic=on_grid(line.flux / level),
-        modes=_leading_modes(np.array([on_grid(mode) for mode in line.error_modes]), binning, modes),
+        modes=_leading_modes(
+            _INFLATION * np.array([on_grid(mode) for mode in line.error_modes]), binning, modes
+        ),
         reach_index=reach_index,
         reach=reach,
-        response=on_grid(np.log(freed_of(reach + _PROBE_DEPTH).flux / line.flux)) / _PROBE_DEPTH,
+        response=gaussian_filter1d(change / _PROBE_DEPTH, _RESPONSE_KMS / STEP_KMS),
     )
 
 
@@ -158,8 +169,6 @@ def _bin_shares(rest: Floats, variance: Floats) -> tuple[np.ndarray, Floats]:
 def _bin(
     rest: Floats, flux: Floats, variance: Floats, smoothing: float
 ) -> tuple[Floats, Floats, Floats, Floats]:
-    from scipy.ndimage import gaussian_filter1d
-
     index, share = _bin_shares(rest, variance)
     velocity = velocity_of(rest)
     position = np.clip((velocity - VELOCITY[0]) / STEP_KMS, 0, VELOCITY.size - 1.001)
@@ -167,12 +176,8 @@ def _bin(
     binning = np.zeros((index[-1] + 1, VELOCITY.size))
     np.add.at(binning, (index, below), share * (1 - position + below))
     np.add.at(binning, (index, below + 1), share * (position - below))
-    return (
-        np.bincount(index, share * velocity),
-        np.bincount(index, share * flux),
-        np.bincount(index, share**2 * variance),
-        gaussian_filter1d(binning, smoothing / STEP_KMS, axis=1),
-    )
+    sums = [np.bincount(index, share * values).astype(float) for values in (velocity, flux, share * variance)]
+    return sums[0], sums[1], sums[2], gaussian_filter1d(binning, smoothing / STEP_KMS, axis=1)
 
 
 def _noise_scale(rest: Floats, spectrum: Spectrum, level: float) -> float:
@@ -196,5 +201,5 @@ def _leading_modes(modes: Floats, binning: Floats, count: int) -> Floats:
     ripples = _RIPPLE * np.exp(-(((REST - centres) / _RIPPLE_LENGTH) ** 2))
     modes = np.vstack([modes, ripples])
     # The forest hides fine structure on the blue side, so few modes should be spent there.
-    seen = modes @ binning.T * (binning @ np.interp(REST, [1180, 1210], [0.3, 1]))
+    seen = modes * np.interp(REST, [1180, 1210], [0.3, 1]) * np.sqrt(binning.sum(axis=0) + 0.01)
     return np.linalg.eigh(seen @ seen.T)[1][:, ::-1][:, :count].T @ modes

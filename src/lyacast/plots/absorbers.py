@@ -10,9 +10,10 @@ from matplotlib.figure import Figure
 
 from lyacast.arrays import Floats
 from lyacast.estimate import Estimate
-from lyacast.inference.dla_result import COVERS, with_errors
+from lyacast.inference.dla_result import COVERS
 from lyacast.inference.wing_combined import X_HI_GRID
 from lyacast.physics.constants import LYA_WAVELENGTH
+from lyacast.plots.quasar import flux_axis
 from lyacast.plots.style import BLUE, DARK, GREEN, GREY, ORANGE, RED, new_figure, plain, styled
 
 if TYPE_CHECKING:
@@ -34,16 +35,16 @@ def plot_dla(fit: DlaFit) -> Figure:
     _histogram(panels["first"], fit.log_nhi, _LOG_NHI)
     if fit.log_nhi_limit is not None:
         panels["first"].axvline(fit.log_nhi_limit, color=RED)
-        panels["first"].set_title(f"{_LOG_NHI} < {fit.log_nhi_limit:.2f} (95%)")
+        panels["first"].set_title(f"< {fit.log_nhi_limit:.2f} (95%)")
     else:
         for absorber in fit.absorbers:
             centre = LYA_WAVELENGTH * (1 + absorber.z_abs.median) / (1 + (fit.fitted.spectrum.z or 0))
-            panels["spectrum"].axvline(centre, ymin=0.95, color=RED)
+            panels["spectrum"].axvline(centre, ymax=0.85, color=RED, linestyle=":", linewidth=0.8)
     if partner := _partner(fit):
         _contours(panels["second"], fit.log_nhi, partner[0], _LOG_NHI, partner[1])
     else:
         panels["second"].barh(list(fit.probabilities), list(fit.probabilities.values()), color=BLUE)
-        panels["second"].set(xlim=(0, 1), xlabel="Probability of each kind of cover")
+        panels["second"].set(xlim=(0, 1), xlabel="Probability", ylabel="Cover")
         panels["second"].tick_params(axis="y", which="both", left=False, right=False)
     return figure
 
@@ -92,14 +93,12 @@ def _partner(fit: DlaFit) -> tuple[Estimate, str] | None:
 def _spectrum_figure(
     fitted: FittedSpectrum, headline: str, flags: tuple[str, ...]
 ) -> tuple[Figure, dict[str, Axes]]:
-    figure = new_figure(10, 5)
-    left, right = figure.subfigures(1, 2, width_ratios=[2.6, 1])
-    top, bottom = left.subplots(2, sharex=True, height_ratios=[3, 1])
-    first, second = right.subplots(2)
+    figure = new_figure(10, 5.2)
+    left, right = figure.add_gridspec(1, 2, width_ratios=[2.7, 1])
+    top, bottom = left.subgridspec(2, 1, height_ratios=[3, 1]).subplots(sharex=True)
+    first, second = right.subgridspec(2, 1).subplots()
     spectrum, grid = fitted.spectrum, fitted.wavelength_rest
-    power = int(np.floor(np.log10(fitted.intrinsic[1].max())))
-    power *= spectrum.calibrated or abs(power) > 3
-    unit = 10.0**power
+    unit, flux_label = flux_axis(spectrum, float(np.median(fitted.intrinsic[1])))
     rest, flux, error = _data(fitted)
 
     top.axhline(0, color=GREY, linewidth=0.6)
@@ -111,12 +110,7 @@ def _spectrum_figure(
         top.fill_between(grid, band[0] / unit, band[2] / unit, color=colour, alpha=0.25, linewidth=0)
         top.plot(grid, band[1] / unit, color=colour, linewidth=1.2, label=label)
     height = 1.3 * max(fitted.intrinsic[2].max(), fitted.line.flux.max(), np.nanquantile(flux, 0.99)) / unit
-    scale = f"$10^{{{power}}}$ " if power else ""
-    units = r"erg s$^{-1}$ cm$^{-2}$ Å$^{-1}$" if spectrum.calibrated else "input units"
-    top.set(
-        ylim=(min(-0.05 * height, np.nanquantile(flux, 0.02) / unit), height),
-        ylabel=rf"$f_\lambda$ ({scale}{units})",
-    )
+    top.set(ylim=(min(-0.05 * height, np.nanquantile(flux, 0.02) / unit), height), ylabel=flux_label)
     top.legend(loc="upper center", ncols=5, columnspacing=1, handlelength=1.4)
     notes = f"\n{', '.join(flags)}" if flags else ""
     top.set_title(plain(f"{spectrum.name or 'Quasar'}, z = {spectrum.z:.3f}: {headline}") + notes)
@@ -151,12 +145,16 @@ def _histogram(
     axes.hist(
         estimate.samples, bins, range=limits, density=True, histtype="stepfilled", color=BLUE, alpha=0.6
     )
-    for value in estimate.interval():
+    median, (low, high) = estimate.median, estimate.interval()
+    for value in (low, high):
         axes.axvline(value, color=DARK, linestyle=":", linewidth=0.8)
     axes.set(
-        xlabel=label, ylabel="Posterior density", title=f"{label} = {with_errors(estimate)}", xlim=limits
+        xlabel=label,
+        ylabel="Posterior density",
+        title=f"${median:.2f}^{{+{high - median:.2f}}}_{{-{median - low:.2f}}}$",
+        xlim=limits,
     )
-    axes.locator_params(axis="x", nbins=5)
+    axes.locator_params(axis="x", nbins=4)
 
 
 def _contours(axes: Axes, x: Estimate, y: Estimate, x_label: str, y_label: str) -> None:
@@ -172,4 +170,4 @@ def _contours(axes: Axes, x: Estimate, y: Estimate, x_label: str, y_label: str) 
     axes.contour(*centres, density.T, levels, colors=BLUE, linewidths=1)
     axes.set(xlabel=x_label, ylabel=y_label)
     axes.ticklabel_format(useOffset=False)
-    axes.locator_params(nbins=5)
+    axes.locator_params(nbins=4)
