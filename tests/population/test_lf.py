@@ -7,6 +7,8 @@ from scipy.special import ndtr
 
 from lyacast import InputError
 from lyacast.galaxy.derived import fuv_from_m_uv
+from lyacast.galaxy.predict import load_relation
+from lyacast.galaxy.samples import lars
 from lyacast.population.coverage import IncompletePopulationWarning
 from lyacast.population.lf import luminosity_function
 from lyacast.population.schechter import UVLuminosityFunction
@@ -61,8 +63,9 @@ def test_cuts(fixed_width):
     assert "No galaxy passes" in luminosity_function(table, min_flux=1.0, **options).summary()
 
 
-def test_uv_function_without_scatter_keeps_its_schechter_parameters(fixed_width):
-    fit = luminosity_function(UV, z=6, relation=fixed_width(scatter=1e-6)).schechter
+@pytest.mark.parametrize("fit_alpha", [None, -1.8])
+def test_uv_function_without_scatter_keeps_its_schechter_parameters(fixed_width, fit_alpha):
+    fit = luminosity_function(UV, z=6, fit_alpha=fit_alpha, relation=fixed_width(scatter=1e-6)).schechter
     expected = np.log10(5e-4), float(median_log_lum(-21)), -1.8
     assert (fit.log_phi_star, fit.log_lum_star, fit.alpha) == pytest.approx(expected, abs=0.005)
 
@@ -150,6 +153,32 @@ def test_rows_without_a_prediction_are_counted_aloud(fixed_width):
         result = luminosity_function(table, volume=1.0, relation=fixed_width())
     assert result.number_density == pytest.approx(450)
     assert result.to_table().meta["results"]["coverage"]["without_prediction"] == 50
+
+
+def test_quiescent_galaxies_are_dark_and_not_typical():
+    table = Table({"sfr": [3.0] * 30 + [0.0] * 10, "mass": [1e9] * 30 + [1e11] * 10})
+    both, forming = (luminosity_function(rows, volume=1.0, z=7, x_hi=0.3) for rows in (table, table[:30]))
+    assert both.luminosity_density == pytest.approx(forming.luminosity_density) and both.coverage.dark == 10
+    assert both.emitter_fraction["fraction_ew25"] == pytest.approx(
+        0.75 * forming.emitter_fraction["fraction_ew25"]
+    )
+
+
+def test_a_row_with_no_measure_of_brightness_adds_no_light():
+    table = Table({"m_uv": [-16, np.nan], "beta": [-2.0, -2.0]})
+    with pytest.warns(IncompletePopulationWarning, match="no_brightness: 1"):
+        assert luminosity_function(table, volume=1.0, z=6).number_density == pytest.approx(1)
+
+
+def test_a_published_relation_carries_its_scatter():
+    relation, catalogue = load_relation("runnholm2020-observable"), lars()
+    result = luminosity_function(catalogue, volume=1.0, relation=relation)
+    predictive = relation.predict(catalogue.galaxies, "luminosity")
+    above = result.phi[result.log_lum > 42].sum() * 0.2
+    assert above == pytest.approx(np.nansum(1 - predictive.cdf(42.0)), rel=0.02)
+    # L09's misprinted error gives it an interval of ±1.75 dex, and so an enormous mean.
+    assert "A few rows give most of the light" in result.summary()
+    assert "A few rows" not in luminosity_function(catalogue, volume=1.0).summary()
 
 
 def test_chunk_size_does_not_matter():

@@ -44,4 +44,4 @@ def test_draws_do_not_depend_on_the_cut_where_the_table_takes_over():
 
     assert [isinstance(draws.predictive, Interpolated) for draws in drawn(0, 100)] == [False, True]
     whole, cut = drawn(0, 100), drawn(0, 31) + drawn(31, 77) + drawn(77, 100)
-    assert np.array_equal(*(np.hstack([draws.log_lum for draws in parts]) for parts in (whole, cut)))
+    assert np.array_equal(*(np.hstack([draws.log_lum() for draws in parts]) for parts in (whole, cut)))

@@ -10,7 +10,7 @@ import click
 
 from lyacast.batch.journal import Journal
 from lyacast.batch.progress import Progress
-from lyacast.batch.workers import Workers
+from lyacast.batch.workers import MOST_TABLE_WORKERS, Workers
 from lyacast.cli.batch_options import SOME_FAILED, batch_options
 from lyacast.cli.options import output_option, overwrite_option, plot_option, relation_option, seed_option
 from lyacast.cli.table_options import report_mapping, table_options
@@ -74,7 +74,7 @@ def _resumable(
 
         def mapper(function: Callable[[Any], Sums], chunks: Iterable[Any]) -> Iterator[Sums]:
             with Progress(count_rows(table) if table else None, "galaxies") as progress:
-                for part in journal.map(function, chunks, workers):
+                for part in journal.map(function, chunks, workers, most_workers=MOST_TABLE_WORKERS):
                     progress.advance(int(part["rows_read"]), replayed=journal.replaying)
                     yield part
 
@@ -116,6 +116,7 @@ def _finish(coverage: Coverage, written: Iterable[Path | None]) -> None:
 @click.option(
     "--fit-above", type=float, metavar="LOG_L", help="Fit from here.  [default: 0.5 dex above the peak]"
 )
+@click.option("--fit-alpha", type=float, help="Hold the fitted faint-end slope at this.")
 @click.option("--observed", type=_PATH, help="A table of observed points to draw the figure over.")
 @_shared_options
 def lf(

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -16,14 +17,21 @@ class IncompletePopulationWarning(UserWarning):
     """Some rows have no prediction, so totals are too low."""
 
 
-def tally(light: Floats, flags: Mapping[str, Bools]) -> dict[str, np.ndarray]:
+def tally(light: Floats, flags: Mapping[str, Bools], dark: Bools) -> dict[str, np.ndarray]:
     """One chunk's sums, which add over chunks. `light` is NaN for a row without a prediction."""
     missing = np.isnan(light)
-    sums = {"rows": len(light), "missing": missing.sum(), "light": np.nansum(light, dtype=float)}
+    light = np.where(missing, 0, light) if missing.any() else light
+    sums: dict[str, Any] = {
+        "rows": len(light),
+        "missing": np.count_nonzero(missing),
+        "dark": np.count_nonzero(dark),
+        "light": light.sum(),
+        "light_squared": light @ light,
+    }
     for name, rows in flags.items():
         if rows.any():
-            sums[f"light:{name}"] = np.nansum(light[rows], dtype=float)
-            sums[f"missing:{name}"] = (missing & rows).sum()
+            sums[f"light:{name}"] = light @ rows.astype(float)
+            sums[f"missing:{name}"] = np.count_nonzero(missing & rows)
     return {name: np.asarray(total) for name, total in sums.items()}
 
 
@@ -35,13 +43,17 @@ class Coverage:
         rows: how many the population has.
         without_prediction: how many of them are missing from every total.
         reasons: the flags on those rows, with their counts.
+        dark: how many rows have no star formation, and so no Lyα.
         light_shares: for each flag, the share of the predicted light that comes from flagged rows.
+        effective_rows: how many equally bright rows would concentrate the light as much.
     """
 
     rows: int
     without_prediction: int
     reasons: dict[str, int]
+    dark: int
     light_shares: dict[str, float]
+    effective_rows: float
 
     @classmethod
     def from_tally(cls, sums: Mapping[str, np.ndarray]) -> "Coverage":
@@ -56,7 +68,9 @@ class Coverage:
             int(sums["rows"]),
             int(sums["missing"]),
             {name: int(count) for name, count in named("missing:").items()},
+            int(sums["dark"]),
             {name: float(light / sums["light"]) for name, light in named("light:").items()},
+            float(sums["light"] ** 2 / sums["light_squared"]) if sums["light"] else 0.0,
         )
         if coverage.without_prediction == coverage.rows:
             raise InputError(
@@ -91,6 +105,13 @@ class Coverage:
         lines = [f"Light from galaxies outside the training range: {self.outside_share:.1%}"]
         if others := [f"{name} {share:.1%}" for name, share in self.light_shares.items() if name != OUTSIDE]:
             lines.append(f"Light from otherwise flagged rows: {', '.join(others)}")
+        if 0 < self.effective_rows < min(5, self.rows / 20):
+            lines.append(
+                "A few rows give most of the light. One with a very uncertain prediction can swamp the "
+                "totals, so check the intervals from `lyacast galaxy predict`."
+            )
+        if self.dark:
+            lines.append(f"Rows with zero SFR, Hα or UV, counted as dark: {self.dark:,}")
         return lines + ([self.warning] if self.warning else [])
 
     def _why(self) -> str:

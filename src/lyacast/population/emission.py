@@ -19,6 +19,8 @@ MAX_STRATA = 128
 # Rows before this get MAX_STRATA draws each. The number halves whenever the row number doubles.
 WELL_SAMPLED_ROWS = 2**12
 TAIL = 1e-12
+# Reading turns a zero into a blank with a flag. In a simulation, these zeros are meant.
+_NO_YOUNG_STARS = {"non_positive_sfr", "non_positive_lum_halpha", "non_positive_lum_fuv"}
 
 
 def blocks(galaxies: Galaxies, *, stratified: bool) -> Iterator[tuple[slice, Galaxies, int]]:
@@ -55,17 +57,27 @@ class Draws:
         share: the probability that each stratum stands for, shape (strata, 1).
         probability: where in its galaxy's distribution each draw lies.
         transmission: of the IGM.
-        log_lum: log10 erg/s, before the IGM.
-        predictive: the distribution of that.
+        predictive: the distribution of log10 erg/s, before the IGM.
         flags: from reading and from predicting, shape (galaxies,).
+        dark, unknown: the galaxies that emit nothing, and those of which nothing gives the brightness.
     """
 
     share: Floats
     probability: Floats
     transmission: Floats | float
-    log_lum: Floats
     predictive: Predictive | Interpolated
     flags: dict[str, Bools]
+    dark: Bools
+    unknown: Bools
+
+    def log_lum(self) -> Floats:
+        return self.overruled(self.predictive.quantile(self.probability), -np.inf)
+
+    def overruled(self, predicted: Floats, nothing: float) -> Floats:
+        """A relation fills a blank with a typical star-forming galaxy, which must not enter a total."""
+        predicted[..., self.unknown] = np.nan
+        predicted[..., self.dark] = nothing
+        return predicted
 
 
 @dataclass(frozen=True)
@@ -95,8 +107,11 @@ class Emission:
             probability = np.clip(edges[:-1] + share * probability, TAIL, 1 - TAIL)
         predictive = self.predict(galaxies, "luminosity")
         transmission = self._transmission(galaxies, strata, self.x_hi) if self.x_hi else 1.0
-        log_lum = predictive.quantile(probability)
-        return Draws(share, probability, transmission, log_lum, predictive, galaxies.flags | predictive.flags)
+        flags, dark = galaxies.flags | predictive.flags, np.zeros(galaxies.size, bool)
+        for name in flags.keys() & _NO_YOUNG_STARS:
+            dark |= flags[name] & np.isnan(galaxies.value("lum_halpha"))
+        unknown = flags.get("no_brightness", np.zeros(galaxies.size, bool))
+        return Draws(share, probability, transmission, predictive, flags, dark, unknown)
 
     def predict(self, galaxies: Galaxies, target: Target) -> Predictive | Interpolated:
         # Few relations give a line's velocity, so that always comes from the default.
@@ -128,7 +143,7 @@ class Emission:
         z = z.round(1) if self.z is None else z
         log_v_red = self.predict(galaxies, "v_red").quantile(self._uniforms("velocity", galaxies, 1))[0]
         bubble = self._uniforms("bubble", galaxies, strata)
-        transmission = np.full(bubble.shape, np.nan)
+        transmission = np.ones(bubble.shape)
         for each in np.unique(z).tolist():
             rows = (z == each) & np.isfinite(log_v_red)
             transmission[:, rows] = transmission_quantile(

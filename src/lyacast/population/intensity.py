@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from lyacast.errors import InputError
-from lyacast.galaxy.column_options import ColumnOptions
+from lyacast.galaxy.catalog import ColumnsLike
 from lyacast.galaxy.predict import load_relation
 from lyacast.galaxy.relation import Relation
 from lyacast.io.tables.read import CHUNK_ROWS
@@ -43,9 +43,10 @@ class _Lighter:
         drawn, parts = np.empty(chunk.galaxies.size, np.float32), []
         for rows, galaxies, _ in blocks(chunk.galaxies, stratified=False):
             draws = self.emission.draw(galaxies, 1)
-            drawn[rows] = np.exp(np.log(10) * (draws.log_lum - LOG_LUM_UNIT)) * draws.transmission
-            expected = draws.predictive.mean() * np.ravel(draws.transmission)
-            parts.append(tally(expected, draws.flags))
+            exponent = (np.log(10) * (draws.log_lum() - LOG_LUM_UNIT)).astype(np.float32)
+            drawn[rows] = np.exp(exponent) * draws.transmission
+            expected = draws.overruled(draws.predictive.mean(), 0) * np.ravel(draws.transmission)
+            parts.append(tally(expected, draws.flags, draws.dark))
         drawn[np.isnan(drawn)] = 0
         return added(parts) | {
             "drawn": drawn,
@@ -69,7 +70,7 @@ def intensity_map(
     resolving_power: float | None = None,
     x_hi: float | None = None,
     relation: str | Path | Relation = "default",
-    columns: ColumnOptions | Mapping[str, str] | None = None,
+    columns: ColumnsLike = None,
     seed: int = 0,
     chunk_rows: int = CHUNK_ROWS,
     mapper: Mapper = map,

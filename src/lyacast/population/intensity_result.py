@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from lyacast.arrays import Floats
+from lyacast.galaxy.catalog import ColumnMapping
 from lyacast.population.box import Box
 from lyacast.population.coverage import Coverage
 from lyacast.population.cube_file import write_cube
@@ -42,7 +43,7 @@ class IntensityMap(Result):
     shot_noise: float
     power: PowerSpectrum
     coverage: Coverage
-    mapping: Any
+    mapping: ColumnMapping
     meta: dict[str, Any]
 
     _drawn_by = "population_map:draw_intensity_map"

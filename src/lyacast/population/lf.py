@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,7 +11,7 @@ import numpy as np
 
 from lyacast.arrays import Floats
 from lyacast.errors import InputError
-from lyacast.galaxy.column_options import ColumnOptions
+from lyacast.galaxy.catalog import ColumnsLike
 from lyacast.galaxy.predict import load_relation
 from lyacast.galaxy.relation import Relation
 from lyacast.io.tables.read import CHUNK_ROWS
@@ -55,8 +55,9 @@ def luminosity_function(
     x_hi: float | None = None,
     bin_width: float = 0.2,
     fit_above: float | None = None,
+    fit_alpha: float | None = None,
     relation: str | Path | Relation = "default",
-    columns: ColumnOptions | Mapping[str, str] | None = None,
+    columns: ColumnsLike = None,
     seed: int = 0,
     chunk_rows: int = CHUNK_ROWS,
     mapper: Mapper = map,
@@ -76,11 +77,16 @@ def luminosity_function(
         x_hi: attenuate by an IGM of this neutral fraction.
         bin_width: in dex.
         fit_above: log10 of the faintest luminosity to fit; by default 0.5 dex above the peak.
+        fit_alpha: hold the fit's faint-end slope at this.
         mapper: works like `map`; a parallel one spreads the chunks over workers.
     """
     require_positive(
         volume=volume, min_ew=min_ew, min_flux=min_flux, bin_width=bin_width, sightlines=sightlines
     )
+    if not (-5 < (fit_alpha or 0) < 3 and 30 < (42 if fit_above is None else fit_above) < 50):
+        raise InputError(
+            "--fit-alpha is a slope such as -1.5, and --fit-above a log10 of erg/s such as 42.5."
+        )
     lum_bins = _lum_bins(bin_width)
     relation = load_relation(relation)
     unit_volume = comoving_mpc(length_unit, little_h, z) ** 3
@@ -122,7 +128,7 @@ def luminosity_function(
             sums[f"{name}_variance"] = sums[name] * per_galaxy
 
     log_lum, phi, phi_err = _binned(sums, "lum", lum_bins)
-    schechter = _fit(log_lum, bin_width, phi, phi_err, fit_above)
+    schechter = _fit(log_lum, bin_width, phi, phi_err, fit_above, fit_alpha)
     if stream.mean_z is None:
         notes.append("No redshift was given (--z), so the relation is applied as for nearby galaxies.")
     if not len(phi):
@@ -143,6 +149,7 @@ def luminosity_function(
         x_hi=x_hi,
         bin_width=bin_width,
         fit_above=fit_above,
+        fit_alpha=fit_alpha,
     )
     meta["results"] = {
         "number_density": float(sums["lum"].sum()),
@@ -161,7 +168,7 @@ def luminosity_function(
         luminosity_density=meta["results"]["luminosity_density"],
         z=stream.mean_z,
         coverage=coverage.warned(),
-        notes=(*stream.notes, *notes),
+        notes=tuple(notes),
         mapping=stream.mapping,
         meta=meta,
     )
@@ -191,14 +198,14 @@ def _binned(sums: Sums, name: str, bins: Bins) -> tuple[Floats, Floats, Floats]:
 
 
 def _fit(
-    log_lum: Floats, width: float, phi: Floats, phi_err: Floats, above: float | None
+    log_lum: Floats, width: float, phi: Floats, phi_err: Floats, above: float | None, alpha: float | None
 ) -> SchechterFit | None:
     if not len(phi):
         return None
     counts = _counts(phi, phi_err**2)
     above = log_lum[phi.argmax()] + FIT_ABOVE_PEAK if above is None else above
     fitted = (log_lum - width / 2 > above - 1e-6) & (counts >= MIN_FITTED_COUNT)
-    return fit_schechter(log_lum[fitted], width, phi[fitted], counts[fitted])
+    return fit_schechter(log_lum[fitted], width, phi[fitted], counts[fitted], alpha)
 
 
 def _ew_distribution(sums: Sums, meta: dict[str, Any]) -> Table:

@@ -57,26 +57,31 @@ class Counter:
         )
         return added(parts) | {"rows_read": np.asarray(chunk.rows_read)}
 
-    def _log_ew(self, galaxies: Galaxies, draws: Draws) -> Floats:
+    def _log_ew(self, galaxies: Galaxies, draws: Draws, log_lum: Floats) -> Floats:
         """Each draw holds the same place among its galaxy's EWs as among its luminosities."""
         try:
-            return self.emission.predict(galaxies, "ew").quantile(draws.probability)
+            log_ew = self.emission.predict(galaxies, "ew").quantile(draws.probability)
         except InputError:
             # A relation that predicts only the luminosity.
-            return np.log10(equivalent_width(10**draws.log_lum, complete(galaxies).value("lum_fuv")))
+            log_ew = log_lum + np.log10(equivalent_width(1, complete(galaxies).value("lum_fuv")))
+        return draws.overruled(log_ew, -np.inf)
 
     def _count(self, galaxies: Galaxies, weight: Floats, strata: int) -> Iterator[tuple[str, np.ndarray]]:
         draws = self.emission.draw(galaxies, strata)
         with np.errstate(divide="ignore"):
             log_transmission = np.log10(draws.transmission)
-        log_lum = draws.log_lum + log_transmission
-        log_ew = self._log_ew(galaxies, draws)
-        log_ew += log_transmission
+        log_lum = draws.log_lum()
+        log_lum, log_ew = (
+            log_lum + log_transmission,
+            self._log_ew(galaxies, draws, log_lum) + log_transmission,
+        )
+        flags = draws.flags
         if self.min_ew is not None:
+            flags = flags | {"no_ew_for_the_cut": np.isnan(log_ew[0]) & ~np.isnan(log_lum[0])}
             log_lum = np.where(np.isnan(log_ew), np.nan, log_lum)
         density = draws.share * weight
         light = np.exp(np.log(10) * log_lum) * density
-        yield from tally(light.sum(axis=0), draws.flags).items()
+        yield from tally(light.sum(axis=0), flags, draws.dark).items()
 
         density = np.where(np.isnan(log_lum), 0, density)
         yield "density", density.sum()

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from lyacast.arrays import Floats
+from lyacast.galaxy.catalog import ColumnMapping
 from lyacast.population.coverage import Coverage
 from lyacast.population.schechter import SchechterFit
 from lyacast.result import Result
@@ -49,7 +50,7 @@ class LuminosityFunction(Result):
     z: float | None
     coverage: Coverage
     notes: tuple[str, ...]
-    mapping: Any
+    mapping: ColumnMapping
     meta: dict[str, Any]
 
     _drawn_by = "population_lf:draw_luminosity_function"

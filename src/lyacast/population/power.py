@@ -46,7 +46,9 @@ def power_spectrum(
     top = cells // 4
     signed = np.r_[0 : top + 1, -top:0]
     # Dropping the unwanted wavenumbers after each axis saves most of the time and memory.
-    field = np.stack([fft.fft(fft.rfft(plane)[:, : top + 1], axis=0)[signed] for plane in cube])
+    field = np.stack(
+        [fft.fft(fft.rfft(plane.astype(np.float32))[:, : top + 1], axis=0)[signed] for plane in cube]
+    )
     field = fft.fft(field, axis=0, overwrite_x=True)[signed]
     measured = np.abs(field).astype(float) ** 2 * (box_size**3 / float(cells) ** 6)
 

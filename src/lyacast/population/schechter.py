@@ -66,6 +66,7 @@ class SchechterFit:
     Attributes:
         log_phi_star, log_lum_star, alpha: log10 per comoving Mpc³, log10 erg/s, and the faint-end slope.
         errors: their 1σ errors, in that order, from Poisson errors and a floor of 10% a bin.
+            That of a fixed slope is 0.
         log_lum_range: the span of the fitted bins.
         rms: the fitted bins' scatter about the fit, in dex, which shows how well the form suits them.
     """
@@ -91,7 +92,9 @@ class SchechterFit:
         )
 
 
-def fit_schechter(log_lum: Floats, width: float, phi: Floats, counts: Floats) -> SchechterFit | None:
+def fit_schechter(
+    log_lum: Floats, width: float, phi: Floats, counts: Floats, fixed_alpha: float | None
+) -> SchechterFit | None:
     """Maximise the Poisson likelihood of bins that hold `counts` > 0 galaxies.
 
     Returns None if there are too few, or if they show no knee to fit.
@@ -101,10 +104,12 @@ def fit_schechter(log_lum: Floats, width: float, phi: Floats, counts: Floats) ->
     from scipy.optimize import least_squares
 
     counts = 1 / (1 / counts + ERROR_FLOOR**2)
+    held = [] if fixed_alpha is None else [fixed_alpha]
+    free = slice(3 - len(held))
     nodes, weights = np.polynomial.legendre.leggauss(5)
 
     def model_over_data(parameters: Floats) -> Floats:
-        log_phi_star, log_lum_star, alpha = parameters
+        log_phi_star, log_lum_star, alpha = *parameters, *held
         log_ratio = log_lum[:, None] + nodes * width / 2 - log_lum_star
         log_phi = np.maximum(_log_schechter(log_ratio, log_phi_star, alpha), -200)
         return 10**log_phi @ weights / 2 / phi
@@ -114,13 +119,13 @@ def fit_schechter(log_lum: Floats, width: float, phi: Floats, counts: Floats) ->
         return np.sign(ratio - 1) * np.sqrt(2 * counts * np.maximum(ratio - 1 - np.log(ratio), 0))
 
     middle = len(phi) // 2
-    bounds = np.array([[-30, log_lum[0] - 1.5, -5], [30, log_lum[-1] + 1.5, 3]])
-    start = [np.log10(phi[middle]), log_lum[middle], -1.5]
+    bounds = np.array([[-30, log_lum[0] - 1.5, -5], [30, log_lum[-1] + 1.5, 3]])[:, free]
+    start = [np.log10(phi[middle]), log_lum[middle], -1.5][free]
     best = least_squares(deviance_residuals, np.clip(start, *bounds), bounds=bounds)
     if not best.success or (np.abs(best.x - bounds) < 0.01).any():
         return None
     errors = np.sqrt(np.diag(np.linalg.pinv(best.jac.T @ best.jac)))
-    log_phi_star, log_lum_star, alpha = best.x.tolist()
+    log_phi_star, log_lum_star, alpha = *best.x.tolist(), *held
     span = round(float(log_lum[0] - width / 2), 6), round(float(log_lum[-1] + width / 2), 6)
     rms = float(np.sqrt(np.mean(np.log10(model_over_data(best.x)) ** 2)))
-    return SchechterFit(log_phi_star, log_lum_star, alpha, tuple(errors.tolist()), span, rms)
+    return SchechterFit(log_phi_star, log_lum_star, alpha, (*errors.tolist(), 0.0)[:3], span, rms)

@@ -92,13 +92,16 @@ class RepeatCheck:
         self.ids: list[object] = []
 
     def add(self, ids: np.ndarray) -> None:
-        self.ids += np.ma.compressed(ids[: IDS_TO_CHECK - len(self.ids)]).tolist()
+        first = np.ma.compressed(ids[: IDS_TO_CHECK - len(self.ids)]).tolist()
+        self.ids += [each for each in first if each != ""]
 
     def repeats(self) -> float:
-        return len(self.ids) / max(len(set(self.ids)), 1)
+        distinct = len(set(self.ids))
+        # A column with one value names the simulation or the snapshot.
+        return len(self.ids) / distinct if distinct > 1 else np.inf
 
     def finish(self) -> None:
-        if (repeats := self.repeats()) >= 2:
+        if 2 <= (repeats := self.repeats()) < np.inf:
             raise InputError(
                 f"Each {self.column} appears about {repeats:.0f} times. If those rows are one galaxy "
                 f"seen from several directions, give --sightlines {repeats:.0f}; if they are different "

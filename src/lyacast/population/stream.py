@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,15 +10,16 @@ import numpy as np
 
 from lyacast.arrays import Ints
 from lyacast.errors import InputError
-from lyacast.galaxy.catalog import ColumnOptions, iter_galaxies
+from lyacast.galaxy.catalog import Catalog, ColumnOptions, ColumnsLike, iter_galaxies
+from lyacast.galaxy.columns.matching import match_columns
 from lyacast.galaxy.galaxies import Galaxies
+from lyacast.galaxy.predict import own_columns
 from lyacast.galaxy.relation import Relation
+from lyacast.io.tables.columns import is_id_name
 from lyacast.io.tables.read import peek_table
 from lyacast.population.chunk import Chunk, take
 from lyacast.population.positions import find_positions
 from lyacast.population.selection import RedshiftChoice, RepeatCheck
-
-_ID = re.compile(r"(galaxy|gal|halo|subhalo|object|obj)?_?id", re.IGNORECASE)
 
 
 def require_positive(**settings: float | None) -> None:
@@ -35,7 +35,7 @@ class Stream:
         header: the table's first rows.
         positions: the columns that hold positions, which are never taken for a redshift.
         single_z: the redshift of every row, if they share one. Chunks then carry no redshifts.
-        mapping: how the columns were understood, once reading has begun.
+        mapping: how the columns were understood.
     """
 
     def __init__(
@@ -43,22 +43,36 @@ class Stream:
         source: Any,
         relation: Relation,
         *,
-        columns: ColumnOptions | Mapping[str, str] | None,
+        columns: ColumnsLike,
         z: float | None,
         z_range: tuple[float, float] | None,
         chunk_rows: int,
         positions: Sequence[str] | str | None = None,
     ) -> None:
         require_positive(chunk_rows=chunk_rows)
-        self.source, self.relation, self.chunk_rows = source, relation, chunk_rows
+        if isinstance(source, Catalog):
+            source, columns = source.table, columns or source.mapping.options
+        self.source, self.extra, self.chunk_rows = source, own_columns(relation), chunk_rows
         self.choice = RedshiftChoice(z, z_range)
         self.single_z = None if z_range else z
         self.header = peek_table(source)
         self.positions = find_positions(self.header, positions)
-        self.columns = columns
-        self.mapping: Any = None
-        self.notes: list[str] = []
+        self.options = ColumnOptions.of(columns)
+        self.mapping, _ = match_columns(self.header, self.options, self.extra)
+        if "z" not in self.options.columns:
+            self.options = self.options.overridden_by(ColumnOptions(columns=self._redshift_option()))
         self._z_sum = self._z_count = 0.0
+
+    def _redshift_option(self) -> dict[str, str]:
+        """Keep a position from passing for the redshift, and let fluxes use the redshift that was given."""
+        sources = self.mapping.sources
+        found = [term.column for term in sources["z"].terms] if "z" in sources else []
+        if redshifts := [name for name in found if name not in self.positions]:
+            return {} if redshifts == found else {"z": ",".join(redshifts)}
+        has_fluxes = any(term.meaning.needs_redshift for source in sources.values() for term in source.terms)
+        if has_fluxes and self.single_z is not None and "distance" not in sources:
+            return {"z": str(self.single_z)}
+        return {"z": "none"} if found else {}
 
     @property
     def mean_z(self) -> float | None:
@@ -68,19 +82,20 @@ class Stream:
     def settings(self) -> dict[str, Any]:
         """For the provenance."""
         table = str(self.source) if isinstance(self.source, str | Path) else None
-        return {"table": table, "z": self.choice.z, "z_range": self.choice.z_range}
+        return {"table": table, "z": self.choice.z, "z_range": self.choice.z_range, **self.mapping.settings()}
 
     def chunks(self, keep: list[str], *, refuse_repeats: bool = False) -> Iterator[Chunk]:
         names = self.header.colnames
         if absent := [name for name in keep if name not in names]:
             raise InputError(f"The table has no column {absent[0]!r}. It has: {', '.join(names)}.")
-        checks = [RepeatCheck(name) for name in names if refuse_repeats and _ID.fullmatch(name)]
+        checks = [RepeatCheck(name) for name in names if refuse_repeats and is_id_name(name)]
         kept = list(dict.fromkeys([*keep, *(check.column for check in checks)]))
         count = 0
-        for catalog in iter_galaxies(self.source, self.columns, chunk_rows=self.chunk_rows, keep=kept):
+        catalogs = iter_galaxies(
+            self.source, self.options, chunk_rows=self.chunk_rows, keep=kept, extra=self.extra
+        )
+        for catalog in catalogs:
             self.mapping, whole = catalog.mapping, catalog.galaxies
-            if "z" in self.positions:
-                whole.values.pop("z")
             galaxies, chosen = self._of_redshift(whole, count)
             columns = {name: catalog.table[name].data for name in kept}
             if chosen is not None:
