@@ -18,9 +18,13 @@ from lyacast.limits import MAX_DECOMPRESSED_BYTES, check_size
 Columns = dict[str, np.ndarray]
 Units = dict[str, str]
 
+# A column with the text of each row that has the wrong number of cells. Its other cells are blank.
+MALFORMED = "malformed_row"
 # A spreadsheet runs a cell that starts like this, unless an apostrophe comes first.
 FORMULA_STARTS = "=+-@\t\r"
-_ID_NAME = re.compile(r"(?i)(.*[ _.-])?(obj|target|source|specobj)?(id|name)([ _.-].*)?|object|galaxy|obj")
+_ID_NAME = re.compile(
+    r"(?i)(.*[ _.-])?(obj|target|source|specobj)?(id|name)([ _.-].*)?|(?-i:ID[a-z]+)|file|object|galaxy|obj"
+)
 
 
 @dataclass(frozen=True)

@@ -18,11 +18,9 @@ import pyarrow.csv
 
 from lyacast.errors import InputError
 from lyacast.io.tables.arrow import to_arrow, to_numpy
-from lyacast.io.tables.columns import Columns, Stored, is_id_name, row_count, spans
+from lyacast.io.tables.columns import MALFORMED, Columns, Stored, is_id_name, row_count, spans
 from lyacast.io.tables.text_layout import NULL_MARKERS, Layout, find_layout, is_comment, split
 
-# Holds the text of each row that has the wrong number of cells. Its other cells are blank.
-MALFORMED = "malformed_row"
 HEAD_CHARACTERS = 2**20
 BLOCK_CHARACTERS = 2**23
 _NULLS = to_arrow(np.array(NULL_MARKERS))

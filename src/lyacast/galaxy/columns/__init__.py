@@ -1,0 +1,1 @@
+"""What a galaxy table's columns mean: their names, units, errors and limits."""

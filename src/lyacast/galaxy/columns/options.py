@@ -1,0 +1,95 @@
+"""What a user says about a table's columns, and the file that keeps it for next time."""
+
+from __future__ import annotations
+
+import json
+import tomllib
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from lyacast.errors import InputError
+from lyacast.io.atomic import atomic_path, check_output
+
+_SECTIONS = ("columns", "units", "limits")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ColumnOptions:
+    """Whatever a table's own names and units leave open. Each field is also a command-line option.
+
+    Attributes:
+        columns: variable → its column; "none"; a number; "A+B" for a sum; or "A,B" for the first that is
+            not blank. The keys `NAME_err` (one column, or "LOWER,UPPER") and `NAME_limit` name its partners.
+        units: variable → a unit such as "1e-17 erg/s/cm2", "log" or "log Msun". "lines" stands for all
+            the nebular lines.
+        limits: variable → what marks an upper limit: "negative", "negative-error", "none", a column of
+            flags, or "COLUMN=TEXT". "lya" stands for the luminosity, EW and escape fraction.
+        limit_sigma: how many σ the upper limits are.
+        dust_corrected: whether the nebular lines are corrected for dust; None goes by their names.
+        nulls: further numbers that mean "missing".
+        join: a second table, whose columns are added to the rows with the same id.
+    """
+
+    columns: Mapping[str, str] = field(default_factory=dict)
+    units: Mapping[str, str] = field(default_factory=dict)
+    limits: Mapping[str, str] = field(default_factory=dict)
+    limit_sigma: float | None = None
+    dust_corrected: bool | None = None
+    nulls: tuple[float, ...] = ()
+    join: str | None = None
+
+    def __post_init__(self) -> None:
+        for section in _SECTIONS:
+            entries = {
+                key: "none" if text is None else str(text) for key, text in getattr(self, section).items()
+            }
+            object.__setattr__(self, section, entries)
+        object.__setattr__(self, "nulls", tuple(map(float, self.nulls)))
+        object.__setattr__(self, "join", self.join and str(self.join))
+        if self.limit_sigma is not None and not 0 < self.limit_sigma <= 100:
+            raise InputError(f"--limit-sigma must be a positive number of σ, not {self.limit_sigma}.")
+        if self.dust_corrected not in (None, True, False):
+            raise InputError(f"dust_corrected must be true or false, not {self.dust_corrected!r}.")
+
+    @classmethod
+    def of(cls, given: ColumnOptions | Mapping[str, str] | str | Path | None) -> ColumnOptions:
+        """Options as they are, from a dict of variable → column, or from a saved file."""
+        if isinstance(given, str | Path):
+            return cls.load(given)
+        return given if isinstance(given, ColumnOptions) else cls(columns=given or {})
+
+    @classmethod
+    def load(cls, path: str | Path) -> ColumnOptions:
+        try:
+            return cls(**tomllib.loads(Path(path).read_text(encoding="utf-8-sig")))
+        except OSError as error:
+            raise InputError(f"Cannot read the mapping {path}: {error.strerror}.") from error
+        except (ValueError, TypeError, AttributeError) as error:
+            raise InputError(f"{path} is not a mapping such as --save-mapping writes: {error}") from error
+
+    def save(self, path: str | Path, *, overwrite: bool = False) -> None:
+        """Write a TOML file, which `load` and --mapping read."""
+
+        def line(key: str, value: Any) -> str:
+            return (
+                f"{key if key.isidentifier() else json.dumps(key)} = {json.dumps(value, ensure_ascii=False)}"
+            )
+
+        settings = self.settings()
+        lines = [line(key, value) for key, value in settings.items() if key not in _SECTIONS]
+        for section in _SECTIONS:
+            lines += ["", f"[{section}]", *(line(*entry) for entry in settings.get(section, {}).items())]
+        check_output(path, overwrite=overwrite)
+        with atomic_path(path) as scratch:
+            scratch.write_text("\n".join(lines).strip() + "\n", encoding="utf-8")
+
+    def settings(self) -> dict[str, Any]:
+        """What was set, for the provenance."""
+        return {key: value for key, value in asdict(self).items() if value not in (None, (), {})}
+
+    def overridden_by(self, other: ColumnOptions) -> ColumnOptions:
+        changes = other.settings()
+        changes |= {section: {**getattr(self, section), **getattr(other, section)} for section in _SECTIONS}
+        return replace(self, **changes)

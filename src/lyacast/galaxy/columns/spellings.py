@@ -1,0 +1,148 @@
+"""The usual names of our variables, and of their errors and limits.
+
+Patterns match a name in lower case, without punctuation and with Greek letters spelled out.
+"""
+
+import re
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+_LETTERS = str.maketrans({"α": "alpha", "β": "beta", "λ": "", "Δ": "d", "δ": "d", "*": "star", "★": "star"})
+_LYA = "(ly(man)?a(lpha)?|h1r?121[56]a?)"
+_UV = "(f?uv|1[456]00a?|1550a?)"
+_LUMINOSITY, _FLUX = "l(um(inosity)?)?", "f(lux)?"
+_LINES = {
+    "lum_halpha": "ha(lpha)?(656[2-5]a?)?|h1r?656[2-5]a?",
+    "lum_hbeta": "hb(eta)?(486[1-3]a?)?|h1r?486[1-3]a?",
+    "lum_oiii": "(oiii|o3)(500[6-8]a?)?",
+    "lum_oii": "(oii|o2)(372[78]a?|372[67](37)?(29|30)a?)?",
+    "lum_nii": "(nii|n2)(658[3-5]a?)?",
+    "lum_lya": _LYA,
+}
+_EW = f"(r?ew|w|eqw)(0|rest)?{_LYA}(0|rest)?|{_LYA}(rest)?(r?ew|eqw)(0|rest)?"
+_SIZE = "(r(e|eff|50|half|h)|size|halflightradius)"
+
+# variable → (pattern, unit that the name implies), best first. Two columns that match one entry are a tie.
+SPELLINGS: dict[str, list[tuple[str, str]]] = {
+    "z": [
+        ("redshift", ""),
+        ("z(sys(temic)?|neb|cii|oiii|ha(lpha)?)", ""),
+        ("z(best|gal)?", ""),
+        ("zsp(ec)?|specz|spec(troscopic)?redshift", ""),
+        (f"z{_LYA}", ""),
+        ("zph(ot)?|photo?z", ""),
+    ],
+    "distance": [("dl(um)?|lum(inosity)?dist(ance)?", "")],
+    "lum_fuv": [(f"{_LUMINOSITY}(lambda)?{_UV}|{_UV}{_LUMINOSITY}", ""), (f"lnu{_UV}", "erg/s/Hz")],
+    **{f"lum_{band}": [(f"lum(inosity)?{band}|l{band}band|{band}lum", "")] for band in "ubi"},
+    "m_uv": [(f"(abs)?m(ag)?(ab|abs)?{_UV}(ab|abs|obs)?", "")],
+    "beta": [(f"(beta|slope){_UV}?(obs)?|uv(beta|slope)(beta)?|betaslope", "")],
+    **{
+        name: [
+            (f"{_LUMINOSITY}({line})|({line})lum(inosity)?", ""),
+            (f"{_FLUX}({line})|({line})flux", "erg/s/cm2"),
+            (line, ""),
+        ]
+        for name, line in _LINES.items()
+    },
+    "uv_size": [(f"{_SIZE}{_UV}|{_UV}{_SIZE}|ruv", ""), (f"{_SIZE}(phys|circ)?", "")],
+    "v95": [("v95", "")],
+    "w90": [("w90", "")],
+    "f_cov": [("fc(ov(er)?)?|cf|covering(frac(tion)?)?", "")],
+    "mass": [("(m|mass)(star(s|formed)?|stel(lar)?|formed)|(stellar|star)mass|mstarmass", ""), ("mass", "")],
+    "sfr": [
+        ("sfr(ha(lpha)?|hb(eta)?)?|starformationrate", ""),
+        ("sfr10(myr)?", ""),
+        ("sfr(sed|tot(al)?|uv)", ""),
+    ],
+    "ebv": [("e(bv|bminusv)(neb(ular)?|gas|balmer)", ""), ("ebv|ebminusv", "")],
+    "o32": [("o32|o3o2|oiiioii", "")],
+    "oh": [("(12)?(log(10)?)?oh(12)?", ""), ("(gas)?metallicity", "")],
+    "ew_lya": [(_EW, ""), (f"({_EW})obs|ewobs{_LYA}", "observed")],
+    "fesc_lya": [(f"fesc{_LYA}|{_LYA}fesc", "")],
+    "v_red": [(f"vred|vpeakred|(dv|deltav|voff(set)?|offset){_LYA}|{_LYA}(dv|v?offset)|voff", "")],
+}
+# The halves of the [O II] doublet, which are summed where a table has both.
+OII_DOUBLET = tuple(f"({_LUMINOSITY}|{_FLUX})?(oii|o2)37{half}a?(flux)?" for half in ("2[67]", "(29|30)"))
+
+_UNIT_ENDINGS = {
+    **{unit.lower(): unit for unit in ("kpc", "Mpc", "pc", "arcsec", "mag")},
+    "m(sun|sol)(per)?yr1?": "Msun/yr",
+    "m(sun|sol)": "Msun",
+    "kms1?": "km/s",
+    "ergs?s1?cm2": "erg/s/cm2",
+    "ergs?s1?": "erg/s",
+    "ang(strom)?": "Angstrom",
+}
+_CORRECTED = "(dust)?(corr?(ected)?|dered(dened)?)|int(r|rinsic)?"
+
+_ERR = "(err(or)?|unc|e)"
+_LOWER, _UPPER = "(l|lo|low|lower|min|minus|m|down|dn)", "(u|up|upper|hi|high|max|plus|p)"
+
+
+def _either_side(word: str) -> str:
+    return f"{word}@|@{word}"
+
+
+def _one_sided(side: str) -> str:
+    return f"@({_ERR}{side}|{side}{_ERR})|({_ERR}|d)@{side}|({_ERR}{side}|{side}{_ERR})@"
+
+
+# In these, @ stands for the name of the value's column.
+ERROR = f"{_either_side(_ERR)}|@(std|uncertainty)|d@"
+ERROR_PAIR = (_one_sided(_LOWER), _one_sided(_UPPER))
+# Either the ends of an interval or their distances from the value.
+RANGE_PAIR = (f"@({_LOWER}|[pq]?16|l68)", f"@({_UPPER}|[pq]?84|u68)")
+LIMIT = "@(is)?(up(per)?|u)?lim(it)?(flag)?|@(is)?(ul|upperflag)|(is)?(up(per)?)?lim(it)?@|ul@"
+LIMIT_AT_SIGMA = r"@(?:lim(?:it)?|ul)?(\d)sig(?:ma)?(?:(?:upper)?lim(?:it)?|ul)?"
+LYA_LIMIT = LIMIT.replace("@", _LYA)
+# A column like this marks limits, but does not say of what.
+ANY_LIMIT = "(is)?((up(per)?|u)?lim(it)?(flag)?|ul|non?detect(ed|ion)?|undetected|detected|detection)"
+
+
+@dataclass(frozen=True)
+class Name:
+    """A column's name taken apart.
+
+    Attributes:
+        key: the name in the form that patterns match, without `unit`.
+        stem: `key` without its marks of a logarithm or a dust correction.
+    """
+
+    key: str
+    stem: str
+    unit: str = ""
+    log: bool = False
+    corrected: bool = False
+
+
+def normalise(name: str) -> str:
+    name = (
+        re.sub(r"\+$", "plus", re.sub(r"-$", "minus", name.strip())).replace("☉", "sun").replace("⊙", "sun")
+    )
+    return re.sub(r"[^a-z0-9]", "", name.translate(_LETTERS).lower())
+
+
+@lru_cache(maxsize=4096)
+def readings(column: str) -> tuple[Name, ...]:
+    """The ways to take a name apart, from the one that assumes least."""
+    whole = normalise(column)
+    ways = [Name(whole, whole)]
+    if label := re.fullmatch(r"(.+?)[\s_/]*(?:\[([^\[\]]+)\]|\(((?:[^()]|\([^()]*\))+)\))", column.strip()):
+        ways.append(Name(normalise(label[1]), normalise(label[1]), (label[2] or label[3]).strip()))
+    for ending, unit in _UNIT_ENDINGS.items():
+        if found := re.fullmatch(f"(.+?){ending}", whole):
+            ways.append(Name(found[1], found[1], unit))
+    if found := re.fullmatch(r"(.+?)1e(\d\d?)", whole):
+        # Beside a line, 1e20 can only mean a flux in units of 1e-20.
+        ways.append(Name(found[1], found[1], f"1e{'-' if 14 <= int(found[2]) <= 23 else ''}{found[2]}"))
+    for way in list(ways):
+        if found := re.fullmatch(r"(?:log(?:10)?|lg|l(?=m(?:ass|star)|sfr))(.+)|(.+)log(?:10)?", way.stem):
+            stem = found[1] or found[2]
+            ways.append(replace(way, stem=re.sub("^m(formed)?$", "mstar", stem), log=True))
+    for way in list(ways):
+        if found := re.fullmatch(
+            f"(?P<stem>.+?)(?:(?P<corrected>{_CORRECTED})|obs(erved)?|uncorr(ected)?)", way.stem
+        ):
+            ways.append(replace(way, stem=found["stem"], corrected=bool(found["corrected"])))
+    return tuple(ways)
