@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from lyacast.batch.journal import Journal, journal_path
-from lyacast.batch.pools import WorkersError
+from lyacast.batch.pool import WorkersError
 from lyacast.batch.workers import Workers
 from lyacast.errors import InputError
 

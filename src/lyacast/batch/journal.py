@@ -15,7 +15,7 @@ from typing import Any, BinaryIO, Self
 
 import numpy as np
 
-from lyacast.batch.pools import WorkersError
+from lyacast.batch.pool import WorkersError
 from lyacast.batch.workers import Task, Workers, ordered_map
 from lyacast.errors import InputError
 

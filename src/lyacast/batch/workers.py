@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 from threadpoolctl import threadpool_limits
 
-from lyacast.batch.pools import DaskPool, LocalPool, Pool, WorkerLostError, WorkersError, available_cores
+from lyacast.batch.pool import Pool, WorkerLostError, WorkersError
 from lyacast.errors import InputError
 
 Task = TypeVar("Task")
@@ -59,6 +59,8 @@ def ordered_map(
     """
     workers, tasks = workers or Workers(), iter(tasks)
     if workers.scheduler is not None:
+        from lyacast.batch.dask_pool import DaskPool
+
         yield from _map_in_pool(lambda: DaskPool(function, workers.scheduler), tasks, most_workers)
         return
     if workers.count is None:
@@ -70,7 +72,16 @@ def ordered_map(
     if count == 1:
         yield from (_run_here(function, task) for task in tasks)
     else:
+        from lyacast.batch.local_pool import LocalPool
+
         yield from _map_in_pool(lambda: LocalPool(function, count), tasks, count)
+
+
+def available_cores() -> int:
+    """The cores that this process may use, within any container's or batch system's limit."""
+    from loky import cpu_count
+
+    return cpu_count()
 
 
 def _run_here(function: Callable[[Task], Outcome], task: Task) -> Outcome:
