@@ -14,7 +14,7 @@ from lyacast.galaxy.ranking import rank_variables, selection_ranks
 
 DRAWS = 1000
 # The loop takes minutes, and the same time for every draw, so it is timed on this many and scaled.
-LOOP_DRAWS = 100
+LOOP_DRAWS = 50
 
 
 def loop_ranks(data: Floats) -> tuple[list[int], list[int]]:

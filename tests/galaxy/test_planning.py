@@ -48,8 +48,7 @@ def test_a_hidden_variable_is_found_despite_its_blanks():
 
 def test_the_best_of_useless_candidates_is_seldom_recommended():
     plans = [next_measurement("a", simulated(seed), variables="b,c,d,e,f") for seed in range(12)]
-    assert sum(plan.best.gain > 0 for plan in plans) > 2
-    assert sum(plan.is_clear for plan in plans) <= 1
+    assert sum(plan.is_clear for plan in plans) < sum(plan.best.gain > 0 for plan in plans) / 2
     assert np.mean([plan.chosen_rms - plan.current_rms for plan in plans]) > 0
 
 

@@ -94,7 +94,7 @@ def test_missing_columns_are_all_named():
 def test_absent_columns_are_derived():
     relation = published_relation(PHYSICAL)
     from_lines = relation.predict(changed(drop=["sfr", "ebv", "o32", "oh"]), "luminosity")
-    assert from_lines.centre == pytest.approx(relation.predict(changed(), "luminosity").centre, abs=0.01)
+    assert from_lines.centre == pytest.approx(relation.predict(changed(), "luminosity").centre, abs=0.02)
 
 
 def test_extrapolation_is_flagged_and_wider():

@@ -15,7 +15,8 @@ from lyacast.galaxy.relation import Target
 from lyacast.galaxy.samples import SAMPLE_FILES, is_packaged, read_sample
 from lyacast.galaxy.terms import Space, response_name
 from lyacast.io.atomic import check_output
-from lyacast.io.tables.write import check_table_output, write_table
+from lyacast.io.tables.read import split_part
+from lyacast.io.tables.write import WRITERS, check_table_output, format_table, write_table
 from lyacast.result import Result
 
 draws_option = click.option("--draws", type=int, default=1000, help="Resamplings within the errors.")
@@ -54,7 +55,9 @@ class Outputs:
     def __init__(
         self, tables: Iterable[Path | None], *, inputs: Iterable[str | None], overwrite: bool
     ) -> None:
-        self.inputs = [SAMPLE_FILES[name] if is_packaged(name) else Path(name) for name in inputs if name]
+        self.inputs = [
+            SAMPLE_FILES[name] if is_packaged(name) else split_part(name)[0] for name in inputs if name
+        ]
         self.overwrite, self.claimed = overwrite, set[Path]()
         self.figure: Path | None = None
         for path in filter(None, tables):
@@ -117,6 +120,11 @@ def fit(
 
     outputs = Outputs([coefficients, predictions], inputs=[table], overwrite=overwrite)
     if output:
+        if output.suffix.lower() in WRITERS:
+            raise InputError(
+                f"-o saves the relation, which is not a table: name it {output.with_suffix('.npz')}. "
+                "For tables, use --coefficients or --predictions."
+            )
         outputs.claim(output)
     outputs.plan_figure(plot, output or predictions or coefficients)
     result = fit_relation(table, **options)
@@ -194,6 +202,32 @@ def rank(table: str, have: Any, output: Path | None, plot: bool, overwrite: bool
         result = next_measurement(have, table, **options)
     _report(table, result.sample.catalog)
     outputs.deliver(result, output)
+
+
+@click.command()
+@click.argument("table")
+@click.option(
+    "--fibre-halpha",
+    metavar="COLUMN",
+    help="Hα in the fibre that the other lines came through. They are scaled to the aperture of lum_halpha.",
+)
+@output_option
+@plot_option
+@overwrite_option
+@table_options
+def derive(table: str, output: Path | None, plot: bool, overwrite: bool, **options: Any) -> None:
+    """Add to TABLE what follows from its columns, on the calibrations of Runnholm et al. 2020."""
+    from lyacast.galaxy.derived_table import derive_quantities
+
+    outputs = Outputs([output], inputs=[table], overwrite=overwrite)
+    outputs.plan_figure(plot, output)
+    result = derive_quantities(table, **options)
+    _report(table, result.catalog)
+    outputs.deliver(result, output)
+    if output is None:
+        id_column = result.catalog.mapping.id_column
+        ids = {id_column: result.catalog.table[id_column]} if id_column else {}
+        click.echo(f"\n{format_table(ids | result.new_columns())}")
 
 
 def _refuse(reason: str, *names: str) -> None:

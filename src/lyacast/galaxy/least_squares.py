@@ -107,7 +107,6 @@ def k_folds(size: int, folds: int, repeats: int, seed: int) -> Iterator[list[Int
 
 def gain(before: Floats, after: Floats) -> tuple[float, float]:
     """By how much the RMS falls from one set of residuals to another, and the standard error of that."""
-    if not (total := rms(before) + rms(after)):
-        return 0.0, 0.0
-    differences = (before**2 - after**2) / total
-    return float(differences.mean()), float(differences.std(ddof=1) / np.sqrt(len(differences)))
+    # Each galaxy's first-order pull on the difference.
+    pull_before, pull_after = (each**2 / (2 * rms(each) or 1) for each in (before, after))
+    return rms(before) - rms(after), float(np.std(pull_before - pull_after, ddof=1) / np.sqrt(len(before)))

@@ -144,7 +144,7 @@ class LinearRelation:
 
         margin = 1e-6 * (self.high - self.low)
         beyond = (design < self.low - margin) | (design > self.high + margin)
-        flags["outside_training_range"] = beyond.any(axis=1)
+        flags["outside_training_range"] = np.logical_or.reduce(beyond, axis=1)
         if not self.beats_mean:
             flags["no_better_than_mean"] = np.isfinite(centre)
         if self.response.log:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -39,7 +40,7 @@ class Cuts:
         return list({self.response.name: None} | ({"ew_lya": None} if self.min_ew > -np.inf else {}))
 
     @property
-    def settings(self) -> dict[str, float | None]:
+    def settings(self) -> dict[str, Any]:
         cuts = {"min_snr": self.min_snr, "min_ew": self.min_ew}
         return {name: float(cut) if np.isfinite(cut) else None for name, cut in cuts.items()}
 
@@ -84,4 +85,5 @@ def describe_left_out(counts: Mapping[str, int]) -> str:
 
 def row_ids(catalog: Catalog, rows: Ints) -> np.ndarray:
     """The table's ids, or row numbers from 1 when it has none."""
-    return catalog.table["id"][rows].data if "id" in catalog.table.colnames else rows + 1
+    column = catalog.mapping.id_column
+    return catalog.table[column][rows].data if column else rows + 1

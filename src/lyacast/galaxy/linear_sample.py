@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, TypedDict
 
@@ -10,7 +10,8 @@ import numpy as np
 
 from lyacast.arrays import Bools, Floats, Ints
 from lyacast.errors import InputError
-from lyacast.galaxy.catalog import Catalog, ColumnOptions
+from lyacast.galaxy.catalog import Catalog, ColumnOptions, ColumnsLike
+from lyacast.galaxy.columns.matching import match_columns
 from lyacast.galaxy.galaxies import Galaxies
 from lyacast.galaxy.least_squares import collinear, correlations
 from lyacast.galaxy.linear_cuts import Cuts, describe_left_out, row_ids, sift, unusable
@@ -45,7 +46,7 @@ class Choices(TypedDict, total=False):
     space: Space | None
     min_snr: float | None
     min_ew: float | None
-    columns: ColumnOptions | Mapping[str, str] | None
+    columns: ColumnsLike
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,6 +98,7 @@ class Sample:
             "space": self.space,
             "variables": [str(term) for term in self.terms],
             **self.cuts.settings,
+            "column_options": self.catalog.mapping.options.settings(),
         }
 
     def with_terms(self, *terms: Term) -> Sample:
@@ -151,7 +153,7 @@ def gather_sample(
     space: Space | None = None,
     min_snr: float | None = None,
     min_ew: float | None = None,
-    columns: ColumnOptions | Mapping[str, str] | None = None,
+    columns: ColumnsLike = None,
     extra: Sequence[str] = (),
 ) -> Sample:
     """The sample that `Choices` describe. The table's own columns `extra` are read too, for later use."""
@@ -168,8 +170,10 @@ def _select(
     source: str, catalog: Catalog, target: Target, space: Space, terms: tuple[Term, ...], cuts: Cuts
 ) -> Sample:
     """The rows that have every variable and pass the cuts."""
+    # The red peak's velocity may predict how much Lyα escapes, as in Yang et al. 2017.
+    barred = {cuts.response.name} | set(OBSERVED_LYA) - {"v_red"}
     for term in terms:
-        if term.name == cuts.response.name or term.name in set(OBSERVED_LYA) - {"v_red"}:
+        if barred & _meanings(catalog, term.name):
             raise _own_response(term.name)
     galaxies = require(catalog.galaxies, [*(term.name for term in terms), *cuts.needs], user="The fit")
     rows, left_out = sift(galaxies.size, cuts.failures(galaxies) | unusable(galaxies, terms))
@@ -203,6 +207,14 @@ def check_fit(sample: Sample) -> Sample:
             "others, so their coefficients are not determined. Leave one of them out."
         )
     return sample
+
+
+def _meanings(catalog: Catalog, name: str) -> set[str]:
+    """The variables that a column holds, by the user's mapping or going by its name."""
+    if name in VARIABLES or name not in catalog.table.colnames:
+        return {name}
+    by_name = match_columns(catalog.table[[name]][:0], ColumnOptions())[0].sources
+    return {*by_name, *(variable for variable in VARIABLES if catalog.mapping.column(variable) == name)}
 
 
 def _copies_lya(sample: Sample, column: Floats) -> bool:

@@ -166,7 +166,7 @@ def _standardisation(run: Reproduction) -> Iterator[Check]:
     section = "Section 4.3.2: standardisation"
     logged, linear = run.fits["observable"].sample, run.fits["linear"].sample
     offsets = [term.offset for term in logged.terms]
-    changes = {
+    changes: dict[str, tuple[Sample, float | Floats]] = {
         "constants raised by 2": (logged, -2.0),
         "constants lowered by 2": (logged, 2.0),
         "constants removed": (logged, np.array(offsets)),

@@ -1,10 +1,10 @@
 """The two tables that Runnholm et al. 2020 print."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from lyacast.galaxy.catalog import Catalog, ColumnOptions, read_galaxies
+from lyacast.galaxy.catalog import Catalog, ColumnsLike, read_galaxies
 from lyacast.io.model_file import PACKAGED_DATA
 
 SAMPLE_FILES = {
@@ -31,13 +31,11 @@ def is_packaged(source: Any) -> bool:
     return isinstance(source, str) and source in SAMPLE_FILES and not Path(source).is_file()
 
 
-def read_sample(
-    source: Any, columns: ColumnOptions | Mapping[str, str] | None = None, *, extra: Sequence[str] = ()
-) -> Catalog:
+def read_sample(source: Any, columns: ColumnsLike = None, *, extra: Sequence[str] = ()) -> Catalog:
     """`read_galaxies`, which also takes the packaged tables by name. `columns` does not apply to those."""
     if is_packaged(source):
         source, columns = SAMPLE_FILES[source], None
-    return read_galaxies(source, columns, **({"extra": extra} if extra else {}))
+    return read_galaxies(source, columns, extra=extra)
 
 
 def source_name(source: Any) -> str:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +10,7 @@ import numpy as np
 from lyacast.arrays import Bools, Floats
 from lyacast.errors import InputError
 from lyacast.galaxy import least_squares
-from lyacast.galaxy.catalog import Catalog, ColumnOptions
+from lyacast.galaxy.catalog import Catalog, ColumnsLike
 from lyacast.galaxy.least_squares import rms
 from lyacast.galaxy.linear import LinearRelation
 from lyacast.galaxy.linear_cuts import Cuts, describe_left_out, row_ids, sift
@@ -105,7 +104,7 @@ def score_relation(
     target: Target = "luminosity",
     min_snr: float | None = None,
     min_ew: float | None = None,
-    columns: ColumnOptions | Mapping[str, str] | None = None,
+    columns: ColumnsLike = None,
 ) -> RelationScore:
     """Compare any relation (a name, a path or the object) with a table's detections, in dex.
 
@@ -121,7 +120,7 @@ def score_with_cuts(
     source: Any,
     target: Target,
     cuts: Cuts,
-    columns: ColumnOptions | Mapping[str, str] | None,
+    columns: ColumnsLike,
     fitted: Sample | None = None,
 ) -> RelationScore:
     """`score_relation` with the cuts already chosen, leaving out the galaxies of `fitted`."""

@@ -3,16 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure, SubFigure
 
+from lyacast.errors import InputError
 from lyacast.galaxy.least_squares import missed_by_mean, rms
+from lyacast.galaxy.variables import VARIABLES
 from lyacast.plots.galaxy import TARGET_LABELS, Points, draw_comparison
 from lyacast.plots.style import BLUE, DARK, GREY, RED, new_figure, styled
 
 if TYPE_CHECKING:
+    from lyacast.galaxy.derived_table import DerivedQuantities
     from lyacast.galaxy.fitting import RelationFit
     from lyacast.galaxy.linear_sample import Sample
     from lyacast.galaxy.scoring import RelationScore
@@ -29,13 +34,15 @@ def draw_in_own_space(
     label = label.removeprefix("log ")
     if sample.target == "luminosity":
         label = label.replace("(erg", "($10^{42}$ erg")
-        points = [
-            Points(
-                *(a if a is None else a / 1e42 for a in (p.observed, p.predicted, p.low, p.high)), name=p.name
-            )
-            for p in points
-        ]
+        points = [_divided(each, 1e42) for each in points]
     return draw_comparison(figure, points, label)
+
+
+def _divided(points: Points, unit: float) -> Points:
+    arrays: dict[str, Any] = {
+        name: getattr(points, name) for name in ("observed", "predicted", "low", "high")
+    }
+    return replace(points, **{name: array / unit for name, array in arrays.items() if array is not None})
 
 
 def mark_rms(residuals: Axes, value: float, style: str = "-.") -> None:
@@ -69,7 +76,7 @@ def plot_validation(validation: Validation) -> Figure:
     """The errors of the folds, each galaxy as predicted without it, and the second table if there is one."""
     sample, test = validation.sample, validation.test
     figure = new_figure(12.6 if test else 8.4, 5.2)
-    parts = figure.subfigures(1, 3 if test else 2)
+    parts = np.asarray(figure.subfigures(1, 3 if test else 2))
 
     axes = parts[0].subplots()
     repeats, folds = validation.fold_rms.shape
@@ -90,4 +97,24 @@ def plot_validation(validation: Validation) -> Figure:
     draw_in_own_space(parts[1], sample, [Points(observed, validation.held_out, name="Left out in turn")])
     if test:
         draw_comparison(parts[2], [score_points(test, test.source)], TARGET_LABELS[test.target])
+    return figure
+
+
+@styled
+def plot_derived(result: DerivedQuantities) -> Figure:
+    """A histogram of each quantity that was derived, without upper limits."""
+    names, galaxies = list(result.filled), result.galaxies
+    if not names:
+        raise InputError("There is nothing to draw: no further quantity follows from the table's columns.")
+    across = min(len(names), 3)
+    down = -(-len(names) // across)
+    figure = new_figure(3 * across, 2.4 * down)
+    for place, name in enumerate(names, 1):
+        variable, axes = VARIABLES[name], figure.add_subplot(down, across, place)
+        values = np.where(galaxies.upper_limits.get(name, False), np.nan, galaxies.values[name])
+        log = variable.positive and name != "oh"
+        values = np.log10(values) if log else values
+        axes.hist(values[np.isfinite(values)], bins="sturges", color=BLUE)
+        unit = variable.unit.replace("Angstrom", "Å").replace("solMass", "M$_\\odot$")
+        axes.set(xlabel="log " * log + variable.label + f" ({unit})" * bool(unit), ylabel="Galaxies")
     return figure

@@ -44,7 +44,7 @@ def _with_green_peas(
 
 def _relations(run: Reproduction) -> Figure:
     figure = new_figure(9, 5.6)
-    for part, name in zip(figure.subfigures(1, 2), ("physical", "observable"), strict=True):
+    for part, name in zip(np.asarray(figure.subfigures(1, 2)), ("physical", "observable"), strict=True):
         fit = run.fits[name]
         top, bottom = draw_in_own_space(part, fit.sample, _by_survey(fit))
         top.set_title(f"{name.capitalize()} variables: $R^2$ = {fit.r2:.2f}, RMS {fit.rms:.2f} dex")
@@ -54,7 +54,7 @@ def _relations(run: Reproduction) -> Figure:
 
 def _rankings(run: Reproduction) -> Figure:
     figure = new_figure(7.5, 7)
-    parts = figure.subfigures(2, height_ratios=[3, 4])
+    parts = np.asarray(figure.subfigures(2, height_ratios=[3, 4]))
     for part, (name, ranking) in zip(parts, run.rankings.items(), strict=True):
         draw_ranking(part, ranking)
         part.suptitle(f"{name.capitalize()} variables", fontsize=10)

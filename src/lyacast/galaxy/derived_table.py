@@ -1,0 +1,135 @@
+"""A table with every quantity that follows from its columns."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from lyacast.errors import InputError
+from lyacast.galaxy.catalog import Catalog, ColumnsLike, read_galaxies
+from lyacast.galaxy.columns.cells import read_cells
+from lyacast.galaxy.derived import complete, scale_to_aperture
+from lyacast.galaxy.galaxies import Galaxies
+from lyacast.galaxy.predict import flag_text, with_predictions
+from lyacast.galaxy.reports import aligned
+from lyacast.galaxy.samples import read_sample, source_name
+from lyacast.galaxy.variables import NEBULAR_LINES, VARIABLES
+from lyacast.provenance import provenance
+from lyacast.result import Result
+
+if TYPE_CHECKING:
+    from astropy.table import Table
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class DerivedQuantities(Result):
+    """A table's measurements and what follows from them.
+
+    Attributes:
+        catalog: the table as it was read.
+        galaxies: its measurements in lyacast's names and units, with the blanks filled where they can be.
+    """
+
+    _drawn_by = "galaxy_method:plot_derived"
+
+    source: str
+    catalog: Catalog
+    galaxies: Galaxies
+    fibre_halpha: str | None
+
+    @property
+    def filled(self) -> dict[str, int]:
+        """For each variable that gained values, how many."""
+        given = self.catalog.galaxies
+        counts = {
+            name: np.isfinite(new) & np.isnan(given.value(name)) for name, new in self.galaxies.values.items()
+        }
+        return {name: int(rows.sum()) for name, rows in counts.items() if rows.any()}
+
+    def new_columns(self) -> dict[str, Any]:
+        """The variables and their partners, except those that the table already holds in this form."""
+        galaxies, table = self.galaxies, self.catalog.table
+        columns: dict[str, Any] = {}
+        for name in (name for name in VARIABLES if name in galaxies.values):
+            for key, values in {
+                name: galaxies.values[name],
+                f"{name}_err": galaxies.errors.get(name),
+            }.items():
+                held = read_cells(table[key]).values if key in table.colnames else None
+                if values is not None and (held is None or not np.array_equal(held, values, equal_nan=True)):
+                    columns[key] = values
+            if name in columns and np.any(galaxies.upper_limits.get(name, False)):
+                columns[f"{name}_upper_limit"] = galaxies.upper_limits[name]
+        return columns | {"flags": flag_text(galaxies.size, galaxies.flags)}
+
+    def to_table(self) -> Table:
+        """Every input row and column, then the new ones. A replaced input column is `<name>_input`."""
+        columns = self.new_columns()
+        table = with_predictions(self.catalog.table, columns)
+        for name in columns:
+            if (variable := VARIABLES.get(name.removesuffix("_err"))) and variable.unit:
+                table[name].unit = variable.unit
+        mapping = self.catalog.mapping.settings()
+        table.meta.update(provenance(table=self.source, mapping=mapping, fibre_halpha=self.fibre_halpha))
+        return table
+
+    def summary(self) -> str:
+        filled, heading = self.filled, f"{self.galaxies.size:,} galaxies of {self.source}"
+        if not filled:
+            return f"{heading}: no further quantity follows from their columns."
+        columns = {
+            "derived": list(filled),
+            "galaxies": list(filled.values()),
+            "median": [f"{np.nanmedian(self.galaxies.values[name]):.4g}" for name in filled],
+            "unit": [VARIABLES[name].unit for name in filled],
+        }
+        notes = ["EW is taken as L(Lyα) / L(FUV)."] if filled.keys() & {"ew_lya", "lum_lya"} else []
+        return "\n".join([heading, aligned(columns), *notes])
+
+
+def derive_quantities(
+    source: Any, *, fibre_halpha: str | None = None, columns: ColumnsLike = None
+) -> DerivedQuantities:
+    """Convert a table to lyacast's names and units, and work out what follows on the paper's calibrations.
+
+    Args:
+        fibre_halpha: the column of Hα in the fibre that the other lines came through. They are then scaled to
+            the aperture of `lum_halpha`.
+    """
+    catalog = read_sample(source, columns, extra=[fibre_halpha] if fibre_halpha else ())
+    galaxies = _scaled(catalog, fibre_halpha) if fibre_halpha else catalog.galaxies
+    return DerivedQuantities(source_name(source), catalog, complete(galaxies), fibre_halpha)
+
+
+def _scaled(catalog: Catalog, fibre_column: str) -> Galaxies:
+    galaxies = catalog.galaxies
+    if "lum_halpha" not in galaxies.values:
+        raise InputError(
+            "Scaling from the fibre needs the whole aperture's Hα too. Name it: --column lum_halpha=…"
+        )
+    # Read the table again with the fibre's Hα in the place of the aperture's, so that its unit is converted.
+    options = catalog.mapping.options
+    others: dict[str, Any] = {
+        section: {
+            key: text for key, text in getattr(options, section).items() if not key.startswith("lum_halpha")
+        }
+        for section in ("columns", "units", "limits")
+    }
+    others["columns"]["lum_halpha"] = fibre_column
+    fibre = read_galaxies(catalog.table, replace(options, join=None, **others)).galaxies
+
+    factor = scale_to_aperture(
+        1, halpha_fibre=fibre.values["lum_halpha"], halpha_aperture=galaxies.values["lum_halpha"]
+    )
+    for each in (fibre, galaxies):
+        factor = np.where(each.upper_limits.get("lum_halpha", False), np.nan, factor)
+    relative = np.hypot(*(each.error("lum_halpha") / each.values["lum_halpha"] for each in (fibre, galaxies)))
+    values, errors = dict(galaxies.values), dict(galaxies.errors)
+    for name in set(NEBULAR_LINES) & set(values) - {"lum_halpha"}:
+        values[name] = factor * galaxies.values[name]
+        if name in errors:
+            errors[name] = np.hypot(factor * errors[name], relative * values[name])
+    flags = galaxies.flags | {"no_halpha_to_scale_lines": np.isnan(factor)}
+    return replace(galaxies, values=values, errors=errors, flags=flags)
