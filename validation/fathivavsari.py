@@ -7,7 +7,6 @@ predictions for scoring, and --write rebuilds the shipped band from every fold.
 """
 
 import argparse
-from dataclasses import replace
 
 import numpy as np
 from astropy.table import Table, vstack
@@ -15,7 +14,8 @@ from astropy.table import Table, vstack
 from lyacast.io.model_file import ModelFile
 from lyacast.provenance import provenance
 from lyacast.quasar.evaluation import evaluate_predictions
-from lyacast.quasar.fathivavsari import BAND_FILE, NAME, SHA256, load_fathivavsari
+from lyacast.quasar.fathivavsari import BAND_FILE, NAME, SHA256, read_weights
+from lyacast.quasar.network import NetworkModel
 from lyacast.quasar.network_band import fit_band
 from lyacast.quasar.network_training import make_examples
 from lyacast.quasar.predict import predict_quasar
@@ -30,10 +30,10 @@ def main() -> None:
     parser.add_argument("--write", action="store_true")
     arguments = parser.parse_args()
 
-    network, rows = load_fathivavsari(), catalog()
+    layers, rows = read_weights(), catalog()
     clean = rows[(rows["flag"] == "") & (rows["snr"] > MIN_SNR)]
     examples = make_examples(load(row) for row in clean)
-    residuals, folds = examples.residuals(network.layers), np.asarray(clean["fold"])[examples.used]
+    residuals, folds = examples.residuals(layers), np.asarray(clean["fold"])[examples.used]
     if arguments.write:
         record = {"spectra": len(residuals), "weights_sha256": SHA256}
         band = fit_band(residuals, examples.noise)
@@ -41,7 +41,7 @@ def main() -> None:
     print(f"The band rests on {len(residuals)} unflagged spectra with S/N > {MIN_SNR}.")
 
     models = {
-        fold: replace(network, band=fit_band(residuals[folds != fold], examples.noise[folds != fold]))
+        fold: NetworkModel(layers, fit_band(residuals[folds != fold], examples.noise[folds != fold]), {})
         for fold in set(folds)
     }
     scored = rows[rows["scored"] == 1]

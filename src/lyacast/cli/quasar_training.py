@@ -120,6 +120,8 @@ def evaluate(
 
     FILE is as for train. --plot draws the error with its correlation matrix, and example predictions.
     """
+    if correlation and not output:
+        raise InputError("--correlation adds to the output table. Name one with -o.")
     paths = expand_sources(files)
     inputs = [*paths, *spectrum_options.files, settings["model"]]
     stem = output.with_suffix("") if output else "evaluation"

@@ -168,7 +168,7 @@ def _whittaker(values: Floats, weight: Floats, penalty: Floats) -> Floats:
 def _levelled(fit: Continuum, z: float) -> Continuum:
     """Scale the blue side so that the forest's mean transmission under it is the known one."""
     grid = fit.wavelength_rest
-    transmission = fit.observed / fit.flux
+    transmission = (fit.observed / fit.flux).clip(-0.5, 2)  # one cosmic ray must not set the level
     inside = (grid >= _LEVEL_RANGE[0]) & (grid <= _LEVEL_RANGE[1]) & np.isfinite(transmission)
     if inside.sum() < _MIN_PIXELS:
         return replace(fit, flux=np.where(grid < LYA_WAVELENGTH, np.nan, fit.flux))

@@ -25,24 +25,25 @@ class Band:
         modes: for a spectrum without noise, shape (modes, pixels).
         dof: degrees of freedom.
         noise_gain: the modes are multiplied by √(1 + (noise_gain × relative noise)²).
-        max_noise: the noisiest spectrum that the band was measured on.
+        min_noise, max_noise: the range that the band was measured over. It narrows no further below it.
     """
 
     modes: Floats
     dof: float
     noise_gain: float
+    min_noise: float
     max_noise: float
 
     def error_modes(self, noise: Floats) -> Floats:
         """Shape (spectra, modes, pixels)."""
-        return np.hypot(1, self.noise_gain * noise)[:, None, None] * self.modes
+        return np.hypot(1, self.noise_gain * noise.clip(self.min_noise))[:, None, None] * self.modes
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         return {f"band_{name}": np.asarray(value) for name, value in vars(self).items()}
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> "Band":
-        numbers = (float(arrays[f"band_{name}"]) for name in ("dof", "noise_gain", "max_noise"))
+        numbers = (float(arrays[f"band_{name}"]) for name in ("dof", "noise_gain", "min_noise", "max_noise"))
         return cls(arrays["band_modes"], *numbers)
 
 
@@ -77,7 +78,7 @@ def fit_band(residuals: Floats, noise: Floats) -> Band:
     variances, vectors = np.linalg.eigh(clipped.T @ clipped / (known.T @ known.astype(float)).clip(1))
     modes = (vectors * np.sqrt(variances.clip(0))).T[::-1][:_MODES]
     modes = modes * half_width / one_sigma[best] / np.linalg.norm(modes, axis=0).clip(1e-12)
-    return Band(modes.astype(np.float32), _DOFS[best], float(gain), float(noise.max()))
+    return Band(modes.astype(np.float32), _DOFS[best], float(gain), float(noise.min()), float(noise.max()))
 
 
 def _misfit(residuals: Floats, widening: Floats) -> float:

@@ -19,6 +19,7 @@ EPOCHS, PATIENCE = 500, 20
 
 _MAX_LAYERS, _MAX_NEURONS = 10, 2000
 _BATCH = 32
+_MAX_CONTRAST = 30.0  # of a line over the power law
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,9 @@ def make_examples(spectra: Iterable[Spectrum]) -> Examples:
             inputs = prepare_inputs(spectrum)
             target = fit_line_continuum(spectrum).at(OUTPUT_GRID) / inputs.power_law
         except InputError:
+            continue
+        # Under a squared error, one spectrum with a broken normalisation would outweigh all the rest.
+        if max(inputs.features.max(), np.nanmax(target)) > _MAX_CONTRAST:
             continue
         features.append(inputs.features.astype(np.float32))
         targets.append(target.astype(np.float32))

@@ -43,6 +43,8 @@ if TYPE_CHECKING:
 
 KINDS = ("default", "network")
 
+_FIRM_BAND = 200  # validation spectra
+
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Training(Result):
@@ -74,6 +76,10 @@ class Training(Result):
                 f"Hidden layers {'-'.join(map(str, record['hidden']))}: "
                 f"kept epoch {record['best_epoch']} of {len(losses)}"
             )
+            if (count := len(self.splits["validation"])) < _FIRM_BAND:
+                lines.append(
+                    f"Its band rests on only {count} spectra, so its width is uncertain by {count**-0.5:.0%} or more."
+                )
         return "\n".join([*lines, "", "On the test split:", self.test.summary()])
 
     def to_table(self) -> Table:
