@@ -7,7 +7,7 @@ from lyacast.galaxy.default import DefaultRelation
 from lyacast.galaxy.default_distant import with_velocities
 from lyacast.galaxy.galaxies import Galaxies
 from lyacast.galaxy.likelihood import Observed, likelihoods
-from lyacast.galaxy.predict import PROBABILITIES, load_relation
+from lyacast.galaxy.predict import PROBABILITIES, load_default
 from lyacast.galaxy.relation import Target
 from validation import galaxy_reference_distant as distant
 from validation.build_relation import anchored_on
@@ -91,7 +91,6 @@ def velocities(relation: DefaultRelation) -> None:
 
 
 if __name__ == "__main__":
-    shipped = load_relation()
-    assert isinstance(shipped, DefaultRelation)
+    shipped = load_default()
     lya(shipped)
     velocities(shipped)

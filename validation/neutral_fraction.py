@@ -7,7 +7,7 @@ from lyacast.galaxy.catalog import Catalog
 from lyacast.galaxy.default import PIVOT_FUV, DefaultRelation
 from lyacast.galaxy.default_traits import COLUMNS, TRAITS
 from lyacast.galaxy.galaxies import Galaxies
-from lyacast.galaxy.predict import load_relation
+from lyacast.galaxy.predict import load_default
 from lyacast.inference.galaxy_anchor import without_errors
 from lyacast.inference.galaxy_igm_models import BUBBLE_SIZE_ERROR
 from lyacast.inference.neutral_fraction import fit_neutral_fraction
@@ -16,13 +16,13 @@ from validation import galaxy_reference_distant as distant
 from validation.build_relation import anchored_on
 from validation.galaxy_reference import as_galaxies
 
-SURVEYS, SIZE, Z = 200, 100, 7.0
+SURVEYS, SIZE, Z = 400, 100, 7.0
 NOISE = 4.0  # Å
 JWST = ("m_uv", "beta", "lum_hbeta", "lum_oiii", "lum_oii", "uv_size")
 EVERYTHING = (*JWST, "lum_u", "lum_b", "lum_i", "lum_halpha", "lum_nii", "v95", "w90", "mass", "oh")
 
 
-def _catalog(galaxies: Galaxies) -> Catalog:
+def as_catalog(galaxies: Galaxies) -> Catalog:
     return Catalog(Table(), galaxies, None)
 
 
@@ -44,7 +44,7 @@ def real_surveys(relation: DefaultRelation) -> None:
         "Cassata, emitters only": (distant.cassata(), relation),
     }
     for label, (table, used) in tests.items():
-        fit = fit_neutral_fraction(_catalog(as_galaxies(table)), z_bins=[4.5, 7], relation=used)
+        fit = fit_neutral_fraction(as_catalog(as_galaxies(table)), z_bins=[4.5, 7], relation=used)
         print(f"{label}\n  {fit.bins[0].summary()}")
 
 
@@ -81,7 +81,7 @@ def _fit(
     limit = values["ew_lya"] < 3 * NOISE
     kept = {name: values[name] for name in ("z", *keep)} | {"ew_lya": np.maximum(values["ew_lya"], 3 * NOISE)}
     galaxies = Galaxies(len(limit), kept, {"ew_lya": np.full(len(limit), NOISE)}, {"ew_lya": limit})
-    x_hi = fit_neutral_fraction(_catalog(galaxies), **settings).x_hi
+    x_hi = fit_neutral_fraction(as_catalog(galaxies), **settings).x_hi
     return x_hi.median, *x_hi.interval()
 
 
@@ -118,7 +118,6 @@ def simulated_surveys(relation: DefaultRelation) -> None:
 
 
 if __name__ == "__main__":
-    shipped = load_relation()
-    assert isinstance(shipped, DefaultRelation)
+    shipped = load_default()
     real_surveys(shipped)
     simulated_surveys(shipped)

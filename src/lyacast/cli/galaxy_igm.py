@@ -14,7 +14,7 @@ from lyacast.cli.options import output_option, overwrite_option, plot_option, re
 from lyacast.cli.table_options import report_mapping, table_options
 from lyacast.errors import InputError
 from lyacast.galaxy.catalog import ColumnOptions, iter_galaxies
-from lyacast.galaxy.predict import load_relation, own_columns, read_for, with_predictions
+from lyacast.galaxy.predict import load_relation, own_columns, with_predictions
 from lyacast.inference.neutral_fraction import fit_neutral_fraction
 from lyacast.inference.transmission import Tally, transmission_columns, transmission_meta
 from lyacast.io.atomic import check_output
@@ -26,10 +26,6 @@ if TYPE_CHECKING:
 
 PRINTED_ROWS = 100
 DRAWN_ROWS = 20_000
-
-_limit_sigma_option = click.option(
-    "--limit-sigma", type=float, default=3.0, help="How many times the noise the upper limits are."
-)
 
 
 def _check_outputs(
@@ -48,7 +44,6 @@ def _check_outputs(
 @click.command()
 @click.argument("table")
 @relation_option
-@_limit_sigma_option
 @output_option
 @plot_option
 @overwrite_option
@@ -56,7 +51,6 @@ def _check_outputs(
 def transmission(
     table: str,
     relation: str,
-    limit_sigma: float,
     output: Path | None,
     plot: bool,
     overwrite: bool,
@@ -76,7 +70,7 @@ def transmission(
         for catalog in iter_galaxies(table, columns, extra=own_columns(loaded)):
             if not first:
                 report_mapping(catalog.mapping)
-            added = transmission_columns(catalog.galaxies, loaded, limit_sigma)
+            added = transmission_columns(catalog, loaded)
             result = with_predictions(catalog.table, added)
             tally.add(result)
             if not first:
@@ -86,7 +80,7 @@ def transmission(
         tally.check()
 
     if output:
-        meta = transmission_meta(loaded, limit_sigma)
+        meta = transmission_meta(loaded, columns)
         write_chunks(chunks(), output, meta=meta, overwrite=overwrite, inputs=inputs)
     else:
         if (rows := sum(map(len, chunks()))) > PRINTED_ROWS:
@@ -116,7 +110,6 @@ def _edges(text: str | None) -> list[float] | None:
 @click.argument("table")
 @click.option("--z-bins", metavar="EDGES", help="Edges of the redshift bins.  [default: 4.5,6,7,8,10,30]")
 @relation_option
-@_limit_sigma_option
 @click.option("--min-ew", type=float, default=0.0, help="The sample was cut at this observed rest EW (Å).")
 @click.option("--min-flux", type=float, default=0.0, help="The sample was cut at this flux (erg/s/cm²).")
 @click.option("--complete", is_flag=True, help="A sample without non-detections was not chosen for its Lyα.")
@@ -154,10 +147,9 @@ def neutral_fraction(
     inputs = [name for name in (table, relation, anchor, settings["transmission_table"]) if name]
     figure = _check_outputs(output, "neutral_fraction.png" if plot else None, overwrite, inputs)
     loaded = load_relation(relation)
-    catalog = read_for(loaded, table, settings["columns"])
-    report_mapping(catalog.mapping)
+    report_mapping(next(iter_galaxies(table, settings["columns"], extra=own_columns(loaded))).mapping)
     result = fit_neutral_fraction(
-        catalog, z_bins=_edges(z_bins), relation=loaded, anchor=anchor or not no_anchor, **settings
+        table, z_bins=_edges(z_bins), relation=loaded, anchor=anchor or not no_anchor, **settings
     )
     for note in result.notes:
         click.echo(note, err=True)

@@ -19,6 +19,7 @@ from lyacast.errors import InputError
 from lyacast.galaxy.default_population import Population
 from lyacast.galaxy.default_scatter import CappedPredictive, Scatter
 from lyacast.galaxy.default_traits import (
+    BLANK,
     COLUMNS,
     CONTINUUM_AT_LYA,
     FUV,
@@ -118,8 +119,8 @@ class DefaultRelation:
             )
         measured, z = measurements(galaxies), galaxies.value("z")
         moments = np.zeros((4, galaxies.size))
-        # Rows at once: few enough for the factorisation to stay in the cache.
-        step = max(2**19 // (len(measured) + 4) ** 2, 1024)
+        # Rows at once: enough to hide Python's overhead, and few enough to stay in the cache.
+        step = max(2**19 // (len(measured) + 4) ** 2, 4000)
         for start in range(0, galaxies.size if measured else 0, step):
             rows = slice(start, start + step)
             moments[:, rows] = self._blend([column.rows(rows) for column in measured], z[rows], target)
@@ -138,6 +139,10 @@ class DefaultRelation:
             flags["beyond_calibrated_redshift"] |= ~(z > NEAREST_VELOCITY_Z - 0.5)
         scatter = _VELOCITY_SCATTER if target == "v_red" else self.scatter
         return CappedPredictive(centre, variance, cap, scatter, flags)
+
+    def log_continuum(self, galaxies: Galaxies) -> Floats:
+        """log10 of the continuum at Lyα, in erg/s/Å, that equivalent widths refer to."""
+        return self.predict(galaxies, "luminosity").centre - self.predict(galaxies, "ew").centre
 
     def _blend(self, measured: Sequence[Measurement], z: Floats, target: Target) -> Floats:
         share = _distant_share(z, NEAREST_VELOCITY_Z if target == "v_red" else LOCAL_Z)
@@ -180,19 +185,20 @@ class DefaultRelation:
         leverage = (2 * base @ self.covariance @ gain)[:, None] + gain.T @ self.covariance @ gain @ seen.pulls
         variance += np.einsum("kn,kn->n", leverage, seen.pulls) + base @ self.covariance @ base
         leeway = 2 * np.sqrt(np.maximum(seen.variances[1:] - _WELL_KNOWN**2, 0))
-        cap = np.minimum(*(expected[2:] + (leeway + [[_LOG_CASE_B], [_LOG_MOST_PER_FUV]])))
+        cap = np.minimum(*(expected[2:] + leeway + np.array([[_LOG_CASE_B], [_LOG_MOST_PER_FUV]])))
         unit = _LOG_CASE_B if target == "fesc" else 0
         return np.array([centre + linear + (shift - unit), variance, cap - unit, excess])
 
     def _excess(self, measured: Sequence[Measurement], chi_square: Floats) -> Floats:
         """Squared standard deviations past the range: of single columns, and of their combination."""
-        # The 5σ point of χ², near enough.
-        count = sum((column.present for column in measured), np.zeros(1))
-        excess = np.maximum(np.sqrt(chi_square) - np.sqrt(count) - 3.5, 0) ** 2
-        for column in measured:
-            least, greatest, spread = self.ranges[list(COLUMNS).index(column.name)]
-            excess += column.present * ((np.clip(column.value, least, greatest) - column.value) / spread) ** 2
-        return excess
+        # √χ² scatters by 0.7 about the root of the number of columns, so 3.5 above that is 5σ.
+        variances = np.array(np.broadcast_arrays(*(column.variance for column in measured)))
+        odd = np.maximum(np.sqrt(chi_square) - (np.sqrt(np.sum(variances < BLANK, axis=0)) + 3.5), 0)
+        least, greatest, spread = self.ranges[[list(COLUMNS).index(m.name) for m in measured]].T[..., None]
+        values = np.array([column.value for column in measured])
+        # A value within its error of the range is not outside it, and so neither is a blank.
+        beyond = np.maximum(np.maximum(least - values, values - greatest) - np.sqrt(variances), 0) / spread
+        return odd**2 + np.einsum("kn,kn->n", beyond, beyond)
 
     def with_correction(self, correction: Trend) -> DefaultRelation:
         """The same relation with another correction at high redshift."""

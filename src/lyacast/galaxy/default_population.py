@@ -51,17 +51,18 @@ class Population:
         factor = np.empty((len(weights), count, max(len(column.variance) for column in measured)))
         pulls = np.array([column.value for column in measured]) - (weights[:count] @ self.mean)[:, None]
         for j, column in enumerate(measured):
-            left = joint[j:, j] - np.einsum("ikn,kn->in", factor[j:, :j], factor[j, :j])
-            left[0] = np.sqrt(left[0] + column.variance)
-            factor[j, j], factor[j + 1 :, j] = left[0], left[1:] / left[0]
+            left = np.einsum("ikn,kn->in", factor[j:, :j], factor[j, :j], out=factor[j:, j])
+            np.subtract(joint[j:, j], left, out=left)
+            left[0] = 1 / np.sqrt(left[0] + column.variance)  # the diagonal is kept inverted
+            left[1:] *= left[0]
             if j:
                 pulls[j] -= np.einsum("kn,kn->n", factor[j, :j], pulls[:j])
-            pulls[j] /= factor[j, j]
+            pulls[j] *= factor[j, j]
         chi_square = np.einsum("kn,kn->n", pulls, pulls)
         for j in reversed(range(count)):
             if j < count - 1:
                 pulls[j] -= np.einsum("kn,kn->n", factor[j + 1 : count, j], pulls[j + 1 :])
-            pulls[j] /= factor[j, j]
+            pulls[j] *= factor[j, j]
         explained = np.einsum("ikn,ikn->in", factor[count:], factor[count:])
         variances = np.maximum(joint.diagonal().T[count:] - explained, 0)
         return Conditioned(self.covariance @ weights[:count].T, pulls, variances, chi_square)

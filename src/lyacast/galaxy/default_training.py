@@ -1,5 +1,6 @@
 """Fitting the default relation to local galaxies. `python -m validation.build_relation` runs it."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +10,7 @@ from lyacast.arrays import Bools, Floats
 from lyacast.galaxy.default import PIVOT_FUV, SAMPLE_OFFSET, DefaultRelation, Epoch, Trend
 from lyacast.galaxy.default_population import fit_population
 from lyacast.galaxy.default_scatter import Scatter
-from lyacast.galaxy.default_traits import COLUMNS, FUV, measurements
+from lyacast.galaxy.default_traits import COLUMNS, FUV, Measurement, measurements
 from lyacast.galaxy.galaxies import Galaxies
 from lyacast.galaxy.likelihood import Observed
 
@@ -68,18 +69,17 @@ class _Regression:
         return best, np.linalg.inv((curvature + curvature.T) / 2)
 
 
-def _ranges(galaxies: Galaxies) -> Floats:
-    """Each column's range and spread, pooled with the columns that measure the same thing."""
-    measured = measurements(galaxies)
-    ranges = np.tile([-np.inf, np.inf, 1.0], (len(COLUMNS), 1))
-    for row, column in zip(ranges, COLUMNS.values(), strict=True):
-        alike = [each for each in measured if np.array_equal(COLUMNS[each.name].weights, column.weights)]
-        if alike:
-            values = np.concatenate(
-                [each.value[np.broadcast_to(each.present, galaxies.size)] for each in alike]
-            )
-            row[:] = np.floor(20 * values.min()) / 20, np.ceil(20 * values.max()) / 20, values.std()
-    return ranges
+def _ranges(traits: Floats, measured: Sequence[Measurement]) -> Floats:
+    """Each column's range and spread, over its measurements and what the other columns imply for it."""
+    ranges = []
+    for name, column in COLUMNS.items():
+        given = [
+            each.value[np.broadcast_to(each.present, len(traits))] for each in measured if each.name == name
+        ]
+        values = np.concatenate([traits @ column.weights, *given])
+        ends = np.floor(20 * values.min()) / 20, np.ceil(20 * values.max()) / 20
+        ranges.append([*ends, max(values.std(), column.floor)])
+    return np.array(ranges)
 
 
 def train_local(galaxies: Galaxies, sample: ArrayLike, *, shrinkage: float = 10.0) -> DefaultRelation:
@@ -117,7 +117,7 @@ def train_local(galaxies: Galaxies, sample: ArrayLike, *, shrinkage: float = 10.
         widths[slopes] = np.sqrt(np.sum(best[slopes] ** 2) / max(determined, 1))
 
     units, kept = np.append(1, 1 / scale), slice(slopes.stop)
-    ranges = _ranges(galaxies)
+    ranges = _ranges(traits, measured)
     faintest, brightest, _ = ranges[list(COLUMNS).index("lum_fuv")]
     level_trend = Trend(0.0, 0.0, 0.0, SAMPLE_OFFSET, 0.0, faintest, brightest)
     no_velocity = replace(level_trend, offset=np.nan, faintest=PIVOT_FUV, brightest=PIVOT_FUV)

@@ -94,7 +94,8 @@ class Measurement:
     present: Bools
 
     def rows(self, rows: slice | Ints) -> "Measurement":
-        variance, present = (each if len(each) == 1 else each[rows] for each in (self.variance, self.present))
+        variance = self.variance if len(self.variance) == 1 else self.variance[rows]
+        present = self.present if len(self.present) == 1 else self.present[rows]
         return Measurement(self.name, self.value[rows], variance, present)
 
 

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from lyacast.arrays import Bools, Floats
-from lyacast.errors import InputError
 from lyacast.galaxy.galaxies import Galaxies
 from lyacast.galaxy.relation import Predictive
 
@@ -15,6 +14,7 @@ STEP = 0.025  # dex; the width of the cells that predictions are summed over
 # The cells' edges, in steps from the predicted median. The first cell also holds all that is fainter.
 _FIRST, _LAST = -140, 120
 ASSUMED_ERROR = 0.1  # of a measurement that has none, as a share of it
+ASSUMED_LIMIT_SIGMA = 3.0
 
 
 @dataclass(frozen=True)
@@ -27,14 +27,12 @@ class Observed:
     is_limit: Bools
 
     @classmethod
-    def of(cls, galaxies: Galaxies, name: str, *, limit_sigma: float = 3.0) -> Observed:
-        """One variable of a table, whose upper limits are at `limit_sigma` times the noise."""
-        if not 0 < limit_sigma <= 100:
-            raise InputError(f"The σ of the upper limits must be positive, such as 3; got {limit_sigma}.")
+    def of(cls, galaxies: Galaxies, name: str) -> Observed:
+        """One variable of a table. A limit's error is the noise, where the table or the user states it."""
         value, error = galaxies.value(name), galaxies.error(name)
         is_limit = galaxies.upper_limits.get(name, np.zeros(galaxies.size, dtype=bool)) & np.isfinite(value)
-        error = np.where(error > 0, error, ASSUMED_ERROR * value)
-        return cls(value, np.where(is_limit, value / limit_sigma, error), is_limit)
+        assumed = value * np.where(is_limit, 1 / ASSUMED_LIMIT_SIGMA, ASSUMED_ERROR)
+        return cls(value, np.where((error > 0) & ~(is_limit & (error > value)), error, assumed), is_limit)
 
     def _per_cell(self, edges: Floats) -> Floats:
         """The likelihood averaged over true values between `edges`, of shape (cells + 1, galaxies)."""

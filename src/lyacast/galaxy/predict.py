@@ -13,7 +13,7 @@ from lyacast.arrays import Bools
 from lyacast.errors import InputError
 from lyacast.estimate import central_quantiles
 from lyacast.galaxy import default, linear
-from lyacast.galaxy.catalog import Catalog, ColumnOptions, read_galaxies
+from lyacast.galaxy.catalog import Catalog, ColumnsLike, read_galaxies
 from lyacast.galaxy.galaxies import Galaxies
 from lyacast.galaxy.published import PUBLISHED_RELATIONS, published_relation
 from lyacast.galaxy.relation import Relation, Target
@@ -40,7 +40,7 @@ def load_relation(relation: str | Path | Relation = "default") -> Relation:
             raise InputError(f"A relation is a name, a file or a fitted relation; got {relation!r}.")
         return loaded
     if relation == "default":
-        return _packaged()
+        return load_default()
     if isinstance(relation, str) and relation in PUBLISHED_RELATIONS:
         return published_relation(relation)
     if not Path(relation).is_file():
@@ -52,7 +52,8 @@ def load_relation(relation: str | Path | Relation = "default") -> Relation:
 
 
 @cache
-def _packaged() -> Relation:
+def load_default() -> default.DefaultRelation:
+    """The relation that ships with lyacast."""
     return default.DefaultRelation.from_file(read_model_file(DEFAULT_RELATION_FILE))
 
 
@@ -70,9 +71,9 @@ def own_columns(relation: Relation) -> tuple[str, ...]:
     return getattr(relation, "own_columns", ())
 
 
-def read_for(relation: Relation, source: Any, columns: ColumnOptions | Mapping[str, str] | None) -> Catalog:
+def read_for(relation: Relation, source: Any, columns: ColumnsLike) -> Catalog:
     """Read a table with every column that the relation needs."""
-    return read_galaxies(source, columns, **({"extra": own} if (own := own_columns(relation)) else {}))
+    return read_galaxies(source, columns, extra=own_columns(relation))
 
 
 def predict_galaxies(
@@ -80,7 +81,7 @@ def predict_galaxies(
     target: Target = "luminosity",
     relation: str | Path | Relation = "default",
     *,
-    columns: ColumnOptions | Mapping[str, str] | None = None,
+    columns: ColumnsLike = None,
 ) -> PredictionTable:
     """Predict log10 of `target` for each galaxy of a table or file.
 
@@ -94,9 +95,7 @@ def predict_galaxies(
         `_p16` and `_p84` partners, and `flags`. A row that cannot be predicted is NaN, and flagged.
     """
     loaded = load_relation(relation)
-    table = predict_catalog(read_for(loaded, source, columns), loaded, target)
-    table.column_options = columns
-    return table
+    return predict_catalog(read_for(loaded, source, columns), loaded, target)
 
 
 def predict_catalog(catalog: Catalog, relation: Relation, target: Target) -> PredictionTable:
@@ -104,7 +103,7 @@ def predict_catalog(catalog: Catalog, relation: Relation, target: Target) -> Pre
     from lyacast.galaxy.prediction_table import PredictionTable
 
     table = with_predictions(catalog.table, prediction_columns(catalog.galaxies, relation, target))
-    table.meta.update(prediction_meta(relation, target))
+    table.meta.update(prediction_meta(relation, target, columns=catalog.mapping.options.settings()))
     return PredictionTable(table, copy=False)
 
 
@@ -117,8 +116,8 @@ def prediction_columns(galaxies: Galaxies, relation: Relation, target: Target) -
     return columns | {"flags": flag_text(galaxies.size, galaxies.flags, predictive.flags)}
 
 
-def prediction_meta(relation: Relation, target: Target) -> dict[str, Any]:
-    return provenance(model=relation.name, checksum=relation.checksum, target=target)
+def prediction_meta(relation: Relation, target: Target, **settings: Any) -> dict[str, Any]:
+    return provenance(model=relation.name, checksum=relation.checksum, target=target, **settings)
 
 
 def flag_text(size: int, *groups: Mapping[str, Bools]) -> np.ndarray:

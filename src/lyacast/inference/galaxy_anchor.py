@@ -10,14 +10,15 @@ import numpy as np
 from lyacast.arrays import Floats
 from lyacast.errors import InputError
 from lyacast.galaxy.default import DefaultRelation
-from lyacast.galaxy.default_traits import measurements
+from lyacast.galaxy.default_traits import COLUMNS
 from lyacast.galaxy.derived import complete
 from lyacast.galaxy.likelihood import STEP
-from lyacast.galaxy.predict import PROBABILITIES, load_relation
+from lyacast.galaxy.predict import load_default
 from lyacast.inference.galaxy_survey import Survey, ionised
 
-# Given galaxies of the user's own, this is the prior chance that their survey lies far from ours, and how far.
+# Given galaxies of the user's own: the prior chance that their survey lies far from ours, and how far.
 _FAR_CHANCE, _FAR_DEX = 0.2, 0.5
+_RANKS = (np.arange(40)[:, None] + 0.5) / 40
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,10 +49,9 @@ def anchored(survey: Survey) -> tuple[Survey, float, float]:
 
     The default relation is fitted to those samples. Its error there is common to all galaxies, so it moves
     from each one's scatter to the zero point. Any other relation is shifted to agree with the default on the
-    survey's median galaxy, and widened to the default's scatter.
+    survey's mean, and widened to the default's scatter and their disagreement.
     """
-    default = survey.relation if isinstance(survey.relation, DefaultRelation) else load_relation()
-    assert isinstance(default, DefaultRelation)
+    default = survey.relation if isinstance(survey.relation, DefaultRelation) else load_default()
     correction = default.distant.correction
     fuv = np.log10(complete(survey.galaxies).value("lum_fuv"))
     typical = np.nanmean(fuv) if np.isfinite(fuv).any() else correction.faintest
@@ -59,15 +59,19 @@ def anchored(survey: Survey) -> tuple[Survey, float, float]:
     ours = replace(survey, relation=without_errors(default))
     if default is survey.relation:
         return ours, 0.0, error
-    if not measurements(survey.galaxies):
+    # Moments, not medians: the default's scatter is lopsided, and the likelihood of a normal one is not.
+    own = survey.compared()[1].quantile(_RANKS)
+    known = bool(survey.galaxies.values.keys() & COLUMNS.keys())
+    reference = ours.compared()[1].quantile(_RANKS) if known else np.nan * own
+    both = np.isfinite(reference + own).all(axis=0)
+    if not both.any():
         raise InputError(
             "Anchoring this relation needs a column that the default one knows, such as m_uv. Add one, "
             "or, if the relation was fitted to galaxies at z = 5–6, take it at face value with --no-anchor."
         )
-    reference, own = (each.compared()[1].quantile(PROBABILITIES[:, None]) for each in (ours, survey))
-    widths = [np.nanmedian(each[2] - each[1]) / 2 for each in (reference, own)]
-    extra = float(np.sqrt(max(widths[0] ** 2 - widths[1] ** 2, 0)))
-    return replace(survey, extra_scatter=extra), float(np.nanmedian(reference[0] - own[0])), error
+    residuals = (reference - own.mean(axis=0))[:, both]
+    extra = float(np.sqrt(max(residuals.var() - own[:, both].var(axis=0).mean(), 0)))
+    return replace(survey, extra_scatter=extra), float(residuals.mean()), error
 
 
 def zero_point(offset: float, error: float, own: Sequence[Survey]) -> ZeroPoint:

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from lyacast.arrays import Bools, Floats
 from lyacast.errors import InputError
+from lyacast.galaxy.catalog import Catalog, ColumnOptions, ColumnsLike
 from lyacast.galaxy.galaxies import Galaxies
 from lyacast.galaxy.likelihood import Observed
 from lyacast.galaxy.relation import Predictive, Relation
@@ -63,9 +65,16 @@ class Expected:
         return self._each("mean")
 
 
-def compare(
-    galaxies: Galaxies, relation: Relation, *, limit_sigma: float, prefer_ew: bool = False
-) -> tuple[Observed, Expected]:
+def with_limit_sigma(source: Any, columns: ColumnsLike, limit_sigma: float | None) -> ColumnsLike:
+    """The options to read `source` with."""
+    if limit_sigma is None:
+        return columns
+    already_read = isinstance(source, Catalog) and columns is None
+    options = replace(source.mapping.options, join=None) if already_read else ColumnOptions.of(columns)
+    return replace(options, limit_sigma=limit_sigma)
+
+
+def compare(galaxies: Galaxies, relation: Relation, *, prefer_ew: bool = False) -> tuple[Observed, Expected]:
     """Each row's luminosity, or its EW if that is all it has or it has no UV brightness.
 
     A value that is not positive and has no error could be a limit, an absorber or a blank, and becomes NaN.
@@ -75,7 +84,7 @@ def compare(
             "The table has no observed Lyα. Give lum_lya, ew_lya, or flux_lya with z, "
             "or say which of your columns they are."
         )
-    luminosity, ew = (Observed.of(galaxies, name, limit_sigma=limit_sigma) for name in ("lum_lya", "ew_lya"))
+    luminosity, ew = (Observed.of(galaxies, name) for name in ("lum_lya", "ew_lya"))
     has_uv = np.isfinite(galaxies.value("m_uv")) | np.isfinite(galaxies.value("lum_fuv"))
     use_ew = (ew.error > 0) & (prefer_ew | ~has_uv | ~(luminosity.error > 0))
     observed = Observed(

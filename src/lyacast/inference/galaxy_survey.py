@@ -49,7 +49,6 @@ class Survey:
 
     galaxies: Galaxies
     relation: Relation
-    limit_sigma: float
     selection: Selection
     extra_scatter: float = 0.0
 
@@ -57,8 +56,7 @@ class Survey:
         return replace(self, galaxies=take(self.galaxies, np.flatnonzero(chosen)))
 
     def compared(self) -> tuple[Observed, Expected]:
-        prefer_ew = bool(self.selection.min_ew)
-        return compare(self.galaxies, self.relation, limit_sigma=self.limit_sigma, prefer_ew=prefer_ew)
+        return compare(self.galaxies, self.relation, prefer_ew=bool(self.selection.min_ew))
 
     def detected(self) -> Bools:
         observed, _ = self.compared()
@@ -79,8 +77,8 @@ class Survey:
         observed, expected = self.compared()
         if (unclear := unclear_rows(self.galaxies, observed)).any():
             raise InputError(
-                f"{unclear.sum():,} rows (the first is row {unclear.argmax() + 1}) have a Lyα of zero or less "
-                "and no error. Give their errors, or write them as positive upper limits, such as <25."
+                f"{unclear.sum():,} rows (the first is row {unclear.argmax() + 1}) have a Lyα of zero or "
+                "less and no error. Give their errors, or write them as positive upper limits, such as <25."
             )
         usable = np.isfinite(observed.value + expected.quantile(0.5) + self.galaxies.value("z"))
         if self.selection:
@@ -110,7 +108,7 @@ class Survey:
             likelihood = _through(transmissions, each / (each.max(axis=1, keepdims=True) + 1e-300))
             if self.selection:
                 threshold = block._threshold(expected)
-                # Passing a cut is a limit with its sign turned. Bright lines' errors overstate the noise there.
+                # Passing a cut is a limit with its sign turned. A bright line's error overstates the noise.
                 passing = Observed(threshold, -np.minimum(observed.error, threshold / 3), ~observed.is_limit)
                 likelihood /= _through(transmissions, block._dimmed(passing, expected, shifts)) + 1e-9
             total = total + np.log(likelihood + _OUTLIER_FLOOR).sum(axis=0, dtype=float)

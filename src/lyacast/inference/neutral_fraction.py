@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
@@ -13,11 +13,12 @@ import numpy as np
 from lyacast.arrays import Floats
 from lyacast.errors import InputError
 from lyacast.estimate import Estimate
-from lyacast.galaxy.catalog import ColumnOptions
+from lyacast.galaxy.catalog import ColumnOptions, ColumnsLike
 from lyacast.galaxy.predict import load_relation, read_for
 from lyacast.galaxy.relation import Relation
 from lyacast.inference.galaxy_anchor import AT_FACE_VALUE, anchored, zero_point
 from lyacast.inference.galaxy_igm_models import BubbleModel, TabulatedModel
+from lyacast.inference.galaxy_sample import with_limit_sigma
 from lyacast.inference.galaxy_survey import Selection, Survey
 from lyacast.inference.neutral_fraction_result import NeutralFraction, RedshiftBin
 from lyacast.limits import check_size
@@ -37,14 +38,14 @@ def fit_neutral_fraction(
     *,
     z_bins: Sequence[float] | None = None,
     relation: str | Path | Relation = "default",
-    limit_sigma: float = 3.0,
+    limit_sigma: float | None = None,
     min_ew: float = 0.0,
     min_flux: float = 0.0,
     complete: bool = False,
     anchor: Any = True,
     bubble_size: float = BUBBLE_SIZE,
     transmission_table: Any = None,
-    columns: ColumnOptions | Mapping[str, str] | None = None,
+    columns: ColumnsLike = None,
 ) -> NeutralFraction:
     """The posterior of x_HI in redshift bins, on a flat prior.
 
@@ -52,7 +53,7 @@ def fit_neutral_fraction(
         source: a table or file with `z`, observed Lyα (non-detections too) and predictors.
         z_bins: rising edges; by default 4.5, 6, 7, 8, 10 and 30. Galaxies at z = 4.5–6 that fall in no bin
             refine the anchor. Without `z_bins` they do so if the table has ten on each side of z = 6.
-        limit_sigma: how many times the noise the table's upper limits are.
+        limit_sigma: how many times the noise the table's upper limits are; 3 if nothing says.
         min_ew, min_flux: the cut in observed rest EW (Å) or flux (erg/s/cm²) that chose the sample.
         complete: a sample without non-detections really is every galaxy that was observed.
         anchor: True ties the relation to our z = 5–6 samples, and carries their error. A table of
@@ -62,10 +63,10 @@ def fit_neutral_fraction(
     """
     loaded, selection = load_relation(relation), Selection(min_ew, min_flux)
     igm = BubbleModel(bubble_size) if transmission_table is None else TabulatedModel.read(transmission_table)
-    notes: list[str] = []
+    columns, notes = with_limit_sigma(source, columns, limit_sigma), list[str]()
 
     def read(table: Any, what: str) -> Survey:
-        whole = Survey(read_for(loaded, table, columns).galaxies, loaded, limit_sigma, selection)
+        whole = Survey(read_for(loaded, table, columns).galaxies, loaded, selection)
         return _usable(whole, what, notes)
 
     def selected(part: Survey, what: str) -> Survey:
@@ -99,7 +100,7 @@ def fit_neutral_fraction(
         model=loaded.name,
         checksum=loaded.checksum,
         z_bins=edges.tolist(),
-        limit_sigma=limit_sigma,
+        columns=ColumnOptions.of(columns).settings(),
         min_ew=min_ew,
         min_flux=min_flux,
         complete=complete,

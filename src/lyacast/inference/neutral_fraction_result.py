@@ -50,7 +50,8 @@ class RedshiftBin:
             "unconstrained": "; unconstrained",
         }
         return (
-            f"z = {self.z_span[0]:.2f}–{self.z_span[1]:.2f}, {self.detected:,} of {self.galaxies:,} detected: "
+            f"z = {self.z_span[0]:.2f}–{self.z_span[1]:.2f}, "
+            f"{self.detected:,} of {self.galaxies:,} detected: "
             f"x_HI = {self.x_hi.median:.2f} (68%: {low:.2f}–{high:.2f}){bounds.get(self.constraint, '')}"
         )
 

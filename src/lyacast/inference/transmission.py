@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -11,8 +10,9 @@ import numpy as np
 
 from lyacast.arrays import Floats
 from lyacast.errors import InputError
-from lyacast.galaxy.catalog import ColumnOptions
+from lyacast.galaxy.catalog import Catalog, ColumnOptions, ColumnsLike
 from lyacast.galaxy.galaxies import Galaxies
+from lyacast.galaxy.likelihood import ASSUMED_LIMIT_SIGMA
 from lyacast.galaxy.predict import (
     PROBABILITIES,
     SUFFIXES,
@@ -22,7 +22,7 @@ from lyacast.galaxy.predict import (
     with_predictions,
 )
 from lyacast.galaxy.relation import Relation
-from lyacast.inference.galaxy_sample import NON_DETECTION_SNR, compare, unclear_rows
+from lyacast.inference.galaxy_sample import NON_DETECTION_SNR, compare, unclear_rows, with_limit_sigma
 from lyacast.limits import MAX_DRAWS, check_size
 from lyacast.population.chunk import take
 from lyacast.provenance import provenance
@@ -37,13 +37,17 @@ _LATTICE = (np.arange(_POINTS) * np.array([[1], [_STRIDE]]) % _POINTS + 0.5) / _
 _BLOCK = 2048
 
 
+def _limit_sigma(catalog: Catalog) -> float:
+    return catalog.mapping.options.limit_sigma or ASSUMED_LIMIT_SIGMA
+
+
 def _ratios(
     galaxies: Galaxies, relation: Relation, limit_sigma: float, uniforms: Floats
 ) -> tuple[Floats, dict[str, np.ndarray]]:
     """Observed over predicted, and flags. `uniforms` sets the prediction and the noise: (2, draws, rows)."""
     from scipy.special import ndtri
 
-    observed, expected = compare(galaxies, relation, limit_sigma=limit_sigma)
+    observed, expected = compare(galaxies, relation)
     faint = ~observed.is_limit & (observed.value < NON_DETECTION_SNR * observed.error)
     level = np.where(faint, np.maximum(observed.value, 0) + limit_sigma * observed.error, observed.value)
     is_limit, unclear = observed.is_limit | faint, unclear_rows(galaxies, observed)
@@ -59,14 +63,15 @@ def _ratios(
         return light * np.exp(-np.log(10) * expected.quantile(uniforms[0])), flags
 
 
-def transmission_columns(galaxies: Galaxies, relation: Relation, limit_sigma: float) -> dict[str, np.ndarray]:
+def transmission_columns(catalog: Catalog, relation: Relation) -> dict[str, np.ndarray]:
     """The columns that `galaxy_transmission` adds, for a table or a chunk of one."""
+    galaxies = catalog.galaxies
     quantiles, flags = np.empty((3, galaxies.size)), dict[str, np.ndarray]()
     places = PROBABILITIES * _POINTS - 0.5
     below, beyond = places.astype(int), (places % 1)[:, None]
     for start in range(0, max(galaxies.size, 1), _BLOCK):
         rows = np.arange(start, min(start + _BLOCK, galaxies.size))
-        ratios, raised = _ratios(take(galaxies, rows), relation, limit_sigma, _LATTICE[..., None])
+        ratios, raised = _ratios(take(galaxies, rows), relation, _limit_sigma(catalog), _LATTICE[..., None])
         ordered = np.sort(ratios.T.astype(np.float32, order="C")).T
         quantiles[:, rows] = ordered[below] * (1 - beyond) + ordered[below + 1] * beyond
         for name, where in raised.items():
@@ -76,8 +81,8 @@ def transmission_columns(galaxies: Galaxies, relation: Relation, limit_sigma: fl
     return columns | {"transmission_is_limit": flags["upper_limit"], "flags": text}
 
 
-def transmission_meta(relation: Relation, limit_sigma: float) -> dict[str, Any]:
-    return provenance(model=relation.name, checksum=relation.checksum, limit_sigma=limit_sigma)
+def transmission_meta(relation: Relation, columns: ColumnOptions) -> dict[str, Any]:
+    return provenance(model=relation.name, checksum=relation.checksum, columns=columns.settings())
 
 
 @dataclass
@@ -112,7 +117,7 @@ class Transmissions(Result):
 
     Attributes:
         table: the input, then `transmission` (the median), its `_p16` and `_p84` partners,
-            `transmission_is_limit` and `flags`. Where it is a limit, all three are the limit over the prediction.
+            `transmission_is_limit` and `flags`. For a limit, all three are the limit over the prediction.
     """
 
     table: Table
@@ -140,18 +145,18 @@ def galaxy_transmission(
     source: Any,
     *,
     relation: str | Path | Relation = "default",
-    limit_sigma: float = 3.0,
-    columns: ColumnOptions | Mapping[str, str] | None = None,
+    limit_sigma: float | None = None,
+    columns: ColumnsLike = None,
 ) -> Transmissions:
     """Divide each galaxy's observed Lyα luminosity, flux or EW by the distribution predicted for it.
 
     With the default relation, 1 is what galaxies of the same kind show after reionization. Their own
     scatter carries single galaxies far above or below it. A measurement under 2σ becomes an upper limit at
-    `limit_sigma` times its error above it (or above zero).
+    `limit_sigma` (3) times its error above it (or above zero).
     """
     loaded = load_relation(relation)
-    catalog = read_for(loaded, source, columns)
-    table = with_predictions(catalog.table, transmission_columns(catalog.galaxies, loaded, limit_sigma))
+    catalog = read_for(loaded, source, with_limit_sigma(source, columns, limit_sigma))
+    table = with_predictions(catalog.table, transmission_columns(catalog, loaded))
     Tally().add(table).check()
-    table.meta.update(transmission_meta(loaded, limit_sigma))
-    return Transmissions(table, catalog.galaxies, loaded, limit_sigma)
+    table.meta.update(transmission_meta(loaded, catalog.mapping.options))
+    return Transmissions(table, catalog.galaxies, loaded, _limit_sigma(catalog))

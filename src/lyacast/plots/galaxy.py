@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from lyacast.arrays import Bools, Floats
 from lyacast.errors import InputError
-from lyacast.galaxy.catalog import ColumnOptions, read_galaxies
+from lyacast.galaxy.catalog import ColumnOptions, ColumnsLike, read_galaxies
 from lyacast.galaxy.derived import complete
 from lyacast.galaxy.galaxies import Galaxies
-from lyacast.galaxy.predict import SUFFIXES
+from lyacast.galaxy.predict import SUFFIXES, load_default
 from lyacast.galaxy.relation import Target
 from lyacast.galaxy.terms import response_name
 from lyacast.plots.style import BLUE, DARK, GREEN, GREY, ORANGE, PURPLE, RED, new_figure, plain, styled
@@ -86,17 +86,24 @@ def draw_comparison(figure: Figure | SubFigure, samples: Sequence[Points], label
 
 
 @styled
-def plot_predictions(
-    table: Table, target: Target, *, columns: ColumnOptions | Mapping[str, str] | None = None
-) -> Figure:
+def plot_predictions(table: Table, target: Target, *, columns: ColumnsLike = None) -> Figure:
     """Draw a table that `predict_galaxies` made; `columns` are the options that it was read with."""
     names = [f"pred_log_{response_name(target)}{suffix}" for suffix in SUFFIXES]
     if not set(names) <= set(table.colnames):
         raise InputError(f"The figure needs the columns {', '.join(names)}. Keep them in the table.")
-    median, low, high = (np.ma.filled(np.ma.asarray(table[name].data, dtype=float), np.nan) for name in names)
-    galaxies = read_galaxies(table[[name for name in table.colnames if name not in names]], columns).galaxies
-    galaxies = complete(galaxies)
-    observed, is_limit = _observed(galaxies[target])
+    median, low, high = np.array([np.ma.filled(table[name], np.nan) for name in names], dtype=float)
+    source = table[[name for name in table.colnames if name not in names]]
+    given = read_galaxies(source, replace(ColumnOptions.of(columns), join=None)).galaxies
+    galaxies = complete(given)
+    observed, is_limit = _observed(galaxies, response_name(target))
+    if target in ("luminosity", "ew") and table.meta.get("model", "default") == "default":
+        # `complete` goes between the two by the FUV, but this relation's EW is on the continuum at Lyα.
+        to_ew = np.log10(galaxies.value("lum_fuv")) - load_default().log_continuum(given)
+        observed += (
+            np.isnan(given.value(response_name(target)))
+            * np.nan_to_num(to_ew)
+            * (1 if target == "ew" else -1)
+        )
     if np.isfinite(observed + median).any():
         figure = new_figure(4.8, 5.8)
         points = Points(observed, median, low, high, is_limit)

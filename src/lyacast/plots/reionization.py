@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -33,7 +33,7 @@ def plot_transmission_table(table: Table, z: Floats) -> Figure:
     shown, limit = np.isfinite(median), np.asarray(table["transmission_is_limit"])
     by_z, few = np.isfinite(z[shown]).all(), shown.sum() <= _MOST_WITH_BARS
     x = z if by_z else np.arange(1.0, len(table) + 1)
-    look = {"linestyle": "", "markersize": 4 if few else 1.5, "rasterized": not few}
+    look: dict[str, Any] = {"linestyle": "", "markersize": 4 if few else 1.5, "rasterized": not few}
     if (rows := shown & ~limit).any():
         if few:
             axes.vlines(x[rows], low[rows], high[rows], color=BLUE, linewidth=0.7, alpha=0.4)

@@ -1,0 +1,58 @@
+"""The default galaxy relation on a million rows."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from benchmarks.timing import Comparison, best_seconds
+from lyacast.galaxy.default import DefaultRelation
+from lyacast.galaxy.default_traits import COLUMNS, measurements
+from lyacast.galaxy.galaxies import Galaxies
+from lyacast.galaxy.predict import load_default, prediction_columns
+
+ROWS, BASELINE_ROWS = 1_000_000, 50_000
+
+
+def mock(relation: DefaultRelation, size: int, names: list[str], blanks: float) -> Galaxies:
+    """Local galaxies. With blanks, each cell is blank by chance and has an error of its own."""
+    rng, population = np.random.default_rng(0), relation.local.population
+    traits = rng.multivariate_normal(population.mean, population.covariance, size)
+    values, errors = {}, {}
+    for name in names:
+        column = COLUMNS[name]
+        value = (traits @ column.weights - column.zero) / column.scale
+        values[name] = 10**value if column.logged else value
+        if blanks:
+            errors[name] = rng.uniform(0, 0.1, size) * (values[name] if column.logged else 1)
+            values[name][rng.random(size) < blanks] = np.nan
+    return Galaxies(size, values, errors)
+
+
+def solve_each_row(relation: DefaultRelation, galaxies: Galaxies) -> np.ndarray:
+    """The same conditional means and variances by numpy's batched solver, without quantiles or flags."""
+    measured, population = measurements(galaxies), relation.local.population
+    weights = np.array([COLUMNS[column.name].weights for column in measured])
+    joint = np.tile(weights @ population.covariance @ weights.T, (galaxies.size, 1, 1))
+    for index, column in enumerate(measured):
+        joint[:, index, index] += column.variance
+    towards = weights @ population.covariance @ relation.coefficients[1:]
+    gains = np.linalg.solve(joint, towards)
+    residuals = np.array([column.value for column in measured]).T - weights @ population.mean
+    return np.array([np.einsum("nk,nk->n", gains, residuals), gains @ towards])
+
+
+def measure() -> Iterator[Comparison]:
+    relation = load_default()
+    jobs = {
+        "Predict a million galaxies: 20 columns with errors, 30% blank at random": (list(COLUMNS), 0.3),
+        "Predict a million galaxies: 6 full columns": (["m_uv", "beta", "sfr", "mass", "ebv", "uv_size"], 0),
+    }
+    for job, (names, blanks) in jobs.items():
+        many, few = (mock(relation, size, names, blanks) for size in (ROWS, BASELINE_ROWS))
+        yield Comparison(
+            job,
+            "numpy.linalg.solve on stacked matrices, for the moments alone",
+            best_seconds(lambda many=many: prediction_columns(many, relation, "luminosity"), 2),
+            best_seconds(lambda few=few: solve_each_row(relation, few)) * ROWS / BASELINE_ROWS,
+            note=f"in memory; the baseline is scaled from {BASELINE_ROWS:,} rows",
+        )
