@@ -18,7 +18,7 @@ def air_to_vacuum(wavelength: Floats) -> Floats:
 
 
 def to_ivar(kind: str, noise: Floats) -> Floats:
-    """Inverse variance from noise of `kind` "error", "variance" or "ivar". Noise that is not positive gives 0."""
+    """Inverse variance from "error", "variance" or "ivar" noise. Noise that is not positive gives 0."""
     if kind == "ivar":
         return noise
     with np.errstate(all="ignore"):

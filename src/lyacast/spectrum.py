@@ -8,8 +8,8 @@ import numpy as np
 
 from lyacast.arrays import Floats
 from lyacast.errors import InputError
-from lyacast.limits import MAX_PIXELS, check_size
 from lyacast.pixels import air_to_vacuum, ascending, estimate_ivar, to_ivar
+from lyacast.quantities import flambda_factor, plain_numbers, sigma_in_flux_units, to_angstrom, unit_of
 
 MIN_REDSHIFT, MAX_REDSHIFT = -0.01, 20.0
 _PIXEL_ARGUMENTS = {"wavelength", "flux", "ivar", "error", "variance", "air"}
@@ -72,16 +72,16 @@ class Spectrum:
         if len(given) > 1:
             raise InputError(f"Give the noise once, not as both {' and '.join(given)}.")
 
-        grid, values = _numbers(wavelength, "wavelength"), _numbers(flux, "flux")
+        grid, values = plain_numbers(wavelength, "wavelength"), plain_numbers(flux, "flux")
         _check_shapes(grid, values, "flux")
-        if _unit(wavelength) is not None:
-            grid = _to_angstrom(grid, _unit(wavelength))
+        if unit_of(wavelength) is not None:
+            grid = to_angstrom(grid, unit_of(wavelength))
         weight = np.ones_like(values)
         if given:
-            weight = _weights(given[0], noises[given[0]], grid, _unit(flux))
+            weight = _weights(given[0], noises[given[0]], grid, unit_of(flux))
         with np.errstate(all="ignore"):
-            if _unit(flux) is not None:
-                factor, calibrated = _flambda_factor(grid, _unit(flux), calibrated)
+            if unit_of(flux) is not None:
+                factor, calibrated = flambda_factor(grid, unit_of(flux))
                 values, weight = values * factor, weight / factor**2
             finite = np.isfinite(values)
             values[~finite] = 0.0
@@ -162,28 +162,6 @@ def number_within(value: Any, low: float, high: float, what: str) -> float | Non
     return number
 
 
-def _unit(values: Any) -> Any:
-    """The astropy unit of a Quantity or table column, masked or not; otherwise None."""
-    wrapped = values.data if isinstance(values, np.ma.MaskedArray) else None
-    return getattr(values, "unit", getattr(wrapped, "unit", None))
-
-
-def _numbers(values: Any, what: str) -> Floats:
-    """A native float64 copy, with NaN where `values` is masked."""
-    try:
-        check_size(max(np.size(values), 1), MAX_PIXELS, "pixels in a spectrum")
-        with np.errstate(invalid="ignore"):
-            numbers = np.array(getattr(values, "unmasked", values), dtype=float)
-    except InputError:
-        raise
-    except (TypeError, ValueError) as error:
-        raise InputError(f"The {what} must be an array of numbers: {error}.") from error
-    mask = getattr(values, "mask", None)
-    if isinstance(mask, np.ndarray):
-        numbers[mask] = np.nan
-    return numbers
-
-
 def _check_shapes(wavelength: Floats, values: Floats, what: str) -> None:
     if wavelength.ndim != 1 or wavelength.shape != values.shape:
         raise InputError(
@@ -194,43 +172,11 @@ def _check_shapes(wavelength: Floats, values: Floats, what: str) -> None:
 
 def _weights(kind: str, noise: Any, wavelength: Floats, flux_unit: Any) -> Floats:
     """Inverse variance in the flux's own unit."""
-    values = _numbers(noise, kind)
+    values = plain_numbers(noise, kind)
     if values.ndim == 0:
         values = np.full(wavelength.shape, values)
     _check_shapes(wavelength, values, kind)
-    if (unit := _unit(noise)) is not None:
-        from astropy import units
-
-        sigma_unit = unit ** {"error": 1, "variance": 0.5, "ivar": -0.5}[kind]
-        if flux_unit is None or not sigma_unit.is_equivalent(flux_unit, units.spectral_density(1 * units.AA)):
-            raise InputError(
-                f"The {kind} is in {unit}, which does not suit a flux in {flux_unit or 'no unit'}."
-            )
-        with np.errstate(all="ignore"):
-            ratio = sigma_unit.to(flux_unit, 1.0, units.spectral_density(wavelength * units.AA))
-            return to_ivar(kind, values) / ratio**2
-    return to_ivar(kind, values)
-
-
-def _to_angstrom(values: Floats, unit: Any) -> Floats:
-    from astropy import units
-
-    if not unit.is_equivalent(units.AA, units.spectral()):
-        raise InputError(f"The wavelength is in '{unit}', which is not a length, frequency or energy.")
-    with np.errstate(divide="ignore"):
-        return unit.to(units.AA, values, units.spectral())
-
-
-def _flambda_factor(wavelength: Floats, unit: Any, calibrated: bool) -> tuple[Any, bool]:
-    """What turns flux in an astropy unit into f_λ, and whether that is then in erg/s/cm²/Å."""
-    from astropy import units
-
-    if isinstance(unit, units.FunctionUnitBase) or unit == units.mag:
-        raise InputError(f"The flux is in {unit}. Convert magnitudes to a flux density first.")
-    flambda = units.erg / units.s / units.cm**2 / units.AA
-    density = units.spectral_density(wavelength * units.AA)
-    for per, known in ((1, True), (units.sr, False), (units.cm**-2, False)):
-        if (unit * per).is_equivalent(flambda, density):
-            factor = (unit * per).to(flambda, 1.0, density)
-            return (factor, True) if known else (factor / np.nanmedian(factor), False)
-    return 1.0, calibrated
+    if (unit := unit_of(noise)) is None:
+        return to_ivar(kind, values)
+    with np.errstate(all="ignore"):
+        return to_ivar(kind, values) / sigma_in_flux_units(wavelength, kind, unit, flux_unit) ** 2

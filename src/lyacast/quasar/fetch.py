@@ -72,7 +72,7 @@ def fetch_sdss(
     """Download spectra named as "7102-56666-0129" into a folder, skipping those that it already holds whole.
 
     A file appears only once it is complete and reads as an SDSS spectrum, so an interrupted run is resumed by
-    repeating it. Failures that may pass are retried after growing pauses. `progress` is given the fraction done.
+    repeating it. Passing failures are retried after growing pauses. `progress` gets the fraction done.
     """
     check_size(connections, MAX_CONNECTIONS, "connections")
     wanted = list(
@@ -109,7 +109,7 @@ def _plate_mjd_fiber(name: str) -> tuple[int, int, int]:
 def _is_whole(path: Path) -> bool:
     try:
         file = open_fits(path)
-        return file is not None and len(list(file)) > 2 and is_spec(file)
+        return file is not None and file.find(2) is not None and is_spec(file)
     except (OSError, ValueError, TypeError, LookupError):
         return False
 

@@ -34,7 +34,7 @@ def select_sdss(
     limit: int | None = None,
     seed: int = 0,
 ) -> Selection:
-    """The spectra of a catalogue, such as DR16Q, that pass the cuts. A cut needs its column, and drops blanks.
+    """The spectra of a catalogue, such as DR16Q, that pass the cuts. Blank cells fail a cut.
 
     `limit` keeps a random subset; with the same `seed`, a larger limit contains a smaller one.
     """

@@ -10,8 +10,8 @@ import numpy as np
 
 from lyacast.errors import InputError
 from lyacast.io.spectra.fits import open_fits
+from lyacast.io.spectra.parts import listing
 from lyacast.io.spectra.record import REDSHIFT_NAMES, file_stem, usable_redshift
-from lyacast.io.spectra.roles import listing
 from lyacast.io.spectra.sdss import parse_sdss_name, sdss_name
 
 _FILE_NAMES = ("file", "filename", "file_name", "path", "spec_file", "specfile", "spectrum")
@@ -107,7 +107,7 @@ class _Index:
         self._keys = keys[self._rows]
 
     def rows(self, key: str) -> np.ndarray:
-        if self._numeric and not re.fullmatch(r"-?\d{1,19}", key):
+        if self._numeric and not re.fullmatch(r"\d{1,19}|-\d{1,18}", key):
             return self._rows[:0]
         if not key or (not self._numeric and 4 * len(key) > self._keys.itemsize):
             return self._rows[:0]
@@ -147,8 +147,9 @@ class RedshiftCatalog:
         return None if parts is None else _Index(parts[0] * 10**9 + parts[1] * 10**4 + parts[2])
 
     def find(self, names: Iterable[str], path: Path | None = None) -> Entry | None:
-        """The row for an object known by any of `names`. Give `path` only if the object has its file to itself."""
+        """The row for an object known by any of `names`, or by `path` if it has that file to itself."""
         names, label = list(names), ""
+        names += ["-".join(map(str, fiber)) for name in names[:1] if (fiber := parse_sdss_name(name))]
         rows = self._rows_of_file(path) if path and self._file_column else np.empty(0, int)
         if rows.size and self._id_columns:
             label = str(self._column(self._id_columns[0])[rows[0]])
@@ -162,7 +163,7 @@ class RedshiftCatalog:
         redshifts = {usable_redshift(z) for z in self._z[rows].tolist()}
         if len(redshifts) > 1:
             raise InputError(
-                f"{self._columns.path} lists {names[0]} {rows.size} times with different redshifts. Keep one row."
+                f"{self._columns.path} lists {names[0]} {rows.size} times, at different redshifts."
             )
         z_err = None if self._z_err is None else float(self._z_err[rows[0]])
         return Entry(

@@ -8,11 +8,12 @@ from lyacast.arrays import Floats
 from lyacast.errors import InputError
 from lyacast.io.spectra.options import SpectrumOptions
 from lyacast.io.spectra.record import Segment
-from lyacast.io.spectra.units import FluxUnit, parse_flux_unit, parse_wavelength_unit
 from lyacast.limits import MAX_PIXELS, check_size
+from lyacast.spectral_units import FluxUnit, parse_flux_unit, parse_wavelength_unit
 from lyacast.spectrum import Spectrum
 
 _NO_UNIT = ("", "none", "unknown", "undefined", "n/a", "---", "1", "dimensionless", "unitless")
+_PLAUSIBLE_FLUX = (1e-26, 1e-7)
 _NAME_THE_FLUX = "Give it with --flux-unit: uJy, say, or flambda or fnu for an arbitrary scale."
 
 
@@ -52,6 +53,10 @@ def convert(segment: Segment, options: SpectrumOptions, notes: dict[str, str]) -
         elif noise is not None:
             noise = noise * factor ** {"error": 1, "variance": 2, "ivar": -2}[segment.noise_kind]
         flux = flux * factor
+    # Headers often keep their unit after the flux has been multiplied by 1e17 or normalised.
+    calibrated = bool(flux_unit and flux_unit.absolute)
+    if calibrated and not _PLAUSIBLE_FLUX[0] < _level(flux) < _PLAUSIBLE_FLUX[1]:
+        calibrated, flux_text = False, f"{flux_text}, but the values rule that scale out"
     if segment.good is not None:
         # Through the noise where there is one, so that a masked pixel keeps its flux for figures.
         (flux if noise is None else noise)[~segment.good] = np.nan
@@ -64,7 +69,7 @@ def convert(segment: Segment, options: SpectrumOptions, notes: dict[str, str]) -
         wavelength,
         flux,
         air=bool(air),
-        calibrated=bool(flux_unit and flux_unit.absolute),
+        calibrated=calibrated,
         flags=flags,
         **{segment.noise_kind: noise},  # type: ignore[arg-type]
     )
@@ -92,12 +97,17 @@ def _only_possible_unit(values: Floats, options: SpectrumOptions) -> str:
 
 
 def _check_unknown_flux(flux: Floats, text: str, *, in_microns: bool, bare: bool) -> tuple[str, ...]:
-    """Flux of no known unit is taken as f_λ. Refuse or flag it where f_ν, which has another slope, is likely."""
+    """Flux of no known unit is taken as f_λ. Refuse or flag it where f_ν is likely."""
     if re.search(r"mag|erg|jy|hz|\bw\b", text, re.I):
         raise InputError(f"The flux unit '{text}' is not a flux density that lyacast knows. {_NAME_THE_FLUX}")
-    sample = np.abs(flux[:: max(flux.size // 200, 1)])
-    sample = np.sort(sample[sample > 0])
-    level = sample[sample.size // 2] if sample.size else 1e-17
+    level = _level(flux)
     if level < 1e-24 or (in_microns and bare and level > 1e-10):
         raise InputError(f"The flux (about {level:.1g}) has no unit, and may be f_ν or f_λ. {_NAME_THE_FLUX}")
     return ("flux_unit_assumed",) if in_microns and level > 1e-10 else ()
+
+
+def _level(flux: Floats) -> float:
+    """The typical size of the flux, from a few hundred of its pixels."""
+    sample = np.abs(flux[:: max(flux.size // 200, 1)])
+    sample = np.sort(sample[sample > 0])
+    return float(sample[sample.size // 2]) if sample.size else 1e-17

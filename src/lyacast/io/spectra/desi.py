@@ -32,17 +32,25 @@ def read_coadd(file: FitsFile, options: SpectrumOptions) -> list[Record]:
         ra, dec = fibermap.column("TARGET_RA").tolist(), fibermap.column("TARGET_DEC").tolist()
         positions = list(zip(ra, dec, strict=True))
     overridden = options.wave_unit or options.flux_unit or options.air
+    # A "spectra" file has a row for each exposure of a target, where a coadd has one.
+    rows_of: dict[int, list[int]] = {}
+    for row, target in enumerate(targets):
+        rows_of.setdefault(target, []).append(row)
+
+    def load(rows: list[int]) -> list[Segment | Spectrum]:
+        return [pixels.segment(row) if overridden else pixels.spectrum(row) for row in rows]
+
     return [
         Record(
-            load=partial(pixels.segment if overridden else pixels.spectrum, row),
+            load=partial(load, rows),
             parts={**_PARTS, "wavelength unit": "Angstrom; vacuum", "flux unit": SURVEY_FLUX_UNIT},
             name=str(target),
             aliases=(f"desi-{target}",),
             resolution=_RESOLUTION,
-            position=positions[row],
+            position=positions[rows[0]],
             **redshifts.get(target, {}),
         )
-        for row, target in enumerate(targets)
+        for target, rows in rows_of.items()
     ]
 
 
@@ -68,27 +76,23 @@ class _Pixels:
             self._arms.append((where, flux, ivar, file.find(f"{arm}_MASK")))
         self._count, self._block = count, (-1, np.empty(0), np.empty(0))
 
-    def spectrum(self, row: int) -> list[Spectrum]:
+    def spectrum(self, row: int) -> Spectrum:
         number, place = divmod(row, _BLOCK_ROWS)
         if self._block[0] != number:
             start = number * _BLOCK_ROWS
             self._block = (number, *self._averaged(slice(start, min(start + _BLOCK_ROWS, self._count))))
-        _, flux, ivar = self._block
-        return [Spectrum.unchecked(self._wavelength, flux[place], ivar[place], calibrated=True)]
+        flux, ivar = self._block[1][place].astype(float), self._block[2][place].astype(float)
+        flux *= 1e-17
+        ivar *= 1e34
+        return Spectrum.unchecked(self._wavelength, flux, ivar, calibrated=True)
 
-    def segment(self, row: int) -> list[Segment]:
+    def segment(self, row: int) -> Segment:
         """A target as the file stores it, for options that dispute the file's units."""
-        [spectrum] = self.spectrum(row)
+        spectrum = self.spectrum(row)
         flux, ivar = spectrum.flux * 1e17, spectrum.ivar * 1e-34
-        return [
-            Segment(
-                wavelength=self._wavelength,
-                flux=flux,
-                noise=ivar,
-                noise_kind="ivar",
-                flux_unit=SURVEY_FLUX_UNIT,
-            )
-        ]
+        return Segment(
+            wavelength=self._wavelength, flux=flux, noise=ivar, noise_kind="ivar", flux_unit=SURVEY_FLUX_UNIT
+        )
 
     def _averaged(self, rows: slice) -> tuple[np.ndarray, np.ndarray]:
         shape = (rows.stop - rows.start, self._wavelength.size)
@@ -96,15 +100,17 @@ class _Pixels:
         with np.errstate(all="ignore"):
             for where, flux_hdu, ivar_hdu, mask_hdu in self._arms:
                 ivar = ivar_hdu.image(rows).astype(np.float32)
-                product = flux_hdu.image(rows) * ivar
+                product = flux_hdu.image(rows).astype(np.float32)
+                product *= ivar
                 bad = ~(np.isfinite(product) & (ivar > 0))
                 if mask_hdu is not None:
                     bad |= mask_hdu.image(rows) != 0
-                ivar[bad] = product[bad] = 0
+                if bad.any():
+                    ivar[bad] = product[bad] = 0
                 weighted[:, where] += product
                 total[:, where] += ivar
             weighted /= np.maximum(total, np.finfo(np.float32).tiny)
-        return np.multiply(weighted, 1e-17, dtype=float), np.multiply(total, 1e34, dtype=float)
+        return weighted, total
 
 
 def _arms(file: FitsFile) -> list[str]:
@@ -125,9 +131,9 @@ def _redshifts(file: FitsFile) -> dict[int, dict[str, Any]]:
         for prefix in ("redrock", "zbest")
         for extension in (".fits", ".fits.gz")
     ]
-    source = file if file.find("REDSHIFTS") else _opened(next(filter(Path.exists, partners), None))
-    table = source and (source.find("REDSHIFTS") or source.find("ZBEST"))
-    if source is None or table is None:
+    partner = next(filter(Path.exists, partners), None)
+    source = file if file.find("REDSHIFTS") or partner is None else _opened(partner)
+    if (table := source.find("REDSHIFTS") or source.find("ZBEST")) is None:
         return {}
     doubted = table.column("ZWARN") != 0 if table.has("ZWARN") else np.zeros(table.shape, bool)
     other = table.column("SPECTYPE") != "QSO" if table.has("SPECTYPE") else np.zeros(table.shape, bool)
@@ -146,10 +152,10 @@ def _redshifts(file: FitsFile) -> dict[int, dict[str, Any]]:
     }
 
 
-def _opened(path: Path | None) -> FitsFile | None:
+def _opened(path: Path) -> FitsFile:
     try:
-        file = path and open_fits(path)
-        list(file or ())
+        if file := open_fits(path):
+            return file
+        raise InputError("It is not a FITS file.")
     except InputError as error:
         raise InputError(f"Its redshift file {path} cannot be read. {error}") from error
-    return file

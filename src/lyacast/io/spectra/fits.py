@@ -26,21 +26,7 @@ _BLOCK, _CARD = 2880, 80
 _SIGNATURE = b"SIMPLE  ="
 _IMAGE_TYPES = {8: "u1", 16: ">i2", 32: ">i4", 64: ">i8", -32: ">f4", -64: ">f8"}
 _COLUMN_TYPES = {"L": "S1", "B": "u1", "I": ">i2", "J": ">i4", "K": ">i8", "E": ">f4", "D": ">f8"}
-_WIDTHS = {
-    "X": 1 / 8,
-    "L": 1,
-    "B": 1,
-    "A": 1,
-    "I": 2,
-    "J": 4,
-    "E": 4,
-    "K": 8,
-    "D": 8,
-    "C": 8,
-    "P": 8,
-    "M": 16,
-    "Q": 16,
-}
+_WIDTHS = dict(zip("XLBAIJEKDCPMQ", (1 / 8, 1, 1, 1, 2, 4, 4, 8, 8, 8, 8, 16, 16), strict=True))
 _STRING = re.compile(r"\s*'((?:[^']|'')*)'")
 _COLUMN_CARD = re.compile(rb"T(TYPE|FORM)(\d+) *= *'([^']*)'")
 _CUT_SHORT = "The file is cut short. Copy or download it again."
@@ -67,12 +53,13 @@ class Hdu:
         self._header = bytes(content[start:end])
         self._cards = _index_cards(self._header)
         self._data_start = _whole_blocks(end + _CARD)
-        axes = [self.get(f"NAXIS{axis}") for axis in range(min(int(self.get("NAXIS", 0)), 99), 0, -1)]
-        if not all(isinstance(n, int) and n >= 0 for n in (*axes, self.get("PCOUNT", 0))):
+        count, bits, heap = self.get("NAXIS"), self.get("BITPIX"), self.get("PCOUNT", 0)
+        axes = [self.get(f"NAXIS{axis}") for axis in range(count, 0, -1)] if count in range(100) else [None]
+        if bits not in _IMAGE_TYPES or not all(type(n) is int and n >= 0 for n in (*axes, heap)):
             raise InputError(f"The header of HDU {number} is corrupt: it does not give the size of its data.")
         self._axes = tuple(axes)
-        cells = math.prod(axes) + self.get("PCOUNT", 0) if axes else 0
-        self._data_end = self._data_start + cells * abs(self.get("BITPIX", 8)) // 8
+        cells = math.prod(axes) + heap if axes else 0
+        self._data_end = self._data_start + cells * abs(int(bits)) // 8
         if cells and self._data_end > len(content):
             raise InputError(_CUT_SHORT)
         self.next_start = _whole_blocks(self._data_end)
@@ -120,8 +107,11 @@ class Hdu:
         if self._kind != "IMAGE":
             check_size(8 * math.prod(self.shape), MAX_DECOMPRESSED_BYTES, "decompressed bytes")
             return self._decoded[rows]
-        stored = np.ndarray(self._axes, _IMAGE_TYPES[self.get("BITPIX")], self._content, self._data_start)
-        return _scaled(stored[rows], *self._scaling)
+        return _scaled(self._stored[rows], *self._scaling)
+
+    @cached_property
+    def _stored(self) -> np.ndarray:
+        return np.ndarray(self._axes, _IMAGE_TYPES[self.get("BITPIX")], self._content, self._data_start)
 
     @cached_property
     def _scaling(self) -> tuple[float, float]:
@@ -129,7 +119,12 @@ class Hdu:
 
     @cached_property
     def _columns(self) -> dict[str, _Column]:
-        return _lay_out(self._header) if self.is_table else {}
+        if not self.is_table:
+            return {}
+        columns, row_bytes = _lay_out(self._header)
+        if len(self._axes) != 2 or (self._kind != "TABLE" and row_bytes != self._axes[1]):
+            raise InputError(f"The header of HDU {self.number} is corrupt: its columns do not fill its rows.")
+        return columns
 
     @property
     def column_names(self) -> list[str]:
@@ -172,30 +167,22 @@ class Hdu:
 
 
 class FitsFile:
-    """The HDUs of a file, found as they are needed."""
+    """The HDUs of a file. Opening it checks that none is cut short."""
 
     def __init__(self, path: Path, content: Any) -> None:
-        self.path, self._content = path, content
-        self.primary = Hdu(content, 0, 0)
-        self._found = [self.primary]
+        self.path, self.primary = path, Hdu(content, 0, 0)
+        self._hdus = [self.primary]
+        while (start := self._hdus[-1].next_start) < len(content):
+            if not b"XTENSION".startswith(content[start : start + 8]):
+                break
+            self._hdus.append(Hdu(content, start, len(self._hdus)))
 
     def __iter__(self) -> Iterator[Hdu]:
-        number = 0
-        while number < len(self._found) or self._find_next():
-            yield self._found[number]
-            number += 1
-
-    def _find_next(self) -> bool:
-        start = self._found[-1].next_start
-        following = self._content[start : start + 8]
-        if not following or not b"XTENSION".startswith(following):
-            return False
-        self._found.append(Hdu(self._content, start, len(self._found)))
-        return True
+        return iter(self._hdus)
 
     def find(self, key: int | str) -> Hdu | None:
         """The HDU with this number or upper-case name."""
-        return next((hdu for hdu in self if key in (hdu.number, hdu.name)), None)
+        return next((hdu for hdu in self if key == (hdu.name if isinstance(key, str) else hdu.number)), None)
 
 
 def open_fits(path: Path) -> FitsFile | None:
@@ -231,19 +218,20 @@ def _index_cards(header: bytes) -> dict[bytes, int]:
 
 
 @lru_cache(maxsize=64)
-def _lay_out(header: bytes) -> dict[str, _Column]:
-    """Where each column sits in a row. Cached, since a survey's files share their table headers."""
-    cards = {(key, int(n)): value.decode("latin-1").strip() for key, n, value in _COLUMN_CARD.findall(header)}
+def _lay_out(header: bytes) -> tuple[dict[str, _Column], int]:
+    """Where each column sits in a row, and the row's size. Cached: a survey's files share their headers."""
+    found = (card for card in _COLUMN_CARD.finditer(header) if card.start() % _CARD == 0)
+    cards = {(card[1], int(card[2])): card[3].decode("latin-1").strip() for card in found}
     columns: dict[str, _Column] = {}
     offset = 0
     for number in sorted(n for key, n in cards if key == b"FORM"):
         form = cards[b"FORM", number].upper()
-        code = form.lstrip("0123456789")[0]
+        code = form.lstrip("0123456789")[:1]
         repeat = int(form[: form.index(code)] or 1)
         name = cards.get((b"TYPE", number)) or f"col{number}"
         columns.setdefault(name.lower(), _Column(number, name, offset, repeat, code))
         offset += math.ceil(repeat * _WIDTHS.get(code, 0))
-    return columns
+    return columns, offset
 
 
 def _whole_blocks(size: int) -> int:

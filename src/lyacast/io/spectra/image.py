@@ -11,9 +11,10 @@ from lyacast.errors import InputError
 from lyacast.io.spectra.dispersion import dispersion, dispersion_unit, has_dispersion, is_multispec
 from lyacast.io.spectra.fits import FitsFile, Hdu, open_fits
 from lyacast.io.spectra.options import NOISE_ROLES, SpectrumOptions
+from lyacast.io.spectra.parts import Part, listing
 from lyacast.io.spectra.record import Record, header_air, header_labels
-from lyacast.io.spectra.roles import Part, assign_roles, listing, role_of
-from lyacast.io.spectra.table import table_records, with_unit
+from lyacast.io.spectra.roles import assign_roles, role_of
+from lyacast.io.spectra.table import table_records
 from lyacast.limits import MAX_PIXELS, check_size
 
 # An unlabelled image with more rows than this is a picture or a slit, not a stack of flux, error and so on.
@@ -35,7 +36,7 @@ def read_images(file: FitsFile, options: SpectrumOptions) -> list[Record]:
         raise InputError(_unlabelled(parts))
 
     hdu = owners[roles["flux"]]
-    roles["flux"] = with_unit(roles["flux"], file.primary.text("BUNIT"))
+    roles["flux"] = roles["flux"].or_in(file.primary.text("BUNIT"))
     if "wavelength" not in roles:
         roles["wavelength"] = Part("header", partial(dispersion, hdu), dispersion_unit(hdu))
     if error_file := options.error_file or _error_file_beside(file.path, roles):
@@ -104,7 +105,7 @@ def _error_plane(path: Path) -> Part:
 
 def _unlabelled(parts: list[Part]) -> str:
     """A message that shows each array, and the option that would name them."""
-    shown, guess = [], {}
+    shown, guess = [], dict[str, str]()
     for part in parts[:_MAX_ROWS]:
         values = part.numbers().ravel()
         values = values[np.isfinite(values)]

@@ -13,6 +13,7 @@ MAX_PIECES = 1000
 # A ratio less precise than this would add more error than it removes.
 _MAX_RATIO_ERROR = 0.05
 _FLAGGED_RATIO = 1.3
+_ORDER_TOLERANCE = 0.1
 
 
 def join_spectra(
@@ -20,9 +21,9 @@ def join_spectra(
 ) -> Spectrum:
     """One spectrum from several, averaged by inverse variance on the coarser grid where they overlap.
 
-    With `scale_match`, pieces that differ significantly in their overlap are brought to the level of the first.
-    Pieces `calibrated_together`, such as echelle orders, keep their median level and are rescaled only past
-    10%, because small errors at the edges of many orders would add up to a tilt. Labels are the first piece's.
+    With `scale_match`, pieces that differ significantly in their overlap take the level of the first.
+    Pieces `calibrated_together`, such as echelle orders, keep their median level, and are rescaled only for a
+    flat offset of over 10%: errors at the edges of many orders would otherwise add up to a tilt.
     """
     check_size(len(pieces), MAX_PIECES, "arms, orders or exposures of one object")
     usable = [_trimmed(piece) for piece in pieces if np.count_nonzero(piece.ivar) > 1]
@@ -34,7 +35,7 @@ def join_spectra(
     joined, previous = usable[order[0]], order[0]
     for index in order[1:]:
         piece = usable[index]
-        ratio = _ratio(joined, piece, scales[previous], 0.1 * calibrated_together) if scale_match else None
+        ratio = _ratio(joined, piece, scales[previous], calibrated_together) if scale_match else None
         if ratio is None and not calibrated_together:
             _check_same_unit(usable[previous], piece)
             flags += ["pieces_not_scale_matched"] * scale_match
@@ -107,8 +108,8 @@ def _merged(first: Spectrum, second: Spectrum) -> Spectrum:
     )
 
 
-def _ratio(joined: Spectrum, piece: Spectrum, expected: float, tolerance: float) -> float | None:
-    """What to multiply `piece` by: `expected` unless the overlap shows otherwise, or None if it cannot tell."""
+def _ratio(joined: Spectrum, piece: Spectrum, expected: float, calibrated_together: bool) -> float | None:
+    """The factor for `piece`: `expected` unless the overlap shows otherwise; None if it cannot tell."""
     host, guest, falls, pixel = _pair(joined, piece)
     flux, ivar = _binned(guest, falls, pixel, host.flux.size)
     both = (ivar > 0) & (host.ivar > 0)
@@ -131,4 +132,9 @@ def _ratio(joined: Spectrum, piece: Spectrum, expected: float, tolerance: float)
     difference = abs(np.log(ratio / expected))
     if error > _MAX_RATIO_ERROR and (difference < 5 * error or error > 0.2):
         return None
-    return float(ratio) if difference > max(2 * error, tolerance) else expected
+    if difference < max(2 * error, _ORDER_TOLERANCE * calibrated_together):
+        return expected
+    # The ratio of two orders often runs away at the edge of one, which is no error of scale.
+    thirds = np.array([part.sum(axis=1) for part in np.array_split(fluxes * weight, 3, axis=1)])
+    is_flat = (np.abs(thirds[:, 0] - ratio * thirds[:, 1]) <= difference / 4 * thirds[:, 0]).all()
+    return float(ratio) if is_flat or not calibrated_together else expected

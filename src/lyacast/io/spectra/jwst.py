@@ -7,9 +7,10 @@ import numpy as np
 
 from lyacast.io.spectra.fits import FitsFile
 from lyacast.io.spectra.options import SpectrumOptions
+from lyacast.io.spectra.parts import Part
 from lyacast.io.spectra.record import Record, Segment, header_labels
-from lyacast.io.spectra.roles import Part, assign_roles
-from lyacast.io.spectra.table import table_parts, table_records, with_unit
+from lyacast.io.spectra.roles import assign_roles
+from lyacast.io.spectra.table import table_parts, table_records
 
 _TABLES = ("EXTRACT1D", "COMBINE1D", "EXTRACT5PIX1D", "EXTRACT3PIX1D", "SPEC1D")
 _DO_NOT_USE = 1
@@ -34,7 +35,7 @@ def read_jwst(file: FitsFile, options: SpectrumOptions) -> list[Record]:
         parts = table_parts(hdu)
         roles = assign_roles(parts, options.parts)
         if "flux" in roles:
-            roles["flux"] = with_unit(roles["flux"], hdu.text("BUNIT") or file.primary.text("BUNIT") or "Jy")
+            roles["flux"] = roles["flux"].or_in(hdu.text("BUNIT") or file.primary.text("BUNIT") or "Jy")
         if "bad" in roles and roles["bad"].name == "dq":
             roles["bad"] = replace(roles["bad"], read=partial(_unusable, roles["bad"]))
         grating = (hdu.text("GRATING") or file.primary.text("GRATING")).upper()

@@ -12,10 +12,12 @@ from lyacast.io.spectra.corrections import deredden, mask_ranges
 from lyacast.io.spectra.formats import read_records
 from lyacast.io.spectra.join import join_spectra
 from lyacast.io.spectra.options import SpectrumOptions
+from lyacast.io.spectra.parts import listing
 from lyacast.io.spectra.record import Record, Segment, file_stem
-from lyacast.io.spectra.roles import listing
 from lyacast.limits import MAX_PIXELS, check_size
 from lyacast.spectrum import Spectrum
+
+_SAME_REDSHIFT = 0.05
 
 
 @dataclass(frozen=True)
@@ -35,28 +37,31 @@ class Reading:
 
 
 def read_file(path: Path, options: SpectrumOptions) -> list[Reading]:
-    """Every object of a file. A fault of the whole file raises InputError; that of one object is its result."""
+    """Every object of a file. A fault of the file raises InputError; that of one object is its result."""
     catalog = load_catalog(options.catalog, options.z_column) if options.catalog else None
     kind, everything = _records(path, options)
     records = _selected(path, everything, options.select)
     if len(records) > 1 and options.z is not None and not options.join:
         raise InputError(
             f"{path} holds {len(records)} objects ({listing([r.name for r in records])}), which one redshift "
-            "cannot fit. Choose one with --select NAME, give --catalog, or --join them if they are one object."
+            "cannot fit. Choose one with --select NAME, give --catalog, or --join them as one."
         )
     others = [_only(Path(other), options) for other in options.join if other != path.absolute()]
+    if others:
+        records = [_only(path, options)]
+        _check_one_object([*records, *others], options)
     groups = [[*records, *others]] if options.join else [[record] for record in records]
     own_file = path if len(everything) == 1 or options.join else None
 
-    readings = []
+    readings, source = [], " + ".join(map(str, options.join or [path]))
     for group in groups:
         name = group[0].name or file_stem(path)
         notes = {"format": kind, **group[0].parts}
         try:
             entry = _entry(catalog, group, own_file)
-            if entry is None and options.only_listed:
+            if options.only_listed and (entry is None or entry.z is None):
                 continue
-            with _blaming(path if own_file else f"{path}, object {name}"):
+            with _blaming(source if own_file else f"{source}, object {name}"):
                 result: Spectrum | Unreadable = _assemble(group, name, entry, options, notes)
         except InputError as error:
             result = Unreadable(name, str(error))
@@ -108,6 +113,15 @@ def _only(path: Path, options: SpectrumOptions) -> Record:
     return records[0]
 
 
+def _check_one_object(records: list[Record], options: SpectrumOptions) -> None:
+    redshifts = [record.z for record in records if record.z is not None]
+    if options.z is None and redshifts and max(redshifts) - min(redshifts) > _SAME_REDSHIFT:
+        raise InputError(
+            f"The files to join give redshifts from {min(redshifts):.3f} to {max(redshifts):.3f}. "
+            "If they really are one object, give its redshift with --z."
+        )
+
+
 def _entry(catalog: RedshiftCatalog | None, group: list[Record], own_file: Path | None) -> Entry | None:
     if catalog is None:
         return None
@@ -124,11 +138,7 @@ def _assemble(
         z, flags, notes["redshift"] = options.z, (), "given"
     elif entry is not None and entry.z is not None:
         z, z_err, flags, notes["redshift"] = entry.z, entry.z_err, (), str(options.catalog)
-    elif options.catalog:
-        if z is None:
-            raise InputError(
-                f"{options.catalog} gives no redshift for {name}. Add one, or use --only-listed."
-            )
+    elif options.catalog and z is not None:
         flags += ("redshift_not_from_catalog",)
 
     pieces = [_pixels(record, z, options, notes) for record in reversed(group)][::-1]

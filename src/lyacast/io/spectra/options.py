@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from lyacast.errors import InputError
-from lyacast.io.spectra.units import parse_flux_unit, parse_wavelength_unit
+from lyacast.spectral_units import parse_flux_unit, parse_wavelength_unit
 from lyacast.spectrum import check_redshift, number_within
 
 NOISE_ROLES = ("ivar", "error", "variance")

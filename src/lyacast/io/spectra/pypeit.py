@@ -8,8 +8,10 @@ import numpy as np
 
 from lyacast.io.spectra.fits import FitsFile, Hdu
 from lyacast.io.spectra.options import SpectrumOptions
+from lyacast.io.spectra.parts import Part
 from lyacast.io.spectra.record import SURVEY_FLUX_UNIT, Record, Segment, header_labels
-from lyacast.io.spectra.roles import Part, assign_roles, segment_of
+from lyacast.io.spectra.roles import assign_roles
+from lyacast.io.spectra.segments import segment_of
 from lyacast.io.spectra.table import table_parts
 
 # Fluxed before unfluxed, and optimal extraction before boxcar.

@@ -1,6 +1,7 @@
 """The ways in: a file, several files of one object, or a spectrum that is already in memory."""
 
 import os
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -11,8 +12,8 @@ from lyacast.errors import InputError
 from lyacast.io.spectra.hints import ALL_MASKED
 from lyacast.io.spectra.objects import Unreadable, read_file
 from lyacast.io.spectra.options import SpectrumOptions
+from lyacast.io.spectra.parts import listing
 from lyacast.io.spectra.record import file_stem
-from lyacast.io.spectra.roles import listing
 from lyacast.spectrum import Spectrum
 
 __all__ = ["Unreadable", "as_spectrum", "read_objects", "read_spectra", "read_spectrum"]
@@ -28,7 +29,8 @@ def read_spectrum(
     if not isinstance(path, str | os.PathLike):
         if not path:
             raise InputError("The list of files to join is empty.")
-        path, options["join"] = path[0], tuple(path)
+        options["join"] = tuple(path)
+        path = path[0]
     spectra = read_spectra(path, z, **options)
     if len(spectra) != 1:
         raise InputError(
@@ -41,27 +43,38 @@ def read_spectrum(
 
 
 def read_spectra(path: str | Path, z: float | None = None, **options: Any) -> list[Spectrum]:
-    """Read every object of a file. One whose pixels are all bad keeps its place in the list."""
-    spectra = []
-    for reading in read_file(Path(path).expanduser(), SpectrumOptions(z=z, **options)):
-        if isinstance(reading.result, Unreadable):
-            raise InputError(reading.result.reason)
-        spectra.append(reading.result)
+    """Read every object of a file.
+
+    One whose pixels are all bad keeps its place in the list. One that cannot be read at all is left out with a
+    warning, or raises InputError if no other can.
+    """
+    results = [
+        reading.result for reading in read_file(Path(path).expanduser(), SpectrumOptions(z=z, **options))
+    ]
+    spectra = [result for result in results if isinstance(result, Spectrum)]
+    for fault in (result for result in results if isinstance(result, Unreadable)):
+        if not spectra:
+            raise InputError(fault.reason)
+        warnings.warn(fault.reason, stacklevel=2)
     return spectra
 
 
 def read_objects(path: str | Path, options: SpectrumOptions | None = None) -> list[Spectrum | Unreadable]:
     """Read a file for a batch: a bad file or object gives an Unreadable instead of an exception."""
+    options = options or SpectrumOptions()
     try:
-        results = [reading.result for reading in read_file(Path(path), options or SpectrumOptions())]
+        results = [reading.result for reading in read_file(Path(path), options)]
     except InputError as error:
         return [Unreadable(file_stem(path), str(error))]
-    return [
-        Unreadable(result.name, f"{path}: {ALL_MASKED}")
-        if isinstance(result, Spectrum) and not result.ivar.max() > 0
-        else result
-        for result in results
-    ]
+    for place, result in enumerate(results):
+        if isinstance(result, Unreadable):
+            continue
+        if not result.ivar.max() > 0:
+            results[place] = Unreadable(result.name, f"{path}: {ALL_MASKED}")
+        elif result.z is None and options.catalog:
+            reason = f"{options.catalog} gives no redshift for {result.name}. Add one, or use --only-listed."
+            results[place] = Unreadable(result.name, reason)
+    return results
 
 
 def as_spectrum(source: Any, z: float | None = None) -> Spectrum:

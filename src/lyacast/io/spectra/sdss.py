@@ -77,7 +77,7 @@ def is_spspec(file: FitsFile) -> bool:
 
 
 def read_spspec(file: FitsFile, options: SpectrumOptions) -> list[Record]:
-    """The rows are flux, continuum-subtracted flux, σ and mask, on the grid log λ = COEFF0 + COEFF1 × pixel."""
+    """The rows are flux, continuum-subtracted flux, σ and mask, with log λ = COEFF0 + COEFF1 × pixel."""
     header = file.primary
     flux, _, error, mask = header.image()[:4]
     segment = Segment(

@@ -56,7 +56,10 @@ def _spectra_under(folder: Path) -> Iterator[Path]:
     for root, folders, names in os.walk(folder):
         folders[:] = sorted(name for name in folders if not name.startswith("."))
         for name in sorted(names):
-            if file_stem(name) != name and not name.startswith(_NOT_SPECTRA):
+            is_coadded = (
+                name.startswith("spectra-") and Path(root, f"coadd{file_stem(name)[7:]}.fits").exists()
+            )
+            if file_stem(name) != name and not name.startswith(_NOT_SPECTRA) and not is_coadded:
                 yield Path(root, name)
 
 

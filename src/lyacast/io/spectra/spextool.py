@@ -1,4 +1,4 @@
-"""Spextool (SpeX, TripleSpec, iSHELL): rows of wavelength, flux, error and flags for each order and aperture."""
+"""Spextool (SpeX, TripleSpec): rows of wavelength, flux, error and flags for each order and aperture."""
 
 from functools import partial
 

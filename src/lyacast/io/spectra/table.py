@@ -9,8 +9,11 @@ import numpy as np
 from lyacast.errors import InputError
 from lyacast.io.spectra.fits import FitsFile, Hdu
 from lyacast.io.spectra.options import SpectrumOptions
+from lyacast.io.spectra.parts import Part, listing
 from lyacast.io.spectra.record import REDSHIFT_NAMES, Record, header_air, header_labels, usable_redshift
-from lyacast.io.spectra.roles import Part, assign_roles, is_rest_frame, listing, segment_of
+from lyacast.io.spectra.roles import assign_roles
+from lyacast.io.spectra.segments import is_rest_frame, segment_of
+from lyacast.limits import MAX_PIXELS, check_size
 
 _ID_NAMES = ("targetid", "sourceid", "objid", "objectid", "object", "name", "target", "id")
 
@@ -47,17 +50,12 @@ def read_fits_tables(file: FitsFile, options: SpectrumOptions) -> list[Record]:
     for hdu in tables:
         parts = table_parts(hdu)
         roles = assign_roles(parts, options.parts)
-        roles["flux"] = with_unit(roles["flux"], hdu.text("BUNIT") or file.primary.text("BUNIT"))
+        roles["flux"] = roles["flux"].or_in(hdu.text("BUNIT") or file.primary.text("BUNIT"))
         labels = header_labels(hdu, file.primary)
         if len(tables) > 1:
             labels["name"] = f"{hdu.name or 'HDU'}-{hdu.number}"
         records += table_records(parts, roles, air=header_air(hdu, file.primary), **labels)
     return records
-
-
-def with_unit(part: Part, unit: str) -> Part:
-    """The part, in `unit` unless it states its own."""
-    return part if part.stated_unit else Part(part.label, part.read, unit, part.title, part.description)
 
 
 def table_records(
@@ -76,9 +74,11 @@ def table_records(
     ids = next((by_name[name].read() for name in _ID_NAMES if name in by_name), None)
     z_names = (name.lower().replace("_", "") for name in REDSHIFT_NAMES)
     z_part = next((by_name[name] for name in z_names if name in by_name), None)
+    check_size(wavelength.shape[-1], MAX_PIXELS * (1 if ids is None else 10), "pixels in a spectrum")
     groups = _objects(wavelength, ids)
 
     def load(rows: np.ndarray) -> list[Any]:
+        check_size(rows.size * wavelength[0].size, MAX_PIXELS, "pixels in a spectrum")
         if wavelength.ndim == 1:
             return [segment_of(roles, rows, air=air)]
         return [segment_of(roles, row, air=air) for row in rows]

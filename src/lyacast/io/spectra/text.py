@@ -10,10 +10,14 @@ import numpy as np
 
 from lyacast.errors import InputError
 from lyacast.io.spectra.options import NOISE_ROLES, SpectrumOptions
+from lyacast.io.spectra.parts import Part, split_label
 from lyacast.io.spectra.record import REDSHIFT_NAMES, Record, usable_redshift
-from lyacast.io.spectra.roles import Part, assign_roles, check_is_error, role_of, split_label
+from lyacast.io.spectra.roles import assign_roles, role_of
+from lyacast.io.spectra.segments import check_is_error
 from lyacast.io.spectra.table import table_records
+from lyacast.limits import MAX_PIXELS, check_size
 
+_MAX_BYTES = 100 * MAX_PIXELS
 _REDSHIFT = re.compile(rf"(?:{'|'.join(REDSHIFT_NAMES)})\s*[=:]\s*(\d+\.?\d*)\s*(?:$|/|\+|±|\()", re.I)
 _DESCRIBED = re.compile(r"(?:col(?:umn)?\.?\s*)?(\d+)\s*[:=.)-]\s+(.+)", re.I)
 _MEDIUM = re.compile(
@@ -26,12 +30,15 @@ def read_text(path: Path, options: SpectrumOptions) -> list[Record]:
     from lyacast.io.tables.read import read_table
     from lyacast.io.tables.text import MALFORMED
 
+    check_size(path.stat().st_size, _MAX_BYTES, "bytes in a text spectrum")
     table = read_table(path)
     comments = [str(line) for line in table.meta.get("comments", ())]
     described = {f"col{found[1]}": found[2] for line in comments if (found := _DESCRIBED.fullmatch(line))}
     parts = [
         _part(name, table[name], described.get(name, "")) for name in table.colnames if name != MALFORMED
     ]
+    if not options.parts and _has_title_for_names(parts):
+        parts = [replace(part, label=f"col{number}") for number, part in enumerate(parts, 1)]
     roles = assign_roles(parts, options.parts)
     if all(re.fullmatch(r"col\d+", part.name) for part in parts):
         roles = _by_position(parts, roles, options)
@@ -49,7 +56,7 @@ def read_text(path: Path, options: SpectrumOptions) -> list[Record]:
 
 
 def filled(column: Any) -> np.ndarray:
-    """An astropy column as a plain array. Blank integers become empty text, so that long ids keep every digit."""
+    """An astropy column as a plain array. Integers with blanks become text, so that ids keep every digit."""
     values, blank = np.asarray(column), np.ma.getmaskarray(column)
     if not blank.any():
         return values
@@ -67,6 +74,19 @@ def _part(name: str, column: Any, description: str) -> Part:
     title = title if role_of(title) else ""
     unit = description[len(description) - len(unit) :].strip() or split_label(title)[1]
     return Part(name, cache(partial(filled, column)), str(column.unit or unit), title, description)
+
+
+def _has_title_for_names(parts: list[Part]) -> bool:
+    """A line above the data, such as "Spectrum of J1342", can have as many words as there are columns."""
+    names = [part.label for part in parts]
+    if len(parts) > 4 or any(
+        part.read().dtype.kind not in "fi" or part.stated_unit or part.title for part in parts
+    ):
+        return False
+    is_named = {"wavelength", "ivar", "variance"}.intersection(map(role_of, names)) or "flux" in map(
+        str.lower, names
+    )
+    return not is_named and len(parts[0].read()) > 100 and bool(np.nanmin(parts[0].read()) > 900)
 
 
 def _by_position(parts: list[Part], roles: dict[str, Part], options: SpectrumOptions) -> dict[str, Part]:

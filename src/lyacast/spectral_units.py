@@ -52,7 +52,7 @@ class WavelengthUnit(NamedTuple):
 
 
 class FluxUnit(NamedTuple):
-    """f_λ = scale × value × λ^power. If not `absolute`, only the shape is known; with `counts`, not even that."""
+    """f_λ = scale × value × λ^power. Unless `absolute` only the shape is known; `counts` lack that too."""
 
     scale: float = 1.0
     power: int = 0

@@ -1,0 +1,82 @@
+"""The columns or images of a file, and the names and units in their labels."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from lyacast.errors import InputError
+from lyacast.spectral_units import parse_flux_unit, parse_wavelength_unit
+
+_BRACKETED = re.compile(r"(.*?\S)\s*(?:\((.*)\)|\[(.*)\])\s*")
+_FRAME_WORDS = re.compile(r"\b(?:air|vac(?:uum)?|rest(?:[ -]?frame)?|obs(?:erved)?)\b", re.I)
+
+
+@dataclass(frozen=True)
+class Part:
+    """A column or image. `label` is what --parts calls it, and `title` what the file does, if that differs."""
+
+    label: str
+    read: Callable[[], np.ndarray]
+    unit: str = ""
+    title: str = ""
+    description: str = ""
+
+    @property
+    def name(self) -> str:
+        return split_label(self.title or self.label)[0]
+
+    @property
+    def stated_unit(self) -> str:
+        return self.unit or split_label(self.title or self.label)[1]
+
+    def or_in(self, unit: str) -> "Part":
+        """The part, in `unit` unless it states its own."""
+        return self if self.stated_unit else replace(self, unit=unit)
+
+    def numbers(self, rows: Any = ...) -> np.ndarray:
+        """Some rows as floats, with NaN for blank cells."""
+        values = self.read()[rows]
+        if values.dtype.kind in "USO":
+            spelled = {"true": "1", "false": "0", "": "nan"}
+            cells = values.astype(str).tolist()
+            values = np.array([spelled.get(cell.lower(), cell) for cell in cells], object)
+        try:
+            with np.errstate(invalid="ignore"):
+                return values.astype(float)
+        except ValueError as error:
+            raise InputError(f"Column {self} should hold only numbers: {error}.") from error
+
+    def __str__(self) -> str:
+        return f"{self.label} ({self.title})" if self.title else self.label
+
+
+@lru_cache(maxsize=1024)
+def split_label(label: str) -> tuple[str, str]:
+    """The name, in lower case and without punctuation, and the unit of "Wavelength (nm)" or "flux_uJy"."""
+    name, unit = label.strip("# "), ""
+    if bracketed := _BRACKETED.fullmatch(name):
+        name, inside = bracketed[1], bracketed[2] or bracketed[3] or ""
+        if name.lower() in ("log", "log10", "ln"):
+            inner, unit = split_label(inside)
+        else:
+            inner, unit = "".join(_FRAME_WORDS.findall(inside)), _FRAME_WORDS.sub("", inside).strip(" ,;")
+        name += inner
+    else:
+        for gap in re.finditer(r"[_/\s,]+", name):
+            head, tail = name[: gap.start()], name[gap.end() :]
+            # "e_flam" and "flux_a" are whole names, though their tails could be units.
+            is_flux_unit = re.search("jy|erg", tail, re.I) and parse_flux_unit(tail)
+            if is_flux_unit or (re.search("w|λ|(?<!f)lam", head, re.I) and parse_wavelength_unit(tail)):
+                name, unit = head, tail
+                break
+    return re.sub(r"[\W_]", "", name.lower()), unit
+
+
+def listing(things: Sequence[object]) -> str:
+    """Names for a message, cut short if there are many."""
+    shown = ", ".join(str(thing)[:60] for thing in things[:20])
+    return shown + (f" and {len(things) - 20:,} more" if len(things) > 20 else "")
