@@ -31,6 +31,7 @@ def write_catalog(path: Path, rows: int, predictors: tuple[str, ...]) -> None:
             columns["m_uv"] = -16 - random.exponential(1.0, 10**6).clip(max=7.5)
             columns["sfr"] = 10 ** (-0.4 * (columns["m_uv"] + 18))
             columns["mass"] = columns["sfr"] * 10 ** random.normal(8.2, 0.3, 10**6)
+            columns["beta"] = random.normal(-2.1, 0.3, 10**6)
             writer.write_table(pa.table({name: columns[name].astype(np.float32) for name in names}))
 
 
@@ -63,12 +64,13 @@ def seconds_and_gigabytes(job: Callable[[Path], None], path: Path) -> tuple[floa
 def measure() -> Iterator[Comparison]:
     with tempfile.TemporaryDirectory() as folder:
         small, large = Path(folder, "small.parquet"), Path(folder, "large.parquet")
-        for predictors in ("sfr", "mass"), ("m_uv",):
+        # Four predictors are too many to tabulate, so there the relation's own speed decides.
+        for predictors in ("m_uv", "beta", "sfr", "mass"), ("sfr", "mass"), ("m_uv",):
             write_catalog(large, 10**7, predictors)
             (ours, memory), (theirs, their_memory) = (
                 seconds_and_gigabytes(job, large) for job in (cube, histogram)
             )
-            job = f"10⁷ galaxies with {' and '.join(predictors)}: Parquet to 256³ cube and P(k)"
+            job = f"10⁷ galaxies with {', '.join(predictors)}: Parquet to 256³ cube and P(k)"
             yield Comparison(
                 job, BASELINE, ours, theirs, 2, f"peak {memory:.2f} GB against {their_memory:.2f}"
             )

@@ -173,6 +173,7 @@ def test_files_carry_units_and_coordinates(tmp_path, fixed_width):
         (at([[1, 2, 3]], v=[1e7]), {"velocity": "v"}, "v = 1e"),
         (at([[1, 2, 3]]), {"z": 0}, "redshift"),
         (at([[1, 2, 3]]), {"z": np.nan}, "redshift"),
+        (at([[1, 2, 3]]), {"box_size": 75_000}, "--length-unit"),
         (at([[1, 2, 3]]), {"cells": 5000}, "cells"),
         (at([[1, 2, 3]]), {"beam_fwhm": 1e5}, "wider than the box"),
         (at([[1, 2, 3]]), {"positions": "x,y"}, "three"),

@@ -138,6 +138,9 @@ def test_a_light_cone_is_not_sliced_silently(fixed_width):
     assert luminosity_function(table, z_range=(5, 5.5), **options).number_density == pytest.approx(250)
     with pytest.raises(InputError, match="only a slice"):
         luminosity_function(table, z=5.5, **options)
+    table["z"][6] = 77
+    with pytest.raises(InputError, match="Row 7 has no redshift"):
+        luminosity_function(table, **options)
 
 
 def test_z_beside_x_and_y_is_a_position(fixed_width):
@@ -209,6 +212,7 @@ def test_a_more_neutral_igm_dims_more():
         ({"volume": 1, "length_unit": "pMpc"}, "redshift"),
         ({"volume": 1, "length_unit": "Mpc"}, "comoving"),
         ({"volume": 1, "bin_width": 1e-9}, "bins"),
+        ({"volume": 75_000.0**3}, "--length-unit"),
         ({"weight": "absent"}, "no column"),
         ({"weight": "m_uv"}, "Row 1 has"),
     ],

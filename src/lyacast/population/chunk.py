@@ -37,7 +37,7 @@ def column_numbers(values: np.ndarray, name: str) -> Floats:
     try:
         return np.ma.filled(values if values.dtype.kind == "f" else values.astype(float), np.nan)
     except ValueError as error:
-        raise InputError(f"The column {name} must hold only numbers: {error}.") from error
+        raise InputError(f"The column {name} holds text, and needs a number in every row.") from error
 
 
 @dataclass(frozen=True)

@@ -26,11 +26,11 @@ def tally(light: Floats, flags: Mapping[str, Bools], dark: Bools) -> dict[str, n
         "missing": np.count_nonzero(missing),
         "dark": np.count_nonzero(dark),
         "light": light.sum(),
-        "light_squared": light @ light,
+        "light_squared": np.square(light).sum(),
     }
     for name, rows in flags.items():
         if rows.any():
-            sums[f"light:{name}"] = light @ rows.astype(float)
+            sums[f"light:{name}"] = (light * rows).sum()
             sums[f"missing:{name}"] = np.count_nonzero(missing & rows)
     return {name: np.asarray(total) for name, total in sums.items()}
 

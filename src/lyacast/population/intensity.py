@@ -21,7 +21,7 @@ from lyacast.population.chunk import Chunk, Mapper, Sums, added
 from lyacast.population.coverage import Coverage, tally
 from lyacast.population.emission import Emission, blocks
 from lyacast.population.intensity_result import IntensityMap
-from lyacast.population.lengths import comoving_mpc
+from lyacast.population.lengths import check_side, comoving_mpc
 from lyacast.population.positions import Placer
 from lyacast.population.power import power_spectrum
 from lyacast.population.stream import Stream, require_positive
@@ -102,6 +102,7 @@ def intensity_map(
         source, relation, columns=columns, z=z, z_range=z_range, chunk_rows=chunk_rows, positions=positions
     )
     box = Box(box_size * comoving_mpc(length_unit, little_h, z), cells, z)
+    check_side(box.size, "--box-size")
     across = (beam_fwhm or 0) * box.mpc_per_arcsec / FWHM_PER_SIGMA
     along = box.wavelength / (resolving_power or np.inf) / box.angstrom_per_mpc / FWHM_PER_SIGMA
     if max(across, along) * FWHM_PER_SIGMA > box.size:

@@ -6,6 +6,8 @@ from lyacast.errors import InputError
 
 # c is comoving and p is proper.
 LENGTH_UNITS = ("cMpc", "cMpc/h", "ckpc", "ckpc/h", "pMpc", "pkpc")
+# Comoving Mpc. The upper end is wider than the observable Universe.
+SIDE_RANGE = (0.01, 24_000)
 
 
 def comoving_mpc(unit: str, little_h: float, z: float | None) -> float:
@@ -22,6 +24,15 @@ def comoving_mpc(unit: str, little_h: float, z: float | None) -> float:
     if z is None:
         raise InputError(f"Proper lengths ({unit}) need the redshift. Give it with --z.")
     return scale * (1 + z)
+
+
+def check_side(side: float, option: str) -> None:
+    """Refuse a size that no simulation has, which is how a forgotten kpc shows."""
+    if not SIDE_RANGE[0] <= side <= SIDE_RANGE[1]:
+        raise InputError(
+            f"{option} makes the box {side:.3g} comoving Mpc across, outside {SIDE_RANGE[0]:g} to "
+            f"{SIDE_RANGE[1]:,}. If it is in other units, name them with --length-unit."
+        )
 
 
 def column_length_unit(declared: object, default: str) -> str:

@@ -20,7 +20,7 @@ from lyacast.physics.cosmology import LITTLE_H
 from lyacast.population.chunk import Chunk, Mapper, Sums, added
 from lyacast.population.coverage import Coverage
 from lyacast.population.emission import WELL_SAMPLED_ROWS, Emission
-from lyacast.population.lengths import comoving_mpc
+from lyacast.population.lengths import check_side, comoving_mpc
 from lyacast.population.lf_counts import EMITTER_EWS, LOG_EW_BINS, M_UV_BINS, Bins, Counter
 from lyacast.population.lf_result import LuminosityFunction
 from lyacast.population.schechter import SchechterFit, UVLuminosityFunction, fit_schechter
@@ -90,6 +90,8 @@ def luminosity_function(
     lum_bins = _lum_bins(bin_width)
     relation = load_relation(relation)
     unit_volume = comoving_mpc(length_unit, little_h, z) ** 3
+    if volume is not None:
+        check_side((volume * unit_volume) ** (1 / 3), "--volume")
     notes, uv = [], source if isinstance(source, UVLuminosityFunction) else None
     if uv is not None:
         if z is None or weight or z_range or sightlines or length_unit != "cMpc":

@@ -30,21 +30,17 @@ class RedshiftChoice:
 
     def choose(self, redshifts: Floats, first_row: int) -> Bools:
         """The rows of a chunk that belong."""
-        known = ~np.isnan(redshifts)
-        self.low = np.fmin.reduce(redshifts, initial=self.low)
-        self.high = np.fmax.reduce(redshifts, initial=self.high)
-        if len(self.rows_at) <= MAX_SNAPSHOTS:
-            values, counts = np.unique(redshifts[known], return_counts=True)
-            self.rows_at.update(
-                dict(zip(values[: MAX_SNAPSHOTS + 1].tolist(), counts.tolist(), strict=False))
+        if (blank := np.isnan(redshifts)).any():
+            raise InputError(
+                f"Row {first_row + blank.argmax() + 1:,} has no redshift between 0 and {MAX_REDSHIFT:g}. "
+                "Correct it, remove the row, or give all rows one redshift with --column z=none and --z."
             )
+        self.low, self.high = redshifts.min(initial=self.low), redshifts.max(initial=self.high)
+        if len(self.rows_at) <= MAX_SNAPSHOTS:
+            values, counts = (each[: MAX_SNAPSHOTS + 1].tolist() for each in np.unique_counts(redshifts))
+            self.rows_at.update(dict(zip(values, counts, strict=True)))
         if self.limits is None:
             return np.ones(len(redshifts), dtype=bool)
-        if not known.all():
-            raise InputError(
-                f"Row {first_row + known.argmin() + 1:,} has no redshift between 0 and {MAX_REDSHIFT:g}, "
-                "so it cannot be told whether it belongs. Fill it in or remove the row."
-            )
         chosen = (redshifts >= self.limits[0]) & (redshifts <= self.limits[1])
         self.kept += int(chosen.sum())
         self.dropped += int((~chosen).sum())

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -95,7 +96,8 @@ class Stream:
             self.source, self.options, chunk_rows=self.chunk_rows, keep=kept, extra=self.extra
         )
         for catalog in catalogs:
-            self.mapping, whole = catalog.mapping, catalog.galaxies
+            unused = tuple(name for name in catalog.mapping.unused if name not in keep)
+            self.mapping, whole = replace(catalog.mapping, unused=unused), catalog.galaxies
             galaxies, chosen = self._of_redshift(whole, count)
             columns = {name: catalog.table[name].data for name in kept}
             if chosen is not None:
@@ -119,6 +121,6 @@ class Stream:
         if self.single_z is not None:
             galaxies.values.pop("z", None)
         elif "z" in galaxies.values:
-            self._z_sum += float(np.nansum(galaxies.values["z"]))
-            self._z_count += np.isfinite(galaxies.values["z"]).sum()
+            self._z_sum += float(galaxies.values["z"].sum())
+            self._z_count += galaxies.size
         return galaxies, chosen
