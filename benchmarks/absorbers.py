@@ -20,7 +20,7 @@ from lyacast.physics.voigt import voigt_depth
 from lyacast.quasar.simulate import simulate_quasar
 from lyacast.spectrum import Spectrum
 
-WALKERS, STEPS = 64, 12_000
+WALKERS, STEPS = 64, 8000
 TRUSTED_LENGTH = 50  # autocorrelation times, below which emcee refuses to vouch for a chain
 
 

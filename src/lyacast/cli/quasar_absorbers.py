@@ -11,7 +11,9 @@ from lyacast.batch.job import Job, one_by_one
 from lyacast.cli.batch_options import batch_options, files_argument, run_job
 from lyacast.cli.options import model_option, output_option, overwrite_option, plot_option, seed_option
 from lyacast.cli.spectrum_options import spectrum_options
+from lyacast.errors import InputError
 from lyacast.inference.dla import checked_redshifts, fit_dla
+from lyacast.inference.dla_table import fit_listed, read_known_absorbers
 from lyacast.inference.fitted_spectrum import UNITS, fit_provenance
 from lyacast.inference.wing import DEFAULT_VELOCITY, DEFAULT_ZONE, WingSettings, fit_damping_wing
 from lyacast.inference.wing_combined import combine_damping_wings
@@ -35,6 +37,9 @@ red_min_option = click.option(
     multiple=True,
     help="An absorber's redshift; repeat for several.  [default: sought]",
 )
+@click.option(
+    "--absorbers", metavar="TABLE", help="Known absorbers, a row each, in the columns id and z_abs."
+)
 @model_option
 @red_min_option
 @seed_option
@@ -46,6 +51,7 @@ red_min_option = click.option(
 def dla(
     files: tuple[str, ...],
     z_abs: tuple[float, ...],
+    absorbers: str | None,
     model: str,
     red_min: float,
     seed: int,
@@ -58,14 +64,19 @@ def dla(
     narrow emission in the trough (eclipsing) or partial cover (ghostly).
     """
     loaded = load_model(model)
-    settings: dict[str, Any] = {"z_abs": checked_redshifts(z_abs) or None, "red_min": red_min, "seed": seed}
+    if z_abs and absorbers:
+        raise InputError("Give the absorbers' redshifts with --z-abs or with --absorbers, not both.")
+    known = read_known_absorbers(absorbers) if absorbers else None
+    fit = partial(fit_listed, known=known) if known else partial(fit_dla, z_abs=z_abs)
     job = Job(
-        one_by_one(partial(fit_dla, model=loaded, **settings)),
-        meta=fit_provenance(loaded, **settings),
+        one_by_one(partial(fit, model=loaded, red_min=red_min, seed=seed)),
+        meta=fit_provenance(
+            loaded, seed, z_abs=checked_redshifts(z_abs) or None, absorbers=absorbers, red_min=red_min
+        ),
         shown=("outcome", "cover", "log_nhi", "log_nhi_p16", "log_nhi_p84", "z_abs", "log_nhi_limit"),
         slow=True,
         units=UNITS,
-        inputs=(model,),
+        inputs=(model, absorbers) if absorbers else (model,),
     )
     run_job(job, files, spectrum_options, **running)
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lyacast.arrays import Floats
+from lyacast.errors import InputError
 from lyacast.inference.exploration import Exploration
 from lyacast.inference.joint import Absorber, Binned, Joint, to_parameters
 
@@ -27,6 +28,12 @@ class Draws:
     @property
     def parameters(self) -> Floats:
         return to_parameters(self.absorber, self.points)
+
+
+def seeded(seed: int) -> np.random.Generator:
+    if not isinstance(seed, int | np.integer) or seed < 0:
+        raise InputError(f"The seed must be a whole number from 0 up; got {seed!r}.")
+    return np.random.default_rng(seed)
 
 
 def sample(joint: Joint, exploration: Exploration, rng: np.random.Generator) -> Draws:

@@ -9,13 +9,14 @@ import numpy as np
 from lyacast.arrays import Floats
 from lyacast.errors import InputError
 from lyacast.estimate import Estimate
-from lyacast.inference.chains import sample
+from lyacast.inference.chains import sample, seeded
 from lyacast.inference.dla_model import MAX_ABSORBERS, MAX_LOG_NHI, MIN_LOG_NHI, far_wing
 from lyacast.inference.dla_result import DampedAbsorber, DlaFit, TroughEmission
 from lyacast.inference.dla_search import Candidate, DlaSearch
 from lyacast.inference.fitted_spectrum import fit_flags, fit_provenance, fitted_spectrum
 from lyacast.inference.joint import Joint
 from lyacast.inference.sightline import Sightline, prepare_sightline
+from lyacast.io.spectra.read import as_spectrum
 from lyacast.physics.constants import C_KMS
 from lyacast.physics.cosmology import luminosity_per_flux
 from lyacast.quasar.model import DEFAULT_RED_MIN, QuasarModel
@@ -32,6 +33,7 @@ def fit_dla(
     spectrum: Any,
     z_abs: float | Sequence[float] | None = None,
     *,
+    z: float | None = None,
     model: str | Path | QuasarModel = "default",
     red_min: float = DEFAULT_RED_MIN,
     seed: int = 0,
@@ -42,11 +44,13 @@ def fit_dla(
         spectrum: a Spectrum with a redshift, a specutils spectrum or a file's path.
         z_abs: the redshift of one absorber or of several, held fixed. If None, absorbers are sought from
             12,000 km/s blueward of the quasar to 3000 km/s redward.
+        z: the quasar's redshift, in place of the spectrum's own.
         model: the continuum predictor, as for `predict_quasar`.
         red_min: the rest wavelength above which the predictor reads, and below which the fit does.
         seed: of the random draws.
     """
-    redshifts, model, rng = checked_redshifts(z_abs), load_model(model), np.random.default_rng(seed)
+    redshifts, model, rng = checked_redshifts(z_abs), load_model(model), seeded(seed)
+    spectrum = as_spectrum(spectrum, z=z)
     sightline = prepare_sightline(spectrum, far_wing, model=model, red_min=red_min)
     given = _velocities(redshifts, sightline)
     joint = Joint(sightline)

@@ -21,8 +21,8 @@ _LOG_DEPTH_EDGES = np.log(-np.log([0.985, 0.925, 0.79, 0.54, 0.22, 0.03]))
 _EXCESS_SHARE = 0.005
 _BAD_BIN_SHARE = 1e-3
 
-_FOREST_WEIGHT = ((3.0, 6.0), (0.7, 0.3))  # against redshift
-_RED_WEIGHT = 0.8
+_FOREST_WEIGHT = ((3.0, 6.0), (0.8, 0.45))  # against redshift
+_RED_WEIGHT = 0.9
 
 _STATES = 24
 _ZONE_KMS = (300.0, 15_000.0)  # where the quasar's light alone would leave an optical depth of 1

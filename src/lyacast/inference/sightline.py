@@ -26,12 +26,13 @@ DEFAULT_Z_ERR_KMS = 600.0
 FWHM_PER_SIGMA = 2.3548
 BIN_WIDTH = 1.0  # Å; about the length over which the forest is correlated
 MODES = 22
+_MAX_Z_ERR_KMS = 5000
 _MIN_BINS = 8
 _CORE_KMS = 300
 _PIXELS_PER_FWHM = 2.3  # where the resolution is unknown
 _ZERO_LEVEL_ERROR = 0.01  # of the continuum: what sky subtraction leaves in a black trough
 _RIPPLE, _RIPPLE_LENGTH = 0.02, 4.0  # ln flux and Å: structure in the line finer than a predictor knows
-_INFLATION = 1.2  # of the predicted errors, since the fit trims their tails
+_INFLATION = 1.1  # of the predicted errors, since the fit trims their tails
 _PROBE_DEPTH = 0.04
 _RESPONSE_KMS = 1000.0  # finer structure in the response is the predictor's noise
 
@@ -43,7 +44,7 @@ class Sightline:
     Only bins below the predictor's `red_min` are fitted, since it has already used those above.
 
     Attributes:
-        line: the prediction, with the spectrum that it was made from.
+        line: the prediction from the red side.
         level: the predicted flux at 1275–1290 Å.
         smoothing: σ of the instrument's profile and the pixel together, km/s.
         z_err_kms: the error of the quasar's redshift.
@@ -99,9 +100,14 @@ def prepare_sightline(
     run on the spectrum freed of two depths of it, which tells how its answer depends on the absorber.
     """
     line = predict_quasar(spectrum, model=model, red_min=red_min)
-    spectrum = line.spectrum
     assert spectrum.z is not None
     z, rest = spectrum.z, spectrum.wavelength / (1 + spectrum.z)
+    z_err_kms = DEFAULT_Z_ERR_KMS if spectrum.z_err is None else C_KMS * spectrum.z_err / (1 + z)
+    if z_err_kms > _MAX_Z_ERR_KMS:
+        raise InputError(
+            f"z_err = {spectrum.z_err:g} is {z_err_kms:,.0f} km/s, and an absorber fit allows at most "
+            f"{_MAX_Z_ERR_KMS:,} km/s. It is an error in z, not in km/s."
+        )
     reach_index = int(np.searchsorted(REST, min(red_min + 15, REST[-1])))
     shape = wing_shape(np.maximum(rest, red_min - 5)) / wing_shape(REST[reach_index])
 
@@ -136,7 +142,7 @@ def prepare_sightline(
         z=z,
         level=level,
         smoothing=smoothing,
-        z_err_kms=DEFAULT_Z_ERR_KMS if spectrum.z_err is None else C_KMS * spectrum.z_err / (1 + z),
+        z_err_kms=z_err_kms,
         velocity=velocity,
         flux=flux,
         variance=variance * noise_scale**2 + _ZERO_LEVEL_ERROR**2,

@@ -11,7 +11,7 @@ import numpy as np
 from lyacast.arrays import Floats
 from lyacast.errors import InputError
 from lyacast.estimate import Estimate
-from lyacast.inference.chains import sample
+from lyacast.inference.chains import sample, seeded
 from lyacast.inference.dla_result import DampedAbsorber
 from lyacast.inference.dla_search import Candidate, DlaSearch
 from lyacast.inference.exploration import explore
@@ -21,6 +21,7 @@ from lyacast.inference.sightline import STEP_KMS, VELOCITY, Sightline, prepare_s
 from lyacast.inference.transmission_curves import TransmissionCurves, read_transmission_curves
 from lyacast.inference.wing_model import PATCH_LENGTH, PatchyIgm, TabulatedIgm, UniformIgm
 from lyacast.inference.wing_result import X_HI_EDGES, WingFit, ionised_probability
+from lyacast.io.spectra.read import as_spectrum
 from lyacast.physics.constants import LYA_WAVELENGTH
 from lyacast.physics.igm import damping_wing_depth
 from lyacast.quasar.model import DEFAULT_RED_MIN, QuasarModel
@@ -89,6 +90,7 @@ class WingSettings:
 def fit_damping_wing(
     spectrum: Any,
     *,
+    z: float | None = None,
     igm: Any = "uniform",
     zone: tuple[float, float] = DEFAULT_ZONE,
     z_end: float | None = None,
@@ -102,6 +104,7 @@ def fit_damping_wing(
     Args:
         spectrum: a Spectrum with a redshift, a specutils spectrum or a file's path. Its `z_err` is
             marginalised over, and taken as 600 km/s if unknown.
+        z: the quasar's redshift, in place of the spectrum's own.
         igm: "uniform", "patchy", or a table of transmission curves or its path.
         zone: bounds of the log-uniform prior on the radius of the quasar's ionised zone, in proper Mpc.
         z_end: where the neutral gas ends; by default 6, or 1 below the quasar if that is lower.
@@ -111,7 +114,8 @@ def fit_damping_wing(
         seed: of the random draws.
     """
     settings = WingSettings.checked(igm, zone, z_end, velocity)
-    model, rng = load_model(model), np.random.default_rng(seed)
+    model, rng = load_model(model), seeded(seed)
+    spectrum = as_spectrum(spectrum, z=z)
     sightline = prepare_sightline(spectrum, far_wing, model=model, red_min=red_min)
     gas, assumptions = settings.model_for(sightline)
     joint = Joint(sightline)
