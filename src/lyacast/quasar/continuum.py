@@ -145,7 +145,8 @@ def _fit_rejecting(grid: Floats, flux: Floats, error: Floats) -> tuple[Floats, B
 
 def _lya_shape(grid: Floats, flux: Floats) -> Floats:
     """1 plus a typical Lyα profile, as high as the line's red half is in `flux`."""
-    profile = sum(share / (1 + ((grid - LYA_WAVELENGTH) / width) ** 2) for width, share in _LYA_PROFILE)
+    widths, shares = np.array(_LYA_PROFILE).T
+    profile = 1 / (1 + ((grid[:, None] - LYA_WAVELENGTH) / widths) ** 2) @ shares
     peak, beyond = (grid > LYA_WAVELENGTH) & (grid < 1223), (grid > 1270) & (grid < 1295)
     if not (peak.any() and beyond.any()):
         return np.ones(grid.size)

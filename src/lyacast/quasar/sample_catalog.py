@@ -10,10 +10,8 @@ from lyacast.io.spectra.catalog import Columns
 Position = tuple[float, float]  # RA and Dec in degrees
 
 # A number above this in the column flags its row. The names are those of the SDSS and DESI catalogues.
-_FLAG_LIMITS = {
-    **dict.fromkeys(("flag", "flags", "bal", "bal_flag", "bal_flag_vi", "bi_civ", "zwarn", "zwarning"), 0.0),
-    "bal_prob": 0.5,
-}
+BAL_ABOVE = {"bal_prob": 0.5, "bi_civ": 0.0, "bal_flag_vi": 0.0, "bal_flag": 0.0, "bal": 0.0}
+_FLAG_ABOVE = BAL_ABOVE | dict.fromkeys(("flag", "flags", "zwarn", "zwarning"), 0.0)
 _NO_FLAG = ("", "-", "--", "nan", "none", "false", "f", "no", "n", "ok", "good")
 _QUASAR_COLUMNS = ("thing_id", "sdss_name", "targetid", "object", "quasar", "qso", "name")
 _NO_LABEL = ("", "0", "-1", "--", "nan")
@@ -24,7 +22,11 @@ class SampleCatalog:
 
     def __init__(self, path: str | Path) -> None:
         columns = Columns(Path(path))
-        self._flags = {name: _flagged(columns, name) for name in _FLAG_LIMITS if name in columns.names}
+        self._flags = {
+            name: _flagged(columns, name, _FLAG_ABOVE[key])
+            for name in columns.names
+            if (key := name.replace(" ", "_")) in _FLAG_ABOVE
+        }
         label = columns.first(_QUASAR_COLUMNS)
         self._labels = columns[label] if label else None
         ra = columns.first(("ra", "target_ra", "plug_ra", "raj2000", "radeg"))
@@ -48,10 +50,10 @@ class SampleCatalog:
         return (ra, dec) if 0 <= ra <= 360 and abs(dec) <= 90 and (ra or dec) else None
 
 
-def _flagged(columns: Columns, name: str) -> Bools:
+def _flagged(columns: Columns, name: str, above: float) -> Bools:
     numbers, cells = columns.numbers(name), columns[name]
-    flagged = numbers > _FLAG_LIMITS[name]
+    flagged = numbers > above
     if cells.dtype.kind in "USO":
         words = np.strings.lower(np.strings.strip(cells.astype(str)))
         flagged |= np.isnan(numbers) & ~np.isin(words, _NO_FLAG)
-    return flagged.reshape(len(flagged), -1).max(axis=1)
+    return flagged.max(axis=tuple(range(1, flagged.ndim)))

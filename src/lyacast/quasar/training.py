@@ -11,8 +11,10 @@ from typing import TYPE_CHECKING, Any
 from lyacast.errors import InputError
 from lyacast.io.spectra.options import SpectrumOptions
 from lyacast.provenance import provenance
+from lyacast.quasar.default import DefaultModel
 from lyacast.quasar.default_training import train_default
 from lyacast.quasar.evaluation import Evaluation, evaluate_predictions, predict_each
+from lyacast.quasar.network import NetworkModel
 from lyacast.quasar.network_training import (
     EPOCHS,
     PAPER_LAYERS,
@@ -37,9 +39,6 @@ from lyacast.spectrum import Spectrum
 
 if TYPE_CHECKING:
     from astropy.table import Table
-
-    from lyacast.quasar.default import DefaultModel
-    from lyacast.quasar.network import NetworkModel
 
 KINDS = ("default", "network")
 
@@ -78,7 +77,7 @@ class Training(Result):
             )
             if (count := len(self.splits["validation"])) < _FIRM_BAND:
                 lines.append(
-                    f"Its band rests on only {count} spectra, so its width is uncertain by {count**-0.5:.0%} or more."
+                    f"Its band rests on {count} spectra, so its width is only known to {count**-0.5:.0%}."
                 )
         return "\n".join([*lines, "", "On the test split:", self.test.summary()])
 
@@ -178,7 +177,8 @@ def record_and_test(
         "trained_positions": [list(member.position) for member in seen if member.position],
         "training": provenance(seed=seed, **settings),
     }
-    model = type(model).from_file(replace(model.file, metadata={**model.file.metadata, **record}))
+    file = replace(model.file, metadata={**model.file.metadata, **record})
+    model = NetworkModel.from_file(file) if isinstance(model, NetworkModel) else DefaultModel(file)
     meta = provenance(model=model.name, checksum=model.checksum, seed=seed, **settings)
     predictions = predict_each(splits.test.stream("Testing", progress), model)
     test = evaluate_predictions(predictions, meta=meta, seed=seed)
