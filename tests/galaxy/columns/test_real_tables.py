@@ -104,3 +104,12 @@ def test_limits(reference, name, limits):
     assert np.sum(galaxies.upper_limits.get("ew_lya", 0)) == limits
     assert (galaxies.values["ew_lya"] < 0).any() == (name == "erb2014.dat")
     assert (galaxies.values["m_uv"] < -17).all()
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_a_saved_mapping_reads_the_same(reference, tmp_path, name):
+    mapping = documented(reference, name).mapping
+    mapping.save(tmp_path / "mapping.toml")
+    assert str(read_galaxies(reference / "galaxies" / name, tmp_path / "mapping.toml").mapping) == str(
+        mapping
+    )

@@ -34,8 +34,14 @@ class Cells:
 
 
 def is_sentinel(values: Floats) -> Bools:
-    """Whether each is 99, 999 or the like, also after rounding to single precision."""
-    return np.isin(values.astype(np.float32), SENTINELS.astype(np.float32))
+    """Whether each is 99, 999 or the like."""
+    return _is_among(values, SENTINELS)
+
+
+def _is_among(values: Floats, markers: Any) -> Bools:
+    """A marker may have been through single precision."""
+    with np.errstate(over="ignore"):
+        return np.isin(values, [*markers, *np.array(list(markers), np.float32)])
 
 
 def read_cells(column: Any, nulls: Collection[float] = ()) -> Cells:
@@ -49,7 +55,7 @@ def read_cells(column: Any, nulls: Collection[float] = ()) -> Cells:
     if null.any():
         null[null] = is_sentinel(-values[null])
     if nulls:
-        null |= np.isin(values.astype(np.float32), np.array(list(nulls), np.float32))
+        null |= _is_among(values, nulls)
     return Cells(np.where(null, np.nan, values), cells.marks, cells.errors) if null.any() else cells
 
 

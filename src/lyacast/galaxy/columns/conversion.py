@@ -115,6 +115,8 @@ class Rows:
         found = found if marked is None else found | marked
         if term.limit_values:
             limits = self.cells(term.limit_values).values
+            if self.table[term.limit_values].dtype.kind == "U":  # flags, after a start that was all blank
+                found = found | (read_flags(self.table[term.limit_values])[0] & np.isnan(limits))
             listed = ~np.isnan(limits) & (found | np.isnan(raw))
             raw, found = np.where(listed, limits, raw), found | listed
         return raw, found & ~np.isnan(raw)

@@ -230,6 +230,7 @@ def _unused_options(options: ColumnOptions, sources: dict[str, Source]) -> list[
             variables = _GROUPS.get(key, (re.sub("_(err|limit)$", "", key),))
             if not any(name in sources or name in options.columns for name in variables):
                 problems.append(
-                    f"--{option} {key}=… has no column to apply to. Name one with --column {variables[0]}=COLUMN."
+                    f"--{option} {key}=… has no column to apply to. "
+                    f"Name one with --column {variables[0]}=COLUMN."
                 )
     return problems

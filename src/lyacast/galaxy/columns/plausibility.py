@@ -9,19 +9,16 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from shlex import quote
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from lyacast.arrays import Floats
 from lyacast.errors import InputError
-from lyacast.galaxy import derived
-from lyacast.galaxy.columns.cells import is_sentinel, words
+from lyacast.galaxy.columns.cells import is_sentinel
+from lyacast.galaxy.columns.consistency import compare_columns, continuum, finite, option, unmarked_limits
 from lyacast.galaxy.columns.conversion import Rows
 from lyacast.galaxy.columns.mapping import ColumnMapping, Term
 from lyacast.galaxy.columns.meaning import LINES, read_meaning
-from lyacast.galaxy.columns.spellings import ANY_LIMIT, normalise
 from lyacast.galaxy.variables import NEBULAR_LINES, VARIABLES
 from lyacast.io.tables.read import HEAD_ROWS
 
@@ -29,6 +26,7 @@ if TYPE_CHECKING:
     from astropy.table import Table
 
 ENOUGH_VALUES = 50
+_SFR_PER_FUV = 6e-41  # M☉/yr per erg/s/Å, roughly, and with no dust: a floor on the SFR
 _OTHER_UNITS = {
     "m_uv": ("unsigned", "apparent"),
     "lum_fuv": ("erg/s/Hz", "log erg/s/Hz", "erg/s", "log erg/s", "erg/s/cm2/Angstrom", "1e40"),
@@ -69,11 +67,14 @@ class Plausibility:
                         self._waiting[variable, term] = []
                     else:
                         self.problems += _column_problems(variable, term, rows)
-                if source.constant is not None and not _within(source.constant, VARIABLES[variable].possible):
+                if (
+                    source.constant is not None
+                    and np.clip(source.constant, *VARIABLES[variable].possible) != source.constant
+                ):
                     self.problems.append(f"{source.constant:g} cannot be the {VARIABLES[variable].label}.")
-            self.problems = _lines_together(self.problems) + list(_unmarked_limits(rows))
+            self.problems = _lines_together(self.problems) + list(unmarked_limits(rows))
             if not self.problems:
-                self._compare_columns(rows)
+                self.problems, self.notes = compare_columns(rows)
 
     def watch(self, table: Table, *, last: bool) -> None:
         """Go on with the columns that had too few values at first."""
@@ -88,62 +89,14 @@ class Plausibility:
                 with np.errstate(all="ignore"):
                     stop_for(_column_problems(variable, term, Rows(vstack(held), self._mapping)))
 
-    def _compare_columns(self, rows: Rows) -> None:
-        sources = self._mapping.sources
-        value = {
-            name: rows.measure(name).value for name in (*LINES, "sfr", "ebv", "lum_fuv", "m_uv", "ew_lya")
-        }
-        continuum = np.where(
-            np.isnan(value["lum_fuv"]), derived.fuv_from_m_uv(value["m_uv"]), value["lum_fuv"]
-        )
-        for name in LINES:
-            widths = _finite(value[name] / continuum)
-            if widths.size >= 5 and not 1e-3 < np.median(np.abs(widths)) < 2e4:
-                self.problems.append(
-                    f"{sources[name].option()!r} is {np.median(widths):.2g} Å times the UV continuum, which no "
-                    f"galaxy's line is. Check its unit, --unit {name}=UNIT, and that of the continuum."
-                )
-        excess = _finite(value["lum_lya"] / (value["ew_lya"] * continuum))
-        if (
-            excess.size >= 5
-            and not 1 / 7 < np.median(excess) < 7
-            and sources["lum_lya"].option() != "lum_lya"
-        ):
-            self.problems.append(
-                f"{sources['lum_lya'].option()!r} is {np.median(excess):.2g} times what the EW and the UV continuum "
-                "give. Check --unit lum_lya=UNIT, or leave one out with --column lum_lya=none."
-            )
-        lines = [term for name in NEBULAR_LINES if name in sources for term in sources[name].terms]
-        if self._mapping.options.dust_corrected is not None or any(term.corrected for term in lines):
-            return
-        if sign := _sign_of_dust_correction(value):
-            text = f"The lines look corrected for dust: {sign}."
-            # Under our own names they are uncorrected by definition, and a model may well have no dust.
-            if all(term.column in NEBULAR_LINES for term in lines):
-                self.notes.append(f"{text} If they are, say --dust-corrected.")
-            else:
-                self.problems.append(f"{text} Say --dust-corrected or --not-dust-corrected.")
-
-
-def _finite(values: Floats) -> Floats:
-    return values[np.isfinite(values)]
-
-
-def _within(value: float, bounds: tuple[float, float]) -> bool:
-    return bounds[0] <= value <= bounds[1]
-
 
 def _filled(rows: Rows, term: Term) -> np.ndarray:
     cells = rows.cells(term.column)
     return np.flatnonzero((np.abs(cells.values) > 0) | cells.marks.get("?", False))
 
 
-def _option(name: str, key: str, value: str) -> str:
-    return f"--{name} {quote(f'{key}={value}')}"
-
-
 def _column_problems(variable: str, term: Term, rows: Rows) -> list[str]:
-    cells, leave_out = rows.cells(term.column), _option("column", variable, "none")
+    cells, leave_out = rows.cells(term.column), option("column", variable, "none")
     unreadable = cells.marks.get("?", np.zeros(0, bool))
     if unreadable.sum() > np.isfinite(cells.values).sum():
         example = str(rows.table[term.column][unreadable][0])[:40]
@@ -158,16 +111,21 @@ def _column_problems(variable: str, term: Term, rows: Rows) -> list[str]:
         return [f"{term.column!r} has no errors to mark its limits. Give --column {variable}_err=COLUMN."]
     label = VARIABLES[variable].label
     if not _fits(variable, term, rows):
-        middle = np.median(_finite(cells.values))
         unit = term.meaning.text or VARIABLES[variable].unit
         return [
-            f"{term.column!r} has values near {middle:.3g}, which cannot be the {label}{f' in {unit}' * bool(unit)}. "
-            f"Give the unit that its source states, such as {_suggestion(variable, term, rows)}, or leave it out with {leave_out}."
+            f"{term.column!r} has values near {np.nanmedian(cells.values):.3g}, which cannot be the {label}"
+            f"{f' in {unit}' if unit else ''}. Give the unit that its source states, such as "
+            f"{_suggestion(variable, term, rows)}, or leave it out with {leave_out}."
         ]
-    if _may_be_logarithm(variable, term, _finite(cells.values)):
+    if _may_be_logarithm(variable, term, rows):
         return [
-            f"{term.column!r} runs from {np.nanmin(cells.values):.2g} to {np.nanmax(cells.values):.2g}, so it may be "
-            f"the logarithm of {label}. Say --unit {variable}=log or --unit {variable}=linear."
+            f"{term.column!r} runs from {np.nanmin(cells.values):.2g} to {np.nanmax(cells.values):.2g}, so it "
+            f"may be the logarithm of {label}. Say --unit {variable}=log or --unit {variable}=linear."
+        ]
+    says_unit = term.meaning.text.removeprefix("log") or re.search("(?i)^uv_size$|phys", term.column)
+    if variable == "uv_size" and not says_unit:
+        return [
+            f"{term.column!r} has no unit. Say --unit uv_size=kpc or --unit uv_size=arcsec, or {leave_out}."
         ]
     return list(_error_problems(variable, term, rows))
 
@@ -177,13 +135,10 @@ def _fits(variable: str, term: Term, rows: Rows) -> bool:
     raw, values = rows.cells(term.column).values, rows.read(variable, term).value
     limits = VARIABLES[variable]
     values = values[~np.isnan(values) & (raw != 0) & ~is_sentinel(raw) & ((raw != -1) | (variable != "z"))]
-    # Lyα in absorption and noise are negative, but a column of negative numbers alone is a logarithm.
-    if (limits.positive or variable == "lum_lya") and (values > 0).any():
-        values = values[values > 0]
-    elif variable == "lum_lya" and np.nanmax(np.abs(raw), initial=0) > 1e30 or term.meaning.stated:
-        values = np.abs(values) if variable == "lum_lya" else values
-    elif limits.positive and values.size == 1 and len(rows.table) > 1:
-        return True
+    if variable == "lum_lya":  # absorption is negative
+        values = np.abs(values)
+    elif limits.positive and ((values > 0).any() or values.size == 1 < len(rows.table)):
+        values = values[values > 0]  # the others are bad cells, unless the whole column is a logarithm
     low, high = limits.possible if term.meaning.stated else limits.typical
     low = max(low, 1e25) if variable == "lum_lya" else low
     inside = (values >= low) & (values <= high)
@@ -199,7 +154,7 @@ def _suggestion(variable: str, term: Term, rows: Rows) -> str:
         if _fits(variable, replace(term, meaning=replace(meaning, stated=False)), rows):
             fitting.append(unit)
     fitting = ["log"] if "log" in fitting else fitting
-    return " or ".join(_option("unit", variable, unit) for unit in fitting[:2] or ["UNIT"])
+    return " or ".join(option("unit", variable, unit) for unit in fitting[:2] or ["UNIT"])
 
 
 def _lines_together(problems: list[str]) -> list[str]:
@@ -217,13 +172,19 @@ def _lines_together(problems: list[str]) -> list[str]:
     ]
 
 
-def _may_be_logarithm(variable: str, term: Term, raw: Floats) -> bool:
+def _may_be_logarithm(variable: str, term: Term, rows: Rows) -> bool:
     """For quantities of order one, whose logarithms are plausible values too."""
+    raw = finite(rows.cells(term.column).values)
     if variable not in ("o32", "sfr", "uv_size") or term.meaning.log or term.meaning.stated or not raw.size:
         return False
-    small = np.percentile(np.abs(raw), 90) < (3 if variable == "sfr" else 2)
-    negatives = np.unique(raw[raw < 0]).size
-    return small and ((negatives >= max(3, raw.size / 20)) or (variable == "o32" and term.column != "o32"))
+    if np.percentile(np.abs(raw), 90) >= (3 if variable == "sfr" else 2):
+        return False
+    if np.unique(raw[raw < 0]).size >= max(3, raw.size / 20):
+        return True
+    if variable == "sfr" and term.column != variable:
+        share = finite(rows.cells(term.column).values / (_SFR_PER_FUV * continuum(rows)))
+        return share.size >= 5 and np.median(share) < 0.25
+    return variable == "o32" and term.column != variable
 
 
 def _error_problems(variable: str, term: Term, rows: Rows) -> Iterator[str]:
@@ -237,59 +198,11 @@ def _error_problems(variable: str, term: Term, rows: Rows) -> Iterator[str]:
     if term.meaning.log and np.median(np.abs(errors[known])) > 3:
         yield (
             f"The errors {column!r} are near {np.median(errors[known]):.3g}, too large for dex. Say "
-            f"--unit {variable}_err=log if they are logarithms of linear errors, or --unit {variable}_err=linear."
+            f"--unit {variable}_err=log if they are logarithms of linear errors, "
+            f"or --unit {variable}_err=linear."
         )
     elif negative.size > 1 and np.ptp(negative) == 0 and not term.limit_rule:
         yield (
             f"The errors {column!r} are {negative[0]:g} in several rows. If that marks upper limits, say "
             f"--limit {variable}=negative-error; if a missing error, --limit {variable}=none."
         )
-
-
-def _unmarked_limits(rows: Rows) -> Iterator[str]:
-    """Signs that some of the observed Lyα values are limits, which would otherwise pass for detections."""
-    sources, table = rows.mapping.sources, rows.table
-    terms = {name: term for name in ("lum_lya", "ew_lya") if name in sources for term in sources[name].terms}
-    for variable, term in terms.items():
-        cells = rows.cells(term.column)
-        if term.limit_rule or term.limit_values == term.column or "<" in cells.marks:
-            continue
-        otherwise = "If there are no limits, say --limit lya=none."
-        negative = cells.values < 0
-        for column in filter(None, [term.limit_values, *term.errors]):
-            if (
-                negative.sum() > 1
-                and np.mean(rows.cells(column).values[negative] == -cells.values[negative]) > 0.8
-            ):
-                yield (
-                    f"Negative values of {term.column!r} equal {column!r}, so they look like upper limits. "
-                    f"If so, say --limit {variable}=negative. {otherwise}"
-                )
-        for column in (name for name in rows.mapping.unused if table[name].ndim == 1):
-            marks = []
-            if table[column].dtype.kind == "U":
-                pattern = r"(?i)(non?|un|not)[ _-]?detect\w*|upper[ _-]?lim\w*"
-                marks = [cell for cell in np.unique(table[column]).tolist() if re.fullmatch(pattern, cell)]
-            if re.fullmatch(ANY_LIMIT, key := normalise(column)) and not marks:
-                is_detection = key.removeprefix("is").startswith("detect")
-                off = [
-                    cell
-                    for cell in np.unique(words(table[column])).tolist()
-                    if re.match("[0fn]($|[^a]|al)", cell)
-                ]
-                marks = off if is_detection else [""]
-            if marks:
-                rule = f"{column}={marks[0]}" if marks[0] else column
-                yield f"{column!r} seems to mark upper limits. If of Lyα, say {_option('limit', 'lya', rule)}. {otherwise}"
-
-
-def _sign_of_dust_correction(value: dict[str, Floats]) -> str | None:
-    ratio = _finite(value["lum_halpha"] / value["lum_hbeta"])
-    if ratio.size >= 5 and np.mean((ratio > 2.7) & (ratio < 3.0)) >= 0.9:
-        return f"Hα/Hβ is {np.median(ratio):.2f} in nearly every row"
-    for line in ("lum_halpha", "lum_hbeta"):
-        excess = np.log10(value["sfr"] / value[line])
-        known = np.isfinite(excess + value["ebv"])
-        if known.sum() >= 5 and np.std(value["ebv"][known]) > 0.03 and np.std(excess[known]) < 0.015:
-            return f"the SFR is proportional to {VARIABLES[line].label} whatever the E(B−V)"
-    return None

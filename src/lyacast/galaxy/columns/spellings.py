@@ -34,7 +34,7 @@ SPELLINGS: dict[str, list[tuple[str, str]]] = {
     ],
     "distance": [("dl(um)?|lum(inosity)?dist(ance)?", "")],
     "lum_fuv": [(f"{_LUMINOSITY}(lambda)?{_UV}|{_UV}{_LUMINOSITY}", ""), (f"lnu{_UV}", "erg/s/Hz")],
-    **{f"lum_{band}": [(f"lum(inosity)?{band}|l{band}band|{band}lum", "")] for band in "ubi"},
+    **{f"lum_{band}": [(f"lum(inosity)?{band}|l{band}(band)?|{band}lum", "")] for band in "ubi"},
     "m_uv": [(f"(abs)?m(ag)?(ab|abs)?{_UV}(ab|abs|obs)?", "")],
     "beta": [(f"(beta|slope){_UV}?(obs)?|uv(beta|slope)(beta)?|betaslope", "")],
     **{

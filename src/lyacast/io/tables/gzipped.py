@@ -31,8 +31,8 @@ def _unzip(path: Path, *version: int) -> TemporaryDirectory[str]:
             if out.tell() > min(MAX_DECOMPRESSED_BYTES, _FREE_BYTES + _MAX_EXPANSION * packed.tell()):
                 folder.cleanup()
                 raise InputError(
-                    f"it unpacks to over {_MAX_EXPANSION} times its size or {MAX_DECOMPRESSED_BYTES // 2**30} GiB, "
-                    "which is the limit; if that is as meant, gunzip it first"
+                    f"it unpacks to over {_MAX_EXPANSION} times its size or the limit of "
+                    f"{MAX_DECOMPRESSED_BYTES // 2**30} GiB; if that is as meant, gunzip it first"
                 )
     return folder
 

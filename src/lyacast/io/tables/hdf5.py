@@ -9,7 +9,7 @@ from typing import Any
 import h5py
 import numpy as np
 
-from lyacast.io.tables.astropy_header import header_lines, read_units
+from lyacast.io.tables.astropy_header import header_lines, read_units, with_masks
 from lyacast.io.tables.columns import Columns, Stored, Units, choose_part, plain, spans, to_json, with_blanks
 from lyacast.io.tables.spool import spooled
 
@@ -36,18 +36,14 @@ def open_hdf5(path: Path, part: str | None = None) -> Stored:
                 count, min(rows, 2**25 // node.dtype.itemsize + 1) if compound else rows
             ):
                 # Whole records come several times as fast as chosen fields.
-                records = node[start:stop] if compound else None
+                cells = node[start:stop] if compound else {name: node[name][start:stop] for name in wanted}
+                block = {name: plain(cells[name]) for name in wanted}
+                yield block | {
+                    name: with_blanks(block[name], block[name] == nulls[name])
+                    for name in block.keys() & nulls
+                }
 
-                def column(name: str, records: Any = records, span: slice = slice(start, stop)) -> np.ndarray:
-                    values = plain(node[name][span] if records is None else records[name])
-                    if f"{name}.mask" in names:
-                        return with_blanks(values, column(f"{name}.mask"))
-                    return with_blanks(values, values == nulls[name]) if name in nulls else values
-
-                yield {name: column(name) for name in wanted}
-
-    shown = [name for name in names if not (name.endswith(".mask") and name[:-5] in names)]
-    return Stored(shown, blocks, count, units, meta)
+    return with_masks(Stored(names, blocks, count, units, meta))
 
 
 def _find_tables(file: h5py.File) -> dict[str, list[str]]:

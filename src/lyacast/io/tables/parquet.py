@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 
 from lyacast.errors import InputError
 from lyacast.io.tables.arrow import to_arrow_table, to_numpy
-from lyacast.io.tables.astropy_header import header_lines, read_units
+from lyacast.io.tables.astropy_header import header_lines, read_units, with_masks
 from lyacast.io.tables.columns import Columns, Stored, Units, plain, rechunk, to_json
 
 _ROW_GROUP = 100_000
@@ -65,7 +65,7 @@ def open_parquet(path: Path, part: str | None = None) -> Stored:
     notes = schema.metadata or {}
     units = read_units(notes[b"table_meta_yaml"].decode().splitlines()) if b"table_meta_yaml" in notes else {}
     names = [name for name in schema.names if not name.startswith("__")]  # pandas' and Dask's row numbers
-    return Stored([*names, *keys], blocks, count, units, json.loads(notes.get(b"lyacast", "{}")))
+    return with_masks(Stored([*names, *keys], blocks, count, units, json.loads(notes.get(b"lyacast", "{}"))))
 
 
 def _partition_keys(folder: Path, files: list[Path]) -> Columns:

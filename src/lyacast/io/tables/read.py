@@ -33,7 +33,7 @@ HEAD_ROWS = 1000
 
 # A file's first bytes pick its reader, as "module:function" in this package. Any other file is plain text.
 READERS = {
-    rb"SIMPLE  =": "fits_reader:open_fits",
+    rb"SIMPLE  =[^\n]{160}": "fits_reader:open_fits",
     rb"PAR1": "parquet:open_parquet",
     rb"\x89HDF": "hdf5:open_hdf5",
     rb"# %ECSV": "described:open_ecsv",
@@ -53,7 +53,12 @@ def read_table(source: Any) -> Table:
     """The whole table."""
     with _reading(source):
         stored = _open(source)
-        return _as_table(concatenate(list(stored.blocks(stored.names, 2**62))), stored)
+        table = _as_table(concatenate(list(stored.blocks(stored.names, 2**62))), stored)
+    for name in getattr(source, "colnames", ()):
+        if not isinstance(source[name], np.ndarray):  # coordinates and times
+            table[name] = source[name]
+        table[name].info.description = source[name].info.description
+    return table
 
 
 def iter_table(

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from lyacast.io.tables.columns import Columns, encode, row_count
+from lyacast.io.tables.columns import Columns, encode, row_count, with_blanks
 
 
 @dataclass(frozen=True)
@@ -40,8 +40,9 @@ class Records:
 def spooled(chunks: Iterator[Columns], folder: Path) -> Iterator[Records]:
     """Go through the chunks once, keeping all but the last in a nameless scratch file in `folder`."""
     kinds: dict[str, np.dtype] = {}
-    with_blanks: set[str] = set()
-    count, stored, last = 0, 0, {}
+    blanked: set[str] = set()
+    last: Columns = {}
+    count = stored = 0
     with tempfile.TemporaryFile(dir=folder) as scratch:
         for chunk in chunks:
             if last:
@@ -53,17 +54,15 @@ def spooled(chunks: Iterator[Columns], folder: Path) -> Iterator[Records]:
                 name: encode(values) if values.dtype.kind == "U" else values for name, values in chunk.items()
             }
             kinds = {name: np.promote_types(kinds.get(name, v.dtype), v.dtype) for name, v in last.items()}
-            with_blanks |= {name for name, values in last.items() if np.ma.is_masked(values)}
+            blanked |= {name for name, values in last.items() if np.ma.is_masked(values)}
             count += row_count(last)
         # A blank needs a value that no row has, which a short integer or a boolean may not leave.
-        kinds |= {name: np.dtype("i8") for name in with_blanks if kinds[name].itemsize < 4}
-        nulls = {
-            name: _null(kinds[name]) for name in kinds if name in with_blanks and kinds[name].kind in "iu"
-        }
+        kinds |= {name: np.dtype("i8") for name in blanked if kinds[name].itemsize < 4}
+        nulls = {name: _null(kinds[name]) for name in kinds if name in blanked and kinds[name].kind in "iu"}
         scratch.seek(0)
 
         def load() -> Columns:
-            return {name: np.ma.array(np.load(scratch), mask=np.load(scratch)) for name in kinds}
+            return {name: with_blanks(np.load(scratch), np.load(scratch)) for name in kinds}
 
         def filled(block: Columns) -> Columns:
             return {

@@ -6,6 +6,7 @@ where a chunk ends. A file of several blocks is therefore parsed twice.
 
 import csv
 import io
+import re
 from collections.abc import Iterator, Sequence
 from enum import IntEnum
 from itertools import chain, islice
@@ -114,7 +115,11 @@ def _parse_regular(block: str, layout: Layout, types: dict[str, pa.DataType]) ->
     """The fast way, for a block with neither comments, empty rows nor rows of another length."""
     separator = layout.separator
     empty_row = "\n" + separator * (len(layout.names) - 1) + "\n"
-    if "#" in block or "%" in block or (separator != " " and empty_row in f"\n{block}\n"):
+    if ("#" in block or "%" in block) and re.search(r"(?m)^\s*[#%]" if separator != " " else "[#%]", block):
+        return None
+    if separator != " " and (
+        empty_row in block or block.startswith(empty_row[1:]) or block.endswith(empty_row[:-1])
+    ):
         return None
     if '"' in block and (separator == " " or f'{separator} "' in block):
         return None
@@ -140,8 +145,10 @@ def _parse_irregular(block: str, layout: Layout, names: list[str]) -> pa.Table:
         rows = [split(line, " ") for line in lines]
     else:
         rows = list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
-    # A row of bare separators is a spreadsheet's empty line.
-    rows = [row[:width] if not any(row[width:]) else row for row in rows if "".join(row).strip()]
+    # A row of bare separators is a spreadsheet's empty line, unless rows have only their place to go by.
+    by_place = not any(map(is_id_name, layout.names))
+    rows = [row for row in rows if "".join(row).strip() or (by_place and len(row) == width > 1)]
+    rows = [row if any(row[width:]) else row[:width] for row in rows]
     odd = [row for row in rows if len(row) != width]
     if odd and odd[-1] is rows[-1] and len(odd[-1]) < width and not block.endswith("\n"):
         raise InputError(f"its last row has {len(odd[-1])} of {width} cells, so the file looks truncated")

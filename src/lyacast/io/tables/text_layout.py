@@ -149,7 +149,7 @@ def _find_header(
 
     start = next((place for place, row in rows.items() if is_data(row)), max(rows) + 1)
     ragged_end = separator != " " and bool(full) and not any(row[-1] for row in full)
-    headers = {}
+    headers: dict[int, list[str]] = {}
     for place in (place for place in rows if place < start and not _RULE.fullmatch(lines[place])):
         cells = _header_cells(lines[place], separator, width)
         if cells is None and ragged_end:
@@ -157,12 +157,17 @@ def _find_header(
         if cells and not (headers and (_are_units(cells) or set(cells) & set(NULL_MARKERS[1:]))):
             headers[place] = cells
     if not headers:
+        above = [row for place, row in rows.items() if place < start and not any(map(_is_number, row))]
+        if separator != " " and above and sum(map(bool, above[-1])) > max(width / 2, 1):
+            raise InputError(
+                f"its header has {len(above[-1])} names, but most of its rows have {width} cells"
+            )
         return None, [], start if numeric else min(rows)
-    # A title can have as many words as the table has columns, but hardly as many commas.
-    choices = sorted(headers, reverse=separator == " " and bool(numeric))
-    place = next((place for place in choices if all(headers[place][1:-1]) and headers[place][-1]), choices[0])
-    place = choices[0] if all(headers[choices[0]][1:-1]) and width > 2 else place
-    names, units = headers[place], []
+    # A title can have as many words as the table has columns, but hardly as many cells that are filled.
+    by_words = separator == " " and bool(numeric)
+    place = max(headers) if by_words else max(headers, key=lambda place: (all(headers[place][1:]), -place))
+    names = headers[place]
+    units: list[str] = []
     for below in (below for below in rows if place < below < start):
         if _RULE.fullmatch(lines[below]):
             place = below
