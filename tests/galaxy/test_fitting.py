@@ -195,6 +195,7 @@ def test_other_files_are_refused():
         ({"target": "flux"}, "no target 'flux'"),
         ({"space": "sqrt"}, "no space 'sqrt'"),
         ({"draws": 0}, "draws"),
+        ({"source": lars().table[list(range(42)) * 3], "draws": 10**6}, "Lower --draws"),
     ],
 )
 def test_bad_choices(choices, message):
@@ -224,3 +225,10 @@ def test_lya_under_another_name_cannot_predict():
         fit_relation(table, variables="sfr,EW(LyA)")
     with pytest.raises(InputError, match="mine is the response"):
         fit_relation(table, variables="sfr,mine", columns={"ew_lya": "mine"})
+
+
+def test_default_variables_follow_the_table():
+    table = lars().table
+    assert len(fit_relation(table, columns={"lum_u": "none"}, draws=1).sample.names) == 9
+    few = fit_relation(table["lum_lya", "mass", "sfr", "lum_fuv"], draws=1)
+    assert few.sample.names == ["mass", "sfr", "lum_fuv"]

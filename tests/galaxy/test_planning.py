@@ -56,7 +56,7 @@ def test_a_table_says_what_is_in_hand():
     mine = Table({"m_uv": [-20.0, -19], "beta": [-2.0, -2], "lum_halpha": [1e42, 2e42], "mass": [np.nan] * 2})
     plan = next_measurement(mine)
     assert plan.sample.names == ["m_uv", "lum_halpha"]
-    assert list(plan.unused) == ["beta"]
+    assert list(plan.unused) == ["beta", "mass"]
     offered = {candidate.variable for candidate in plan.candidates}
     assert "mass" in offered
     assert "lum_fuv" not in offered

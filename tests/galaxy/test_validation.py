@@ -4,6 +4,7 @@ from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import LeaveOneOut, RepeatedKFold, cross_val_predict, cross_val_score
 
 from lyacast import InputError
+from lyacast.galaxy.catalog import ColumnOptions
 from lyacast.galaxy.least_squares import gain, leave_one_out
 from lyacast.galaxy.samples import green_peas, lars
 from lyacast.galaxy.scoring import score_relation
@@ -86,3 +87,17 @@ def test_a_table_that_cannot_test():
 def test_impossible_folds(options, message):
     with pytest.raises(InputError, match=message):
         validate_relation(lars().table[:20], **options)
+
+
+def test_column_options_reach_the_right_table():
+    residual = ColumnOptions(units={"f_cov": "residual"})
+    flipped = lars().table
+    flipped["f_cov"] = 1 - flipped["f_cov"]
+    plain = validate_relation(test="green-peas", repeats=1).test
+    assert validate_relation(
+        flipped, test="green-peas", columns=residual, repeats=1
+    ).test.rms == pytest.approx(plain.rms)
+    converted = score_relation("runnholm2020-observable", "green-peas", columns=residual)
+    assert converted.catalog.galaxies.values["f_cov"][0] == pytest.approx(1 - 0.74)
+    with pytest.raises(InputError, match="either table"):
+        validate_relation(test="green-peas", columns=residual)

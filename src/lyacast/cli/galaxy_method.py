@@ -10,10 +10,9 @@ from lyacast.cli.options import output_option, overwrite_option, plot_option, se
 from lyacast.cli.table_options import report_mapping, table_options
 from lyacast.errors import InputError
 from lyacast.galaxy.catalog import Catalog
-from lyacast.galaxy.derived import derivable
 from lyacast.galaxy.relation import Target
 from lyacast.galaxy.samples import SAMPLE_FILES, is_packaged, read_sample
-from lyacast.galaxy.terms import Space, response_name
+from lyacast.galaxy.terms import Space, own_columns, parse_terms
 from lyacast.io.atomic import check_output
 from lyacast.io.tables.read import split_part
 from lyacast.io.tables.write import WRITERS, check_table_output, format_table, write_table
@@ -93,7 +92,7 @@ class Outputs:
 
 
 def _report(table: str, catalog: Catalog) -> None:
-    if not is_packaged(table):
+    if not is_packaged(table) or catalog.mapping.options.settings():
         report_mapping(catalog.mapping)
 
 
@@ -155,6 +154,8 @@ def validate(
     if relation is None:
         result = validate_relation(table, **options)
         _report(table, result.sample.catalog)
+        if result.test:
+            _report(options["test"], result.test.catalog)
         outputs.deliver(result, output)
         return
     _refuse("--relation is already fitted", "variables", "space", "folds", "repeats", "test")
@@ -180,28 +181,34 @@ def rank(table: str, have: Any, output: Path | None, plot: bool, overwrite: bool
     With --have, say which of --variables (by default, all) would cut the cross-validated error most.
     A TABLE without Lyα is taken as what you have, and judged on LARS.
     """
-    from lyacast.galaxy.planning import next_measurement
+    from lyacast.galaxy.planning import is_table, next_measurement
     from lyacast.galaxy.ranking import rank_variables
 
-    outputs = Outputs([output], inputs=[table, have], overwrite=overwrite)
+    outputs = Outputs(
+        [output], inputs=[table, have if have and is_table(have) else None], overwrite=overwrite
+    )
     outputs.plan_figure(plot, output)
-    if have is None and not is_packaged(table):
-        catalog = read_sample(table, options["columns"])
-        if response_name(options["target"]) not in derivable(catalog.galaxies.values):
-            _report(table, catalog)
-            click.echo(
-                f"{table} has no {response_name(options['target'])}, so it cannot be ranked.", err=True
-            )
-            click.echo("Judging on LARS which measurement would add most to its columns.", err=True)
-            table, have = "lars", catalog
-    result: Any
+    if have is None and not _has_response(table, options):
+        click.echo(f"{table} has no Lyα to rank by. Judging on LARS what would add most to it.", err=True)
+        table, have = "lars", table
     if have is None:
-        result = rank_variables(table, **options)
-    else:
-        del options["draws"], options["seed"]
-        result = next_measurement(have, table, **options)
-    _report(table, result.sample.catalog)
-    outputs.deliver(result, output)
+        ranking = rank_variables(table, **options)
+        _report(table, ranking.sample.catalog)
+        outputs.deliver(ranking, output)
+        return
+    del options["draws"], options["seed"]
+    plan = next_measurement(have, table, **options)
+    if is_table(have) and not is_packaged(have):
+        report_mapping(read_sample(have, options["columns"]).mapping)
+    _report(table, plan.sample.catalog)
+    outputs.deliver(plan, output)
+
+
+def _has_response(table: str, options: dict[str, Any]) -> bool:
+    own = own_columns(parse_terms(options["variables"] or (), options["target"], "log"))
+    given = read_sample(table, options["columns"], extra=own).galaxies.values
+    # LARS has no velocities, so it could not stand in.
+    return options["target"] == "v_red" or any(name in given for name in ("lum_lya", "ew_lya", "fesc_lya"))
 
 
 @click.command()

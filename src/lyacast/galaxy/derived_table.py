@@ -79,7 +79,7 @@ class DerivedQuantities(Result):
         filled, heading = self.filled, f"{self.galaxies.size:,} galaxies of {self.source}"
         if not filled:
             return f"{heading}: no further quantity follows from their columns."
-        columns = {
+        columns: dict[str, Any] = {
             "derived": list(filled),
             "galaxies": list(filled.values()),
             "median": [f"{np.nanmedian(self.galaxies.values[name]):.4g}" for name in filled],

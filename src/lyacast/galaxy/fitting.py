@@ -135,6 +135,7 @@ def fit_relation(
     `choices` are `variables`, `target`, `space`, `min_snr`, `min_ew` and `columns`: see `Choices`.
     """
     sample = check_fit(gather_sample(source, **choices))
+    draws = sample.useful_draws(draws)
     coefficients, predictions = [], []
     for data in sample.resampled(draws, seed):
         intercepts, slopes = least_squares.solve(data)

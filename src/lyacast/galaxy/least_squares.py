@@ -32,8 +32,11 @@ def standardised(data: Floats) -> Floats:
 
 
 def correlations(data: Floats) -> Floats:
-    unit = standardised(data)
-    return unit.mT @ unit
+    """Between columns, none of which may be constant."""
+    centred = data - data.mean(axis=-2, keepdims=True)
+    products = centred.mT @ centred
+    lengths = np.sqrt(np.diagonal(products, axis1=-2, axis2=-1))
+    return products / lengths[..., :, None] / lengths[..., None, :]
 
 
 def solve(data: Floats) -> tuple[Floats, Floats]:

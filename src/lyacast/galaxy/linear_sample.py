@@ -124,13 +124,22 @@ class Sample:
     def with_unit(self, residual: float) -> str:
         return f"{residual:.3f} dex" if self.unit == "dex" else f"{residual:.3g} {self.unit}".strip()
 
+    def useful_draws(self, draws: int) -> int:
+        """How many of the `draws` asked for to make: without errors they would all be the same."""
+        check_size(draws, MAX_DRAWS, "draws")
+        if not self.errors.any():
+            return 1
+        if draws > (most := max(MAX_RESAMPLED_ROWS // len(self.rows), 1)):
+            raise InputError(
+                f"{len(self.rows):,} galaxies can be resampled at most {most:,} times. Lower --draws."
+            )
+        return draws
+
     def resampled(self, draws: int, seed: int) -> Iterator[Floats]:
         """Batches of `data` redrawn from independent Gaussian errors, shape (batch, galaxies, terms + 1).
 
         A draw that a logarithm could not take is drawn again, which truncates its Gaussian at zero.
         """
-        check_size(draws, MAX_DRAWS, "draws")
-        check_size(draws * len(self.rows), MAX_RESAMPLED_ROWS, "resampled galaxies (draws × galaxies)")
         terms, generator = (*self.terms, self.cuts.response), np.random.default_rng(seed)
         logged = np.array([term.log for term in terms])
         step = max(1, _CELLS_AT_ONCE // self.values.size)
@@ -192,7 +201,7 @@ def check_fit(sample: Sample) -> Sample:
     check_size(count, MAX_VARIABLES, "variables")
     if not sample.is_large_enough:
         raise InputError(
-            f"Too few galaxies for {count} variables: fitting and cross-validating them takes at least "
+            f"Too few galaxies for {count} variable{'s' * (count > 1)}: a fit and its test take at least "
             f"{count + 3}, and there are {sample.describe()}. Use fewer variables or more galaxies."
         )
     for name, spread in zip([*names, sample.cuts.response.name], np.ptp(sample.data, axis=0), strict=True):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
@@ -16,7 +15,7 @@ from lyacast.galaxy.derived import derivable
 from lyacast.galaxy.least_squares import rms
 from lyacast.galaxy.linear_sample import Choices, Sample, check_fit, gather_sample
 from lyacast.galaxy.reports import aligned
-from lyacast.galaxy.samples import is_packaged, read_sample
+from lyacast.galaxy.samples import is_packaged, read_sample, share_options
 from lyacast.galaxy.terms import own_columns, parse_terms
 from lyacast.galaxy.variables import OBSERVED_LYA, VARIABLES
 from lyacast.provenance import provenance
@@ -103,7 +102,12 @@ def next_measurement(have: Any, source: Any = "lars", **choices: Unpack[Choices]
     them. `choices` are as for `fit_relation`, except that `variables` names the candidates: by default every
     variable of `source` that lyacast has a name for.
     """
-    held, wanted = _names_in_hand(have, choices), choices.pop("variables", None)
+    held, sparse, wanted = have, [], choices.pop("variables", None)
+    if is_table(have):
+        columns, choices["columns"] = share_options(choices.get("columns"), have, source)
+        values = read_sample(have, columns).galaxies.values
+        sparse = [name for name in _MEASURABLE if name in values and np.isfinite(values[name]).mean() < 0.5]
+        held = [name for name in _MEASURABLE if name in values and name not in sparse]
     target = choices.get("target", "luminosity")
     own = [name for names in (held, wanted or ()) for name in own_columns(parse_terms(names, target, "log"))]
     sample = gather_sample(source, variables=(), extra=own, **choices)  # type: ignore[misc]
@@ -117,6 +121,7 @@ def next_measurement(have: Any, source: Any = "lars", **choices: Unpack[Choices]
             sample = check_fit(larger)
 
     in_hand = derivable([*sample.names, *unused])
+    unused |= dict.fromkeys(sparse, "most of your rows lack")
     # m_uv is lum_fuv in another unit.
     wanted = wanted or [name for name in _MEASURABLE if name in known and name != "m_uv"]
     options = [
@@ -136,13 +141,12 @@ def next_measurement(have: Any, source: Any = "lars", **choices: Unpack[Choices]
     )
 
 
-def _names_in_hand(have: Any, choices: Choices) -> str | Sequence[str]:
-    # Path.is_file would raise for a list of names that is too long to be a file's.
-    is_table = isinstance(have, str) and (is_packaged(have) or os.path.isfile(have))  # noqa: PTH113
-    if isinstance(have, str | list | tuple) and not is_table:
-        return have
-    values = read_sample(have, choices.get("columns")).galaxies.values
-    return [name for name in _MEASURABLE if name in values and np.isfinite(values[name]).mean() >= 0.5]
+def is_table(have: Any) -> bool:
+    """Whether `have` is a table, and not names of variables."""
+    if isinstance(have, str):
+        # Path.exists would raise for a list of names that is too long to be a file's.
+        return is_packaged(have) or os.path.exists(have)  # noqa: PTH110
+    return not isinstance(have, list | tuple)
 
 
 def _redundant(sample: Sample) -> bool:

@@ -135,6 +135,7 @@ def rank_variables(
     `source` and `choices` are as for `fit_relation`.
     """
     sample = check_fit(gather_sample(source, **choices))
+    draws = sample.useful_draws(draws)
     count = len(sample.terms)
     tallies = np.zeros((len(METHODS), count, count))
     for data in sample.resampled(draws, seed):

@@ -14,7 +14,7 @@ def aligned(columns: Mapping[str, Iterable[Any]]) -> str:
     for name, column in columns.items():
         values = list(column)
         sizes = [abs(value) for value in values if isinstance(value, float)]
-        form = "" if not sizes else ".3f" if 0.02 < max(sizes) < 1e4 else ".3e"
+        form = "" if not sizes else ".3f" if 0.002 < max(sizes) < 1e4 else ".3e"
         cells = [name, *(format(value, form) for value in values)]
         pad = str.ljust if all(isinstance(value, str) for value in values) else str.rjust
         padded.append([pad(cell, max(map(len, cells))) for cell in cells])

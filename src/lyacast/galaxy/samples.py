@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from lyacast.galaxy.catalog import Catalog, ColumnsLike, read_galaxies
+from lyacast.errors import InputError
+from lyacast.galaxy.catalog import Catalog, ColumnOptions, ColumnsLike, read_galaxies
 from lyacast.io.model_file import PACKAGED_DATA
 
 SAMPLE_FILES = {
@@ -32,10 +33,19 @@ def is_packaged(source: Any) -> bool:
 
 
 def read_sample(source: Any, columns: ColumnsLike = None, *, extra: Sequence[str] = ()) -> Catalog:
-    """`read_galaxies`, which also takes the packaged tables by name. `columns` does not apply to those."""
-    if is_packaged(source):
-        source, columns = SAMPLE_FILES[source], None
-    return read_galaxies(source, columns, extra=extra)
+    """`read_galaxies`, which also takes the packaged tables by name."""
+    return read_galaxies(SAMPLE_FILES[source] if is_packaged(source) else source, columns, extra=extra)
+
+
+def share_options(columns: ColumnsLike, *sources: Any) -> list[ColumnsLike]:
+    """The column options for each of several tables. Packaged tables, and those already read, take none."""
+    takers = [not is_packaged(source) and not isinstance(source, Catalog) for source in sources]
+    if not any(takers) and ColumnOptions.of(columns).settings():
+        raise InputError(
+            "The column options could mean either table. Convert one first with `lyacast galaxy derive`, "
+            "or save a fit and test it with `lyacast galaxy validate TABLE --relation FILE`."
+        )
+    return [columns if takes else None for takes in takers]
 
 
 def source_name(source: Any) -> str:

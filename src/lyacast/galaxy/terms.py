@@ -121,13 +121,24 @@ def parse_terms(variables: str | Sequence[str], target: Target, space: Space) ->
 
 
 def usual_terms(available: Collection[str], target: Target, space: Space) -> tuple[Term, ...]:
-    """What a table has of whichever of the paper's sets it comes closest to holding."""
+    """What a table has of whichever of the paper's sets it comes closest to holding.
+
+    Part of the physical set is joined by FUV, the strongest single predictor.
+    """
     available = set(available)
     order = ("physical", "observable") if target == "fesc" else ("observable", "physical")
     sets = [parse_terms(name, target, space) for name in order]
     known = derivable(available)
     closest = max(sets, key=lambda terms: np.mean([term.name in known for term in terms]))
-    return tuple(term for term in closest if term.name in known)
+    held = [term for term in closest if term.name in known]
+    if len(held) < len(closest):
+        held += [
+            term
+            for terms in sets
+            for term in terms
+            if term.name == "lum_fuv" and term not in held and term.name in known
+        ]
+    return tuple(held)
 
 
 def own_columns(terms: Iterable[Term]) -> tuple[str, ...]:

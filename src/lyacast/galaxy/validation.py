@@ -14,6 +14,7 @@ from lyacast.galaxy.least_squares import rms
 from lyacast.galaxy.linear import LinearRelation
 from lyacast.galaxy.linear_sample import Choices, Sample, check_fit, gather_sample
 from lyacast.galaxy.reports import verdict
+from lyacast.galaxy.samples import share_options
 from lyacast.galaxy.scoring import RelationScore, score_with_cuts
 from lyacast.galaxy.terms import response_term
 from lyacast.limits import check_size
@@ -104,6 +105,8 @@ def validate_relation(
     `choices` are as for `fit_relation`, and apply to both tables. A row that is in both is no test,
     and is left out of the score.
     """
+    if test is not None:
+        choices["columns"], test_columns = share_options(choices.get("columns"), source, test)
     sample = check_fit(gather_sample(source, **choices))
     size, observed = len(sample.rows), sample.data[:, -1]
     if not 2 <= folds <= size:
@@ -118,7 +121,7 @@ def validate_relation(
     score = None
     if test is not None:
         cuts = replace(sample.cuts, response=response_term(sample.target, "log"))
-        score = score_with_cuts(relation, test, sample.target, cuts, choices.get("columns"), fitted=sample)
+        score = score_with_cuts(relation, test, sample.target, cuts, test_columns, fitted=sample)
     fold_rms = [
         [
             rms(predicted - observed[rows])

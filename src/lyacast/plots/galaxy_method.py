@@ -115,6 +115,7 @@ def plot_derived(result: DerivedQuantities) -> Figure:
         log = variable.positive and name != "oh"
         values = np.log10(values) if log else values
         axes.hist(values[np.isfinite(values)], bins="sturges", color=BLUE)
+        axes.locator_params(axis="y", integer=True)
         unit = variable.unit.replace("Angstrom", "Å").replace("solMass", "M$_\\odot$")
         axes.set(xlabel="log " * log + variable.label + f" ({unit})" * bool(unit), ylabel="Galaxies")
     return figure
