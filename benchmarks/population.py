@@ -10,7 +10,6 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-from astropy.table import Table
 from pyarrow import parquet
 
 from benchmarks.timing import Comparison
@@ -18,7 +17,7 @@ from lyacast.population.intensity import intensity_map
 from lyacast.population.lf import luminosity_function
 
 BOX, CELLS, Z = 300.0, 256, 6.0
-BASELINE = "astropy `Table.read`, then `numpy.histogramdd` weighted by a column, with no prediction"
+BASELINE = "`pyarrow.parquet.read_table`, then `numpy.histogramdd` weighted by a column, with no prediction"
 
 
 def write_catalog(path: Path, rows: int, predictors: tuple[str, ...]) -> None:
@@ -26,18 +25,18 @@ def write_catalog(path: Path, rows: int, predictors: tuple[str, ...]) -> None:
     random = np.random.default_rng(0)
     names = ("x", "y", "z", *predictors)
     with parquet.ParquetWriter(path, pa.schema(dict.fromkeys(names, pa.float32()))) as writer:
-        for _ in range(rows // 10**6):
-            columns = dict(zip("xyz", random.uniform(0, BOX, (3, 10**6)), strict=True))
-            columns["m_uv"] = -16 - random.exponential(1.0, 10**6).clip(max=7.5)
+        for group in [min(rows, 10**6)] * max(rows // 10**6, 1):
+            columns = dict(zip("xyz", random.uniform(0, BOX, (3, group)), strict=True))
+            columns["m_uv"] = -16 - random.exponential(1.0, group).clip(max=7.5)
             columns["sfr"] = 10 ** (-0.4 * (columns["m_uv"] + 18))
-            columns["mass"] = columns["sfr"] * 10 ** random.normal(8.2, 0.3, 10**6)
-            columns["beta"] = random.normal(-2.1, 0.3, 10**6)
+            columns["mass"] = columns["sfr"] * 10 ** random.normal(8.2, 0.3, group)
+            columns["beta"] = random.normal(-2.1, 0.3, group)
             writer.write_table(pa.table({name: columns[name].astype(np.float32) for name in names}))
 
 
 def histogram(path: Path) -> None:
-    table = Table.read(path)
-    x, y, z, weights = (table[name].data for name in table.colnames[:4])
+    table = parquet.read_table(path, use_threads=False)
+    x, y, z, weights = (column.to_numpy() for column in table.columns[:4])
     np.histogramdd([x, y, z], bins=CELLS, range=[(0, BOX)] * 3, weights=weights)
 
 
@@ -50,6 +49,7 @@ def counts(path: Path) -> None:
 
 
 def _timed(job: Callable[[Path], None], path: Path) -> tuple[float, float]:
+    job(path.with_name("warm.parquet"))  # so that neither side's imports are timed
     start = time.perf_counter()
     job(path)
     return time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
@@ -64,6 +64,7 @@ def seconds_and_gigabytes(job: Callable[[Path], None], path: Path) -> tuple[floa
 def measure() -> Iterator[Comparison]:
     with tempfile.TemporaryDirectory() as folder:
         small, large = Path(folder, "small.parquet"), Path(folder, "large.parquet")
+        write_catalog(Path(folder, "warm.parquet"), 100, ("m_uv",))
         # Four predictors are too many to tabulate, so there the relation's own speed decides.
         for predictors in ("m_uv", "beta", "sfr", "mass"), ("sfr", "mass"), ("m_uv",):
             write_catalog(large, 10**7, predictors)

@@ -86,12 +86,16 @@ def compare_with_observed(folder: Path, figure_path: str | None) -> None:
 
 
 def sphinx(folder: Path) -> None:
-    print("| SPHINX20 z | Galaxies | log luminosity density | Light from outside the training range |")
+    print("| SPHINX20 z | Galaxies | log light density | Without SFR and mass | Light outside training |")
     table = read_table(folder / "simulations/sphinx20.csv")
     for z in np.unique(table["redshift"]).tolist():
-        result = luminosity_function(table, volume=SPHINX_VOLUME, z=z, sightlines=10)
-        coverage, density = result.coverage, np.log10(result.luminosity_density)
-        print(f"| {z:g} | {coverage.rows // 10} | {density:.2f} | {coverage.outside_share:.0%} |")
+        result, fewer = (
+            luminosity_function(table, volume=SPHINX_VOLUME, z=z, sightlines=10, columns=columns)
+            for columns in (None, {"sfr": "none", "mass": "none"})
+        )
+        coverage = result.coverage
+        density = " | ".join(f"{np.log10(each.luminosity_density):.2f}" for each in (result, fewer))
+        print(f"| {z:g} | {coverage.rows // 10} | {density} | {coverage.outside_share:.0%} |")
 
 
 if __name__ == "__main__":

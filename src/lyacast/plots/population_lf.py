@@ -71,7 +71,7 @@ def _luminosities(axes: Axes, result: LuminosityFunction, surveys: list[Observed
             (left, right), (bottom, top) = axes.get_xlim(), axes.get_ylim()
             axes.set_xlim(min(left, points.log_lum.min() - 0.2), max(right, points.log_lum.max() + 0.2))
             axes.set_ylim(min(bottom, points.phi[points.phi > 0].min() / 3), max(top, points.phi.max() * 3))
-    at = "" if result.z is None else f"z = {result.z:.3g}, "
+    at = "No redshift given, " if result.z is None else f"z = {result.z:.3g}, "
     axes.set(
         xlabel=r"$\log_{10}\,L(\mathrm{Ly}\alpha)$ (erg s$^{-1}$)",
         ylabel=DENSITY_LABEL,

@@ -169,7 +169,9 @@ class Interpolated:
 
     def mean(self) -> Floats:
         steps = list(zip(self.lookup.strides, self.fractions, strict=True))
-        result = np.exp(np.log(10) * _interpolate(self.lookup.log_means, self.cell, steps).astype(float))
+        # Single precision is far quicker, and with 20 dex set aside it holds a luminosity or a width.
+        exponent = log(10) * (_interpolate(self.lookup.log_means, self.cell, steps) - 20)
+        result = np.multiply(np.exp(exponent), 1e20, dtype=float)
         if self.exact:
             result[self.rows] = self.exact.mean()
         return result

@@ -51,8 +51,12 @@ def power_spectrum(
     )
     field = fft.fft(field, axis=0, overwrite_x=True)[signed]
     measured = np.abs(field).astype(float) ** 2 * (box_size**3 / float(cells) ** 6)
+    # Everything below is even in each component of k, so average over their signs first.
+    steps = np.arange(top + 1)
+    measured = (measured[steps] + measured[-steps]) / 2
+    measured = (measured[:, steps] + measured[:, -steps]) / 2
 
-    along, up, right = np.ix_(signed, signed, np.arange(top + 1))
+    along, up, right = np.ix_(steps, steps, steps)
     radius = np.sqrt(along**2 + up**2 + right**2)
     fundamental = 2 * np.pi / box_size
     window = (np.sinc(along / cells) * np.sinc(up / cells) * np.sinc(right / cells)) ** 2
@@ -60,8 +64,8 @@ def power_spectrum(
     clustering = (measured - shot_noise) / window * beam
     legendre = 1.5 * (along / np.maximum(radius, 1)) ** 2 - 0.5
 
-    # The real transform holds both of each conjugate pair only in its first plane.
-    share = np.broadcast_to(np.where(right == 0, 0.5, 1.0), radius.shape)
+    # Each non-zero component has two signs, and a mode is not independent of its opposite.
+    share = (1 + (along > 0)) * (1 + (up > 0)) * (1 + (right > 0)) / 2
     edges = np.unique(np.geomspace(1, top + 1, round(8 * np.log10(top + 1)) + 2).round()) - 0.5
     shell = np.digitize(radius, edges).ravel()
 

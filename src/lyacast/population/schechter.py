@@ -109,7 +109,7 @@ def fit_schechter(
     nodes, weights = np.polynomial.legendre.leggauss(5)
 
     def model_over_data(parameters: Floats) -> Floats:
-        log_phi_star, log_lum_star, alpha = *parameters, *held
+        log_phi_star, log_lum_star, alpha = np.append(parameters, held)
         log_ratio = log_lum[:, None] + nodes * width / 2 - log_lum_star
         log_phi = np.maximum(_log_schechter(log_ratio, log_phi_star, alpha), -200)
         return 10**log_phi @ weights / 2 / phi
@@ -125,7 +125,7 @@ def fit_schechter(
     if not best.success or (np.abs(best.x - bounds) < 0.01).any():
         return None
     errors = np.sqrt(np.diag(np.linalg.pinv(best.jac.T @ best.jac)))
-    log_phi_star, log_lum_star, alpha = *best.x.tolist(), *held
+    log_phi_star, log_lum_star, alpha = np.append(best.x, held).tolist()
     span = round(float(log_lum[0] - width / 2), 6), round(float(log_lum[-1] + width / 2), 6)
     rms = float(np.sqrt(np.mean(np.log10(model_over_data(best.x)) ** 2)))
     return SchechterFit(log_phi_star, log_lum_star, alpha, (*errors.tolist(), 0.0)[:3], span, rms)
