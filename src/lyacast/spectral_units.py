@@ -107,7 +107,8 @@ def parse_flux_unit(text: str) -> FluxUnit | None:
         scale *= _PREFIXES.get(jansky[1], 1e-6) * 1e-23 * _C_ANGSTROM
         return FluxUnit(scale, -2, absolute=not re.search("[a-z]", jansky[2]))
 
-    names = _tokens(_PER_AREA.sub("", rest)) or []
+    per_volume_split = re.sub(r"(c?m)[\s^*({-]*3", r"\1 \1", rest)
+    names = _tokens(_PER_AREA.sub("", per_volume_split)) or []
     area = next((name for name in ("cm", "m") if name in names), None)
     energy = next((name for name in ("erg", "W", "J", "photon") if name in names), None)
     if area:

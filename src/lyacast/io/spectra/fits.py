@@ -54,13 +54,13 @@ class Hdu:
         self._cards = _index_cards(self._header)
         self._data_start = _whole_blocks(end + _CARD)
         count, bits, heap = self.get("NAXIS"), self.get("BITPIX"), self.get("PCOUNT", 0)
-        axes = [self.get(f"NAXIS{axis}") for axis in range(count, 0, -1)] if count in range(100) else [None]
+        axes = [self.get(f"NAXIS{n}") for n in range(int(count), 0, -1)] if count in range(100) else [-1]
         if bits not in _IMAGE_TYPES or not all(type(n) is int and n >= 0 for n in (*axes, heap)):
             raise InputError(f"The header of HDU {number} is corrupt: it does not give the size of its data.")
         self._axes = tuple(axes)
         cells = math.prod(axes) + heap if axes else 0
         self._data_end = self._data_start + cells * abs(int(bits)) // 8
-        if cells and self._data_end > len(content):
+        if self._data_end > len(content):
             raise InputError(_CUT_SHORT)
         self.next_start = _whole_blocks(self._data_end)
         self._kind = self.get("XTENSION", "IMAGE") if number else "IMAGE"
@@ -163,7 +163,10 @@ class Hdu:
         from astropy.io import fits
 
         empty_primary = fits.PrimaryHDU().header.tostring().encode()
-        return fits.open(io.BytesIO(empty_primary + self._content[self._start : self.next_start]))[1].data
+        try:
+            return fits.open(io.BytesIO(empty_primary + self._content[self._start : self.next_start]))[1].data
+        except Exception as error:  # astropy has many kinds for a bad file.
+            raise InputError(f"HDU {self.number} is corrupt ({error}).") from error
 
 
 class FitsFile:

@@ -112,9 +112,8 @@ def _unlabelled(parts: list[Part]) -> str:
         if values.size < 2:
             continue
         steps = np.diff(values)
-        role = (
-            "wavelength" if (steps > 0).all() or (steps < 0).all() else "error" if "flux" in guess else "flux"
-        )
+        is_axis = values.min() > 0.05 and ((steps > 0).all() or (steps < 0).all())
+        role = "wavelength" if is_axis else "error" if "flux" in guess else "flux"
         guess.setdefault(role, part.label)
         shown.append(f"{part} ({values.size:,} values from {values.min():.4g} to {values.max():.4g})")
     if len(parts) == 1:

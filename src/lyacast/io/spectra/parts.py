@@ -17,7 +17,7 @@ _FRAME_WORDS = re.compile(r"\b(?:air|vac(?:uum)?|rest(?:[ -]?frame)?|obs(?:erved
 
 @dataclass(frozen=True)
 class Part:
-    """A column or image. `label` is what --parts calls it, and `title` what the file does, if that differs."""
+    """A column or image. `label` is what --parts calls it, `title` what the file does, if that differs."""
 
     label: str
     read: Callable[[], np.ndarray]

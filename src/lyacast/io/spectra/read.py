@@ -45,7 +45,7 @@ def read_spectrum(
 def read_spectra(path: str | Path, z: float | None = None, **options: Any) -> list[Spectrum]:
     """Read every object of a file.
 
-    One whose pixels are all bad keeps its place in the list. One that cannot be read at all is left out with a
+    One whose pixels are all bad keeps its place in the list. One that cannot be read is left out with a
     warning, or raises InputError if no other can.
     """
     results = [

@@ -19,6 +19,7 @@ from lyacast.limits import MAX_PIXELS, check_size
 
 _MAX_BYTES = 100 * MAX_PIXELS
 _REDSHIFT = re.compile(rf"(?:{'|'.join(REDSHIFT_NAMES)})\s*[=:]\s*(\d+\.?\d*)\s*(?:$|/|\+|±|\()", re.I)
+_FNU = re.compile(r"jy\b|jansky|/ ?hz\b|hz\W*-1|\bf_?nu\b", re.I)
 _DESCRIBED = re.compile(r"(?:col(?:umn)?\.?\s*)?(\d+)\s*[:=.)-]\s+(.+)", re.I)
 _MEDIUM = re.compile(
     r"\b(air|vacuum)[ _-]wavelengths?|wavelengths?\W+(?:(?:are|is|in)\s+)*(air|vacuum)\b", re.I
@@ -42,6 +43,9 @@ def read_text(path: Path, options: SpectrumOptions) -> list[Record]:
     roles = assign_roles(parts, options.parts)
     if all(re.fullmatch(r"col\d+", part.name) for part in parts):
         roles = _by_position(parts, roles, options)
+
+    if "flux" in roles and not (roles["flux"].stated_unit or options.flux_unit):
+        _check_no_unit_in(comments)
 
     stated = [found[1] for line in comments if (found := _REDSHIFT.match(line))]
     stated += [value for key, value in table.meta.items() if key.upper() in REDSHIFT_NAMES]
@@ -74,6 +78,15 @@ def _part(name: str, column: Any, description: str) -> Part:
     title = title if role_of(title) else ""
     unit = description[len(description) - len(unit) :].strip() or split_label(title)[1]
     return Part(name, cache(partial(filled, column)), str(column.unit or unit), title, description)
+
+
+def _check_no_unit_in(comments: list[str]) -> None:
+    """Flux without a unit is taken as f_λ, so a remark that it may be f_ν cannot be passed over."""
+    if remark := next((line for line in comments if _FNU.search(line)), None):
+        raise InputError(
+            f"The flux column has no unit, but the header says '{remark[:80]}'. "
+            "Give the unit with --flux-unit: uJy, say, or flambda or fnu for an arbitrary scale."
+        )
 
 
 def _has_title_for_names(parts: list[Part]) -> bool:

@@ -1,0 +1,79 @@
+import csv
+
+import numpy as np
+import pytest
+
+from lyacast.errors import InputError
+from lyacast.io.spectra.catalog import load_catalog
+from lyacast.io.spectra.options import SpectrumOptions
+from lyacast.io.spectra.read import read_objects, read_spectrum
+
+
+@pytest.fixture
+def catalog(tmp_path):
+    def catalog(text):
+        (tmp_path / "catalog.csv").write_text(text)
+        return tmp_path / "catalog.csv"
+
+    return catalog
+
+
+def test_the_reference_catalogue_matches_every_file(reference):
+    path = reference / "quasars/catalog.csv"
+    options = SpectrumOptions(catalog=path)
+    for number, row in enumerate(csv.DictReader(path.read_text().splitlines())):
+        [spectrum] = read_objects(path.parent / row["file"], options)
+        assert (spectrum.name, spectrum.z, spectrum.catalog_row) == (row["id"], float(row["z"]), number)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "File,Redshift,z\nother.fits,1,19\nold/place/sdss_spec_full.fits.gz,3.1,19\n",
+        "id,z_qso\n0411-51817-0176,3.1\n",
+        "name,z\n411-51817-176,3.1\n",
+        "PLATE;MJD;FIBERID;Z\n411;51817;175;1,0\n411;51817;176;3,1\n;;;2,0\n",
+    ],
+)
+def test_ways_to_match(reference, catalog, text):
+    spectrum = read_spectrum(reference / "formats/sdss_spec_full.fits", catalog=catalog(text))
+    assert (spectrum.z, spectrum.flags) == (3.1, ())
+
+
+def test_a_long_id_beside_a_blank_one_matches_digit_for_digit(catalog):
+    rows = "TARGETID,Z,ZERR\n39627677287583731,1,\n,2,\n39627677287583730,3,0.01\n"
+    found = load_catalog(catalog(rows))
+    assert found.find(["39627677287583730"])[:2] == (3, 0.01)
+    assert found.find(["39627677287583732"]) is None and found.find([""]) is None
+
+
+def test_objects_that_the_catalogue_lacks(reference, catalog):
+    path = catalog("targetid,z\n39632936152073654,2.1579\n")
+    desi, sdss = reference / "formats/desi_coadd.fits", reference / "formats/sdss_spec_full.fits"
+    missing, listed = read_objects(desi, SpectrumOptions(catalog=path))
+    assert "gives no redshift for 39632936152072660" in missing.reason and listed.z == 2.1579
+    assert read_spectrum(desi, catalog=path, only_listed=True).name == "39632936152073654"
+    assert read_spectrum(sdss, catalog=path).flags == ("redshift_not_from_catalog",)
+
+
+def test_one_file_name_in_two_folders(catalog, tmp_path):
+    found = load_catalog(catalog("file,z\na/spec.fits,2\nb/spec.fits,3\n"))
+    assert found.find(["spec"], tmp_path / "b/spec.fits").z == 3
+    with pytest.raises(InputError, match="different redshifts"):
+        found.find(["spec"], tmp_path / "c/spec.fits")
+
+
+def test_a_large_catalogue_is_loaded_once_until_it_changes(write):
+    ids = np.random.default_rng(0).permutation(200_000) + 39627677287583730
+    path = write({"TARGETID": ids, "Z": np.linspace(2, 3, ids.size)})
+    assert load_catalog(path) is load_catalog(path)
+    assert load_catalog(path).find([str(ids[-1])]).z == 3
+    assert load_catalog(write({"TARGETID": ids[-1:], "Z": [1.0]})).find([str(ids[-1])]).z == 1
+
+
+@pytest.mark.parametrize(
+    ("text", "message"), [("id,zbest\na,1\n", "--z-column"), ("ra,z\n1,2\n", "match spectra")]
+)
+def test_unusable_catalogues(catalog, text, message):
+    with pytest.raises(InputError, match=message):
+        load_catalog(catalog(text))

@@ -1,0 +1,139 @@
+"""Generic tables, in FITS and text."""
+
+import gzip
+
+import astropy.units as u
+import numpy as np
+import pytest
+from astropy.table import Table
+
+from lyacast.errors import InputError
+from lyacast.io.spectra.read import read_spectra, read_spectrum
+
+TO_MICROJANSKY = 1e29 / 2.99792458e18
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "",
+        "wave flux err",
+        "WAVELENGTH FLUX SIGMA",
+        "# lambda f_lambda e_flux",
+        "# Spectrum of J1342",
+        "Quasar spectrum, reduced in 2020\n\nobs_wave flam flam_err",
+        "# Wavelength (Å)  Flux (erg/s/cm2/A)  Error (erg/s/cm2/A)",
+        "# 1: wavelength, vacuum, unit: Angstrom\n# 2: flux, unit: erg/s/cm2/A\n# 3: flux uncertainty",
+    ],
+)
+def test_headers(write_text, arrays, check, header):
+    spectrum = read_spectrum(write_text(header, *arrays))
+    check(spectrum)
+    assert spectrum.calibrated == ("erg" in header)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda text: text.replace(",", ";").replace(".", ","),
+        lambda text: "\ufeff" + text,
+        lambda text: text.replace("\n", "\r\n"),
+        lambda text: "My quasar\n\n" + text.replace("\n4010", "\n\n4010"),
+        str.upper,
+    ],
+)
+def test_files_as_spreadsheets_save_them(write_text, arrays, check, change):
+    path = write_text("wavelength,flux,error", *arrays, separator=",", name="spectrum.csv")
+    path.write_bytes(change(path.read_text()).encode())
+    check(read_spectrum(path))
+    path.write_bytes(gzip.compress(path.read_bytes()))
+    check(read_spectrum(path))
+
+
+def test_units_in_labels(write_text, arrays, check):
+    w, f, e = arrays
+    fnu = w**2 * TO_MICROJANSKY
+    for header, columns in {
+        "wavelength (nm),flux [1e-17 erg/s/cm2/A],error": (w / 10, f * 1e17, e * 1e17),
+        "wave_um,flux_uJy,flux_err_nJy": (w / 1e4, f * fnu, e * fnu * 1e3),
+        "log(wavelength),F_nu (mJy),variance": (np.log10(w), f * fnu / 1e3, (e * fnu / 1e3) ** 2),
+        '"Wavelength (nm, vacuum)",flux,ivar': (w / 10, f, e**-2),
+    }.items():
+        check(read_spectrum(write_text(header, *columns, separator=",")))
+
+
+@pytest.mark.parametrize("extension", ["ecsv", "xml", "fits", "h5"])
+def test_tables_with_units_of_their_own(tmp_path, arrays, check, extension):
+    w, f, e = arrays
+    fnu = w**2 * TO_MICROJANSKY * u.uJy
+    table = Table({"wavelength": w / 10 * u.nm, "flux": f * fnu, "uncertainty": e * fnu})
+    extras = {"xml": {"format": "votable"}, "h5": {"path": "spectrum", "serialize_meta": True}}
+    table.write(tmp_path / f"spectrum.{extension}", **extras.get(extension, {}))
+    check(read_spectrum(tmp_path / f"spectrum.{extension}"))
+
+
+def test_redshift_medium_and_frame_from_the_file(write_text, arrays, check):
+    w, f, e = arrays
+    spectrum = read_spectrum(write_text("# z = 2.5\n# airmass 1.2\n# rest_wave flux error", w / 3.5, f, e))
+    check(spectrum)
+    assert spectrum.z == 2.5
+    check(read_spectrum(write_text("", w / 3.5, f, e), z=2.5, rest_frame=True))
+    for header in ("# Wavelengths are in air", "wave_air flux error"):
+        assert read_spectrum(write_text(header, w, f, e)).wavelength[500] == pytest.approx(5001.395, abs=1e-3)
+    with pytest.raises(InputError, match="needs the redshift"):
+        read_spectrum(write_text("rest_wave flux error", w, f, e))
+
+
+@pytest.mark.parametrize(("role", "power"), [("variance", 2), ("ivar", -2)])
+def test_an_unnamed_third_column_that_is_no_sigma(write_text, arrays, check, role, power):
+    w, f, e = arrays
+    path = write_text("", w, f * 1e17, (e * 1e17) ** power)
+    with pytest.raises(InputError, match="variance than a 1σ error"):
+        read_spectrum(path)
+    check(read_spectrum(path, parts={role: 3}), scale=1e17)
+
+
+@pytest.mark.parametrize(
+    ("header", "columns", "message"),
+    [
+        ("", lambda w, f, e: (w / 10, f, e), "--wave-unit nm"),
+        ("", lambda w, f, e: (w / 1e4, f * 1e17, e * 1e17), "f_ν or f_λ"),
+        ("", lambda w, f, e: (w, f * 1e-11, e * 1e-11), "f_ν or f_λ"),
+        ("", lambda w, f, e: (np.arange(600), w, f, e), "does not look like a wavelength"),
+        ("", lambda w, f, e: (w, f, w > 4100), "may be a mask"),
+        ("# The fluxes are given in mJy", lambda w, f, e: (w, f * 1e17, e * 1e17), "header says"),
+        ("a b c", lambda w, f, e: (f, w, e), "among: a, b, c"),
+        ("wave flux err sigma", lambda w, f, e: (w, f, e, e), "could each be the error"),
+        ("wave flux err_lo err_hi", lambda w, f, e: (w, f, e, e), "No column is clearly the noise"),
+        ("wave flux[ABmag] err", lambda w, f, e: (w, f, e), "not a flux density"),
+        ("wave[Hz] flux err", lambda w, f, e: (w, f, e), "'Hz' is not understood"),
+        ("wave flux err mask", lambda w, f, e: (w, f, e, w > 4600), "--parts good=mask or"),
+    ],
+)
+def test_ambiguous_tables_stop(write_text, arrays, header, columns, message):
+    with pytest.raises(InputError, match=message):
+        read_spectrum(write_text(header, *columns(*arrays)))
+
+
+def test_masks_of_either_sense_and_null_markers(write, arrays, check):
+    w, f, e = arrays
+    bad = np.arange(600) == 4
+    nulls = np.select([np.arange(600) == 5, np.arange(600) == 6], [-999, np.nan], f)
+    for mask in ({"mask": bad}, {"MASK": ~bad}, {"gpm": ~bad}, {"DQ": 16 * bad}):
+        check(read_spectrum(write({"wave": w, "flux": nulls, "err": e, **mask})), bad=[4, 5, 6])
+
+
+def test_objects_in_one_table_are_never_merged(write, arrays, check):
+    w, f, e = arrays
+    stacked = {"wave": np.array([w, w]), "flux": np.array([f, 2 * f]), "err": np.array([e, 2 * e])}
+    long = {name: values.ravel() for name, values in stacked.items()}
+    long |= {"name": np.repeat([b"b", b"a"], 600), "z": np.repeat([2.1, 2.2], 600)}
+    check(read_spectra(write(stacked))[1], scale=2)
+    second = read_spectra(write(long))[1]
+    check(second, scale=2)
+    assert (second.name, second.z) == ("a", 2.2)
+
+
+def test_a_stated_unit_that_the_values_rule_out_gives_no_calibration(write, arrays):
+    w, f, e = arrays
+    assert not read_spectrum(write({"wave": w, "flux|erg/s/cm2/A": f * 1e17, "err": e * 1e17})).calibrated
