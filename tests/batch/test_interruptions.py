@@ -69,6 +69,7 @@ def test_galaxy_predict_resumes(run, galaxies):
     words = ["galaxy", "predict", galaxies, "--chunk-rows", 70, "-o", "out.fits"]
     interrupt(words, signal.SIGKILL)
     assert "differs from this one in: target" in run(*words, "--target", "ew").stderr
+    assert "differs from this one in: columns" in run(*words, "--column", "beta=none").stderr
     assert "100 failed, 210 kept" in run(*words, "--workers", 1).stderr
     assert os.listdir() == ["out.fits"]  # noqa: PTH208
     run("galaxy", "predict", galaxies, "-o", "whole.fits")

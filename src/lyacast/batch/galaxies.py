@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,9 +17,15 @@ from lyacast.batch.progress import Progress
 from lyacast.batch.report import BatchReport
 from lyacast.batch.workers import MOST_TABLE_WORKERS, Workers
 from lyacast.errors import InputError
-from lyacast.galaxy.catalog import Catalog, ColumnOptions, iter_galaxies
+from lyacast.galaxy.catalog import Catalog, ColumnMapping, ColumnOptions, ColumnsLike, iter_galaxies
 from lyacast.galaxy.galaxies import Galaxies
-from lyacast.galaxy.predict import load_relation, prediction_columns, prediction_meta, with_predictions
+from lyacast.galaxy.predict import (
+    load_relation,
+    own_columns,
+    prediction_columns,
+    prediction_meta,
+    with_predictions,
+)
 from lyacast.galaxy.relation import Relation, Target
 from lyacast.io.tables.read import CHUNK_ROWS, count_rows, split_part
 from lyacast.io.tables.write import check_table_output, write_chunks
@@ -33,42 +40,43 @@ def predict_galaxy_file(
     *,
     target: Target = "luminosity",
     relation: str | Path | Relation = "default",
-    columns: ColumnOptions | Mapping[str, str] | None = None,
+    columns: ColumnsLike = None,
     overwrite: bool = False,
     workers: Workers | None = None,
     chunk_rows: int = CHUNK_ROWS,
     progress: bool = True,
-    watch: Callable[[Catalog], None] | None = None,
+    on_mapping: Callable[[ColumnMapping], None] | None = None,
+    on_chunk: Callable[[Catalog], None] | None = None,
 ) -> BatchReport:
     """`predict_galaxies` from file to file, in flat memory. After an interruption, call it again.
 
     Args:
         source: a table, or a folder of Parquet files.
-        output: the table to write; None only shows the rows to `watch`.
+        output: the table to write; None only shows the rows to `on_chunk`.
         chunk_rows: rows to read at a time. It changes no result.
-        watch: is given each chunk, with the predictions in its table.
+        on_mapping: is told how the columns were understood, before the work.
+        on_chunk: is given each chunk, with the predictions in its table.
 
     Raises:
         InputError: if no row could be predicted. Nothing is written then.
     """
     loaded = load_relation(relation)
-    path, part = split_part(source)
+    options, (path, part) = ColumnOptions.of(columns), split_part(source)
+    inputs = [path, *([split_part(options.join)[0]] if options.join else [])]
     if output is not None:
-        check_table_output(output, overwrite=overwrite, inputs=[path, relation])
-    meta = prediction_meta(loaded, target)
-    identity = {**meta, "columns": columns, "table": part, "chunk rows": chunk_rows}
+        check_table_output(output, overwrite=overwrite, inputs=[*inputs, relation, columns])
+    catalogs = iter_galaxies(source, options, chunk_rows=chunk_rows, extra=own_columns(loaded))
+    first = next(catalogs)
+    if on_mapping is not None:
+        on_mapping(first.mapping)
+    meta = prediction_meta(loaded, target, columns=first.mapping.settings())
+    identity = {**meta, "table": part, "chunk rows": chunk_rows}
     report = BatchReport(None if output is None else Path(output))
-    catalogs = iter_galaxies(
-        source,
-        columns,
-        chunk_rows=chunk_rows,
-        **({"extra": own} if (own := getattr(loaded, "own_columns", ())) else {}),
-    )
     # The tables wait here while workers have their measurements, so only the new columns are saved.
     waiting: deque[Catalog] = deque()
 
     def tasks() -> Iterator[Galaxies]:
-        for catalog in catalogs:
+        for catalog in chain([first], catalogs):
             waiting.append(catalog)
             yield catalog.galaxies
 
@@ -77,15 +85,15 @@ def predict_galaxy_file(
             catalog, new = waiting.popleft(), _unpack_flags(packed)
             _tally(report, catalog, new, replayed=journal.replaying)
             catalog = replace(catalog, table=with_predictions(catalog.table, new))
-            if watch is not None:
-                watch(catalog)
+            if on_chunk is not None:
+                on_chunk(catalog)
             bar.advance(catalog.galaxies.size, replayed=journal.replaying)
             yield catalog.table
         if report.failed == report.rows:
             raise InputError(_why_nothing(report, source))
 
     with (
-        Journal(output, meta=identity, inputs=[path]) as journal,
+        Journal(output, meta=identity, inputs=inputs) as journal,
         Progress(count_rows(source), "galaxies", show=progress) as bar,
     ):
         work = partial(_predict, relation=loaded, target=target)

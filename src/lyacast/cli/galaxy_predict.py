@@ -11,8 +11,8 @@ from lyacast.batch.galaxies import predict_galaxy_file
 from lyacast.cli.batch_options import batch_options, finish
 from lyacast.cli.options import output_option, overwrite_option, plot_option, relation_option
 from lyacast.cli.table_options import report_mapping, table_options
-from lyacast.galaxy.catalog import Catalog, ColumnOptions
-from lyacast.galaxy.predict import SUFFIXES
+from lyacast.galaxy.catalog import Catalog, ColumnMapping, ColumnOptions
+from lyacast.galaxy.predict import SUFFIXES, load_relation
 from lyacast.galaxy.relation import Target
 from lyacast.io.atomic import check_output
 from lyacast.io.tables.read import CHUNK_ROWS
@@ -23,10 +23,14 @@ if TYPE_CHECKING:
 
 PRINTED_ROWS = 100
 DRAWN_ROWS = 20_000
+_LOCAL_ONLY = (
+    "Note: The table has no redshifts, so these are predictions for local galaxies. "
+    "For distant ones give z, as with --column z=6."
+)
 
 
 class _Preview:
-    """Reports the mapping, and keeps the first rows to print and evenly spaced ones to draw."""
+    """Keeps the first rows to print and evenly spaced ones to draw."""
 
     def __init__(self, *, draw: bool) -> None:
         self.first: list[Table] = []
@@ -35,14 +39,20 @@ class _Preview:
 
     def __call__(self, catalog: Catalog) -> None:
         table, start = catalog.table, catalog.galaxies.first_row
-        if start == 0:
-            report_mapping(catalog.mapping)
         if start < PRINTED_ROWS:
-            self.first.append(table[: PRINTED_ROWS - start].copy())
+            self.first.append(_printable(table[: PRINTED_ROWS - start], catalog.mapping.id_column, start))
         if self._draw:
             self.spaced.append(table[-start % self._step :: self._step].copy())
             while sum(map(len, self.spaced)) > DRAWN_ROWS:
                 self.spaced, self._step = [_joined(self.spaced)[::2]], 2 * self._step
+
+
+def _printable(table: Table, id_column: str | None, start: int) -> Table:
+    """The predictions and flags, after each row's id or else its number."""
+    shown = table[table.colnames[-len(SUFFIXES) - 1 :]]
+    labels = table[id_column] if id_column else range(start + 1, start + len(table) + 1)
+    shown.add_column(labels, name=id_column or "row", index=0)
+    return shown
 
 
 def _joined(tables: list[Table]) -> Table:
@@ -64,6 +74,7 @@ def _joined(tables: list[Table]) -> Table:
 def predict(
     table: str,
     target: Target,
+    relation: str,
     output: Path | None,
     plot: bool,
     overwrite: bool,
@@ -79,13 +90,27 @@ def predict(
     figure = output.with_suffix(".png") if output else Path("galaxy_predict.png")
     if plot:
         check_output(figure, overwrite=overwrite, inputs=[table])
+
+    def explain(mapping: ColumnMapping) -> None:
+        report_mapping(mapping)
+        if relation == "default" and "z" not in mapping.sources:
+            click.echo(_LOCAL_ONLY, err=True)
+
     preview = _Preview(draw=plot)
     report = predict_galaxy_file(
-        table, output, target=target, columns=columns, overwrite=overwrite, watch=preview, **how
+        table,
+        output,
+        target=target,
+        relation=relation,
+        columns=columns,
+        overwrite=overwrite,
+        on_mapping=explain,
+        on_chunk=preview,
+        **how,
     )
     if output is None:
         first = _joined(preview.first)
-        click.echo(format_table(first[[first.colnames[0], *first.colnames[-len(SUFFIXES) - 1 :]]]))
+        click.echo(format_table(first))
         if report.rows > len(first):
             click.echo(f"… and {report.rows - len(first):,} more rows. Write them all with -o.")
     if plot:
@@ -93,6 +118,7 @@ def predict(
         from lyacast.plots.style import save_figure
 
         drawn = _joined(preview.spaced)
+        drawn.meta["model"] = load_relation(relation).name
         save_figure(plot_predictions(drawn, target, columns=columns), figure)
         which = f"{len(drawn):,} evenly spaced rows in " if len(drawn) < report.rows else ""
         click.echo(f"Drew {which}{figure}.", err=True)
