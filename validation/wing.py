@@ -16,6 +16,7 @@ from lyacast.inference.wing_result import WingFit
 from lyacast.physics.constants import C_KMS, LYA_WAVELENGTH
 from lyacast.physics.cosmology import hubble
 from lyacast.physics.igm import damping_wing_depth
+from lyacast.physics.voigt import voigt_depth
 from validation.injection import absorbed, arguments, clean_rows, degraded, quasars, rest, scores
 
 Z, Z_END = 7.5, 6.0
@@ -72,6 +73,20 @@ def report(title: str, results: list[Trial]) -> None:
     _tally(fits)
 
 
+def mimics(rows: Table, count: float) -> None:
+    """A metal-free DLA in an IGM with no wing of its own, and no light from behind the DLA."""
+    fits = []
+    for spectrum, model, rng in quasars(rows, count):
+        spectrum = spectrum.replace(wavelength=rest(spectrum) * (1 + Z), z=Z)
+        z_abs = Z - rng.uniform(0, 3000) / C_KMS * (1 + Z)
+        depth = voigt_depth(spectrum.wavelength, z_abs, rng.uniform(20.3, 21.5))
+        through = np.exp(-depth) * (spectrum.wavelength > LYA_WAVELENGTH * (1 + z_abs))
+        fits.append(fit_damping_wing(absorbed(spectrum, through, rng), model=model))
+    print("A DLA and no wing")
+    _tally(fits)
+    print(f"  wings claimed without naming a DLA: {sum(f.status == 'wing' and not f.dla for f in fits)}")
+
+
 def combined(rows: Table, count: float) -> None:
     """Groups of ten quasars that share one x_HI."""
     truths = (np.arange(max(round(count), 1)) + 0.5) / max(round(count), 1)
@@ -96,7 +111,7 @@ def _tally(fits: list[WingFit]) -> None:
 
 
 def main() -> None:
-    options = arguments(__doc__, ["uniform", "proximity", "patchy", "combined", "ionised"])
+    options = arguments(__doc__, ["uniform", "proximity", "patchy", "mimics", "combined", "ionised"])
     rows, scale = clean_rows(options.tuning), options.scale
     hosts = rows[rows["z"] < 5.3]  # later, so that they have no wing of their own
     studies = {
@@ -105,6 +120,7 @@ def main() -> None:
             "Uniform, thick proximity zone, S/N ≤ 10", list(trials(hosts, 130 * scale, proximity=True))
         ),
         "patchy": lambda: report("Patchy", list(trials(hosts, 130 * scale, igm="patchy"))),
+        "mimics": lambda: mimics(hosts, 40 * scale),
         "combined": lambda: combined(hosts, 13 * scale),
         "ionised": lambda: ionised(rows, len(rows) * scale),
     }

@@ -12,7 +12,7 @@ from lyacast.estimate import Estimate
 from lyacast.inference.chains import sample, seeded
 from lyacast.inference.dla_model import MAX_ABSORBERS, MAX_LOG_NHI, MIN_LOG_NHI, far_wing
 from lyacast.inference.dla_result import DampedAbsorber, DlaFit, TroughEmission
-from lyacast.inference.dla_search import Candidate, DlaSearch
+from lyacast.inference.dla_search import Candidate, DlaSearch, largest_hidden_column
 from lyacast.inference.fitted_spectrum import fit_flags, fit_provenance, fitted_spectrum
 from lyacast.inference.joint import Joint
 from lyacast.inference.sightline import Sightline, prepare_sightline
@@ -113,8 +113,10 @@ def _result(
         leaky = [
             c for name, c in candidates.items() if name in ("emission", "partial") and log_bayes[name] > _HINT
         ]
-        limits = [_upper_limit(candidate) for candidate in (leaky if chosen is full else [full, *leaky])]
-        limit = max(MIN_LOG_NHI, absorbers[0].log_nhi.quantile(0.95), *limits)
+        opaque = (
+            largest_hidden_column(joint, empty) if chosen is empty else absorbers[0].log_nhi.quantile(0.95)
+        )
+        limit = max(MIN_LOG_NHI, opaque, *map(_upper_limit, leaky))
         flags += ("may_be_ghostly",) * bool(leaky)
     else:
         status = "dla" if strongest >= DLA_THRESHOLD else "sub_dla"

@@ -60,10 +60,14 @@ class Cloud:
 
 @dataclass(frozen=True)
 class Clouds:
-    """Any number of absorbers. With none, it is the unabsorbed quasar."""
+    """Any number of absorbers. With none, it is the unabsorbed quasar.
+
+    With `shielding`, a cloud ends the quasar's proximity zone, and the IGM in front of it is opaque.
+    """
 
     sightline: Sightline
     clouds: tuple[Cloud, ...] = ()
+    shielding: bool = False
 
     @cached_property
     def priors(self) -> list[Prior]:
@@ -86,6 +90,8 @@ class Clouds:
         in_front, added = transmission.copy(), None
         for cloud, values in zip(self.clouds, self.named(parameters), strict=True):
             through = attenuate(_depth(values["log_nhi"], values["velocity"]))
+            if self.shielding:
+                through *= values["velocity"][:, None] < VELOCITY
             if cloud.cover == "full":
                 in_front *= through
             elif cloud.cover == "emission":

@@ -86,7 +86,8 @@ class DlaFit(Result):
         cover: which the data prefer of "none", "full", "emission" (eclipsing) and "partial" (ghostly).
         absorbers: the given ones in order, then those found, from the strongest down. With status "none"
             they are not detections.
-        log_nhi_limit: with status "none", the 95% upper limit on the first absorber.
+        log_nhi_limit: with status "none", the 95% upper limit at the first given redshift, or else on any
+            absorber within 3000 km/s of the quasar.
         covering_fraction: of the broad-line region, with cover "partial".
         emission: with cover "emission".
         probabilities: of each cover that was tried.
@@ -127,7 +128,7 @@ class DlaFit(Result):
     def summary(self) -> str:
         first = self.absorbers[0]
         if self.status == "none":
-            where = f" at z = {first.z_abs.median:.4f}" if first.z_source == "given" else ""
+            where = f" at z = {first.z_abs.median:.4f}" if first.z_source == "given" else " within 3000 km/s"
             lines = ["no damped absorber", f"log N(H I) < {self.log_nhi_limit:.2f} (95%){where}"]
         else:
             lines = [f"{'DLA' if self.status == 'dla' else 'sub-DLA'}, {COVERS[self.cover]}"]

@@ -6,14 +6,24 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lyacast.inference.dla_model import MAX_ABSORBERS, NEAR_QUASAR, SEARCHED, Cloud, Clouds, Cover
-from lyacast.inference.exploration import Exploration, explore
-from lyacast.inference.joint import Joint, Prior
+from lyacast.inference.dla_model import (
+    MAX_ABSORBERS,
+    MAX_LOG_NHI,
+    MIN_LOG_NHI,
+    NEAR_QUASAR,
+    SEARCHED,
+    Cloud,
+    Clouds,
+    Cover,
+)
+from lyacast.inference.exploration import COLD_BLURS, Exploration, explore
+from lyacast.inference.joint import Joint, Prior, to_points
 from lyacast.inference.metal_lines import find_metal_systems
 
 # The ln Bayes factor that an absorber must earn, and what one that leaks light must earn besides.
 _DETECTION = {"given": 4.0, "lyman_alpha": 4.0, "metal_lines": 2.5}
 _LEAKING = {"given": 2.0, "lyman_alpha": 3.5, "metal_lines": 3.5}
+_OPAQUE_FOREST_Z = 5.7
 _METAL_ERROR_KMS = 40.0
 _MAX_METAL_CREDIT = 12.0
 
@@ -45,9 +55,9 @@ class DlaSearch:
             clouds = (Cloud(velocity, "given", rank=rank) for rank, velocity in enumerate(given))
             full = self._explore(self.empty.model.adding(*clouds))
         else:
-            full = self.with_another(self.empty)
+            full = self._with_another(self.empty)
         while full.score > self.empty.score and len(full.model.clouds) < MAX_ABSORBERS:
-            if not self._may_hide_more(full) or (more := self.with_another(full)).score < full.score:
+            if not self._may_hide_more(full) or (more := self._with_another(full)).score < full.score:
                 break
             full = more
         candidates = {"none": self.empty, "full": full}
@@ -58,7 +68,16 @@ class DlaSearch:
                     candidates[cover] = leaky
         return candidates
 
-    def with_another(self, base: Candidate) -> Candidate:
+    def mimicking_igm(self) -> Candidate:
+        """The one cloud that best stands in for a neutral IGM."""
+        options = [self._with_another(self.empty)]
+        if self.joint.sightline.z > _OPAQUE_FOREST_Z:
+            options.append(
+                self._with_another(self.empty._replace(model=replace(self.empty.model, shielding=True)))
+            )
+        return max(options, key=lambda option: option.score + option.credit)
+
+    def _with_another(self, base: Candidate) -> Candidate:
         """The best way to add one cloud: anywhere, or where metal lines are."""
         taken = self._velocities(base)
         places = [(Cloud(SEARCHED, "lyman_alpha"), 0.0), *self._metal_places(taken)]
@@ -126,6 +145,19 @@ class DlaSearch:
     ) -> Candidate:
         exploration = explore(self.joint, model, self.rng, hint=hint, to_beat=to_beat + _cost(model))
         return Candidate(model, exploration, credit)
+
+
+def largest_hidden_column(joint: Joint, empty: Candidate) -> float:
+    """The largest log N that could lie anywhere near the quasar and cost under e² in likelihood (2σ)."""
+    model = empty.model.adding(Cloud(NEAR_QUASAR, "lyman_alpha"))
+    velocity = np.linspace(NEAR_QUASAR.values[0], NEAR_QUASAR.values[-1], 41)
+    xi = np.repeat(empty.exploration.xi, velocity.size, axis=0)
+    allowed, step = MIN_LOG_NHI, MAX_LOG_NHI - MIN_LOG_NHI
+    while (step := step / 2) > 0.04:
+        points = to_points(model, np.column_stack([np.full(velocity.size, allowed + step), velocity]))
+        if joint.marginalise(joint.bin(model, points), xi, COLD_BLURS)[0].max() > empty.score - 2:
+            allowed += step
+    return allowed + 2 * step
 
 
 def _cost(model: Clouds) -> float:

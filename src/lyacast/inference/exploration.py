@@ -7,7 +7,7 @@ import numpy as np
 from lyacast.arrays import Floats, Ints
 from lyacast.inference.joint import Absorber, Joint, to_parameters, to_points
 
-_COLD_BLURS = (0.25, 0.12, 0.05, 0.02, 0.01)
+COLD_BLURS = (0.25, 0.12, 0.05, 0.02, 0.01)
 _WARM_BLURS = (0.07, 0.025, 0.01)
 _KERNELS, _POINTS_PER_KERNEL = 10, 6
 _ELITE = 8  # effective points that the tempered weights keep, for the next round to spread from
@@ -68,7 +68,7 @@ def explore(
         ) + 1e-5 * np.eye(known.shape[1])
         points = np.vstack([points, proposal.draw(mean[None], covariance[None], count // 2, rng)])
     xi = np.zeros((len(points), joint.modes.shape[1]))
-    log_likelihood, xi = joint.marginalise(joint.bin(absorber, points), xi, _COLD_BLURS)
+    log_likelihood, xi = joint.marginalise(joint.bin(absorber, points), xi, COLD_BLURS)
     if size == 0:
         log_likelihood, xi = joint.marginalise(joint.bin(absorber, points), xi, _WARM_BLURS)
     peaks = [log_likelihood.max()]

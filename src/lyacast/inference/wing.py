@@ -29,7 +29,8 @@ from lyacast.quasar.predict import load_model
 
 DEFAULT_ZONE = (0.2, 10.0)
 DEFAULT_VELOCITY = 2000.0
-_AS_GOOD, _BETTER = -3.0, 6.0  # ln Bayes factor of a DLA against the IGM
+# ln Bayes factors of a DLA against the IGM. A DLA's wider priors cost it about 3 for an equal fit.
+_AS_GOOD, _BETTER = -4.0, 6.0
 _DETECTED = 0.1  # a wing is detected when 99% of x_HI lies above this
 
 
@@ -125,27 +126,30 @@ def fit_damping_wing(
     # Uniform gas is opaque at any x_HI that a wing could show, so a transparent IGM is a case of its own.
     log_bayes_ionised = clear.log_evidence - neutral.log_evidence if settings.igm == "uniform" else -np.inf
     p_ionised = ionised_probability(log_bayes_ionised, sightline.z)
-    shown = sample(joint, clear if p_ionised > 0.5 else neutral, rng)
-    draws = shown if p_ionised <= 0.5 else sample(joint, neutral, rng) if p_ionised < 0.99 else None
+    ionised = p_ionised > 0.5
+    dla = search.mimicking_igm()
+    log_bayes_dla = dla.exploration.log_evidence + dla.credit - (clear if ionised else neutral).log_evidence
+    dla_seen = dla.score > search.empty.score
+
+    draws = sample(joint, neutral, rng) if p_ionised < 0.99 else None
+    shown = draws if draws and not ionised else sample(joint, dla.exploration if dla_seen else clear, rng)
     parameters = draws.parameters if draws else rng.permutation(neutral.parameters(len(shown.xi)))
     is_neutral = rng.random(len(parameters)) >= p_ionised
     x_hi = Estimate(parameters[:, 0] * is_neutral)
     interpolation = np.maximum(1 - np.abs(VELOCITY - velocity) / STEP_KMS, 0)
-    depth = -np.log(gas.transmit(parameters)[0] @ interpolation)
-
-    dla = search.with_another(search.empty)
-    igm_evidence = clear.log_evidence if p_ionised > 0.5 else neutral.log_evidence
-    log_bayes_dla = dla.exploration.log_evidence + dla.credit - igm_evidence
-    status = "ionised" if p_ionised > 0.5 else "wing" if x_hi.quantile(0.01) > _DETECTED else "no_detection"
-    dla_fits = status != "ionised" and log_bayes_dla > _AS_GOOD and dla.score > search.empty.score
-    has_zone = isinstance(gas, UniformIgm) and status != "ionised"
+    depth = np.abs(np.log(gas.transmit(parameters)[0] @ interpolation))
+    status = "ionised" if ionised else "wing" if x_hi.quantile(0.01) > _DETECTED else "no_detection"
+    dla_fits = log_bayes_dla > _AS_GOOD and (dla_seen or status == "wing")
+    if dla_fits and not ionised and log_bayes_dla > _BETTER:
+        status = "dla"
+    radius = gas.zone_radius(parameters, rng) if isinstance(gas, UniformIgm) and not ionised else None
     counts = np.histogram(parameters[:, 0], X_HI_EDGES)[0] + 0.5
     return WingFit(
-        status="dla" if dla_fits and log_bayes_dla > _BETTER else status,
+        status=status,
         x_hi=x_hi,
         optical_depth=Estimate(depth * is_neutral),
         velocity=settings.velocity,
-        zone_radius=Estimate(gas.zone_radius(parameters, rng)) if has_zone else None,  # type: ignore[union-attr]
+        zone_radius=None if radius is None else Estimate(radius),
         dla=_rival(dla, sightline) if dla_fits else None,
         log_bayes_dla=log_bayes_dla,
         log_bayes_ionised=log_bayes_ionised,

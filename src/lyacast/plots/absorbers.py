@@ -94,9 +94,9 @@ def _spectrum_figure(
     fitted: FittedSpectrum, headline: str, flags: tuple[str, ...]
 ) -> tuple[Figure, dict[str, Axes]]:
     figure = new_figure(10, 5.2)
-    left, right = figure.add_gridspec(1, 2, width_ratios=[2.7, 1])
-    top, bottom = left.subgridspec(2, 1, height_ratios=[3, 1]).subplots(sharex=True)
-    first, second = right.subgridspec(2, 1).subplots()
+    halves = figure.add_gridspec(1, 2, width_ratios=[2.7, 1])
+    top, bottom = halves[0].subgridspec(2, 1, height_ratios=[3, 1]).subplots(sharex=True)
+    first, second = halves[1].subgridspec(2, 1).subplots()
     spectrum, grid = fitted.spectrum, fitted.wavelength_rest
     unit, flux_label = flux_axis(spectrum, float(np.median(fitted.intrinsic[1])))
     rest, flux, error = _data(fitted)
