@@ -60,7 +60,7 @@ def fit_continuum(spectrum: Any, *, stop: float = 2000.0, level_forest: bool = T
     """Fit the continuum from rest 1100 Å to `stop`, rejecting the forest and metal lines.
 
     Weak, blended forest lines cannot be told from continuum, so rejection alone ends a little low there.
-    `level_forest` scales the blue side to leave the known mean transmission (after Lee et al. 2012);
+    `level_forest` scales the blue side to leave the known mean transmission (mean-flux regulation);
     turn it off to measure that transmission. The blue side is NaN where it cannot be levelled:
     above z = 4, or with under 10 Å of forest below rest 1200 Å.
     """
