@@ -25,3 +25,10 @@ def run(tmp_path, monkeypatch):
     """Call the command in an empty folder; the result has exit_code, stdout and stderr."""
     monkeypatch.chdir(tmp_path)
     return lambda *words: CliRunner().invoke(main, [str(word) for word in words], catch_exceptions=False)
+
+
+@pytest.fixture(autouse=True)
+def no_download(monkeypatch):
+    """Without the reference data, the published network's weights are missing instead of downloaded."""
+    if not os.environ.get("LYACAST_REFERENCE_DATA"):
+        monkeypatch.setenv("LYACAST_FATHIVAVSARI2020", "missing.h5")

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from lyacast.arrays import Floats
-from lyacast.quasar.grid import LINE_BINS, between, box_sum, times
+from lyacast.quasar.grid import box_sum, span, times
 from lyacast.quasar.line_model import RawLines
 
-_PEAK = between(1208, 1222)[:LINE_BINS]
-_WING = between(1218, 1250)[:LINE_BINS]
-_NEAR = between(1260, 1345)
-_FLOOR = between(1275, 1295)[:LINE_BINS]
+_PEAK = span(1208, 1222)
+_WING = span(1218, 1250)
+_NEAR = span(1260, 1345)
+_FLOOR = span(1275, 1295)
 
 
 def traits(raw: RawLines) -> Floats:

@@ -11,12 +11,15 @@ from lyacast.quasar.band import Band, traits
 from lyacast.quasar.binning import Binned
 from lyacast.quasar.grid import BIN_KMS, GRID, LINE_BINS, between, cubic
 from lyacast.quasar.line_model import LineModel
+from lyacast.quasar.properties import half_width
 
 _WAVELENGTH = GRID[:LINE_BINS]
 _KNOTS = (1150, 1185, 1205, 1215, 1224, 1236, 1250, 1264, 1285)
 _PROFILES = np.array([np.interp(_WAVELENGTH, _KNOTS, row) for row in np.eye(len(_KNOTS))])
 _WHOLE_AND_CORE = np.array([np.ones(LINE_BINS), np.exp(-0.5 * ((_WAVELENGTH - 1215) / 7) ** 2)])
 _BINS_PER_INDEPENDENT_ERROR = 10
+_RED_WING = between(1218, 1250)
+_MEDIAN_OF_THREE_VARIANCE = 0.449
 _PRIOR_SIGMA = 0.3
 _CLEAR_FOREST_Z = 1.7
 
@@ -75,13 +78,17 @@ def _errors(model: LineModel, truth: Binned, seen: Binned, start: Floats) -> Hel
     predicted = np.exp(cubic(raw.log_flux, positions))
     weight = truth.weight[:, :LINE_BINS] * predicted**2
     # In the forest the scatter is known too roughly to tell it from the prediction's error.
-    usable = (_WAVELENGTH > 1218) | (truth.z[:, None] < _CLEAR_FOREST_Z)
+    usable = (_WAVELENGTH > 1217) | (truth.z[:, None] < _CLEAR_FOREST_Z)
     usable &= between(1150, 1290)[:LINE_BINS] & (start > _WAVELENGTH) & (weight > 25)
+    # The median of three bins keeps narrow absorption lines from counting as errors of the intrinsic line.
+    ratio = ndimage.median_filter(truth.flux[:, :LINE_BINS] / predicted, (1, 3))
+    usable = ndimage.minimum_filter(usable, (1, 3))
+    noise = _MEDIAN_OF_THREE_VARIANCE / np.maximum(ndimage.median_filter(weight, (1, 3)), 1e-9)
     return HeldOut(
         traits(raw),
-        np.log(np.maximum(truth.flux[:, :LINE_BINS] / predicted, 0.05)),
+        np.log(np.maximum(ratio, 0.05)),
         cubic(np.square(raw.modes).sum(axis=2), positions),
-        np.where(usable, 1 / np.maximum(weight, 1e-9), np.inf),
+        np.where(usable, noise, np.inf),
     )
 
 
@@ -117,4 +124,9 @@ def train_band(parts: Sequence[HeldOut]) -> Band:
     response = np.zeros((trait.shape[1], LINE_BINS), np.float32)
     for (index, profile), coefficient in zip(terms, fits[dof].x, strict=True):
         response[index] += coefficient * profile
+
+    # Real errors are not quite Student t, so one overall factor makes the 68% band hold 68% on the red wing.
+    variance = nominal * np.exp(2 * design @ fits[dof].x) * half_width(0.68, dof) ** 2
+    needed = ((residual**2 - noise) / variance)[_RED_WING[column]]
+    response[0] += np.log(np.clip(np.quantile(needed, 0.68), 0.5, 2)) / 2
     return Band(response, dof)

@@ -44,10 +44,6 @@ class DefaultModel:
         stored = {name: np.ascontiguousarray(a) for name, a in arrays.items() if isinstance(a, np.ndarray)}
         return cls(ModelFile(cls.KIND, stored, {**metadata, "dof": band.dof}))
 
-    @classmethod
-    def from_file(cls, file: ModelFile, name: str = "trained") -> DefaultModel:
-        return cls(file, name)
-
     def save(self, path: str | Path, *, overwrite: bool = False) -> None:
         self.file.save(path, overwrite=overwrite)
 

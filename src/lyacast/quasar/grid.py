@@ -12,11 +12,16 @@ EDGES = GRID[0] * np.exp(STEP * (np.arange(GRID.size + 1) - 0.5))
 LINE_BINS = 152  # The first bins, to 1314 Å, hold the line at any redshift offset that is searched.
 LINE_WAVELENGTH = np.arange(1150.0, 1290.1, 0.5)
 
-_BLOCK_ROWS = 32
+_BLOCK_ROWS = 8  # BLAS treats the rows of a larger block unequally.
 
 
 def between(low: float, high: float) -> Bools:
     return (low < GRID) & (high > GRID)
+
+
+def span(low: float, high: float) -> slice:
+    """`between` as a slice, which leaves rows contiguous and so sums each in one order."""
+    return slice(*GRID.searchsorted([low, high]))
 
 
 def position(wavelength: Floats | float) -> Floats:
@@ -29,7 +34,8 @@ def times(rows: Floats, matrix: Floats) -> Floats:
     blocks = np.ascontiguousarray(rows, matrix.dtype)
     if spare := -len(rows) % _BLOCK_ROWS:
         blocks = np.concatenate([blocks, np.zeros((spare, rows.shape[1]), matrix.dtype)])
-    return (blocks.reshape(-1, _BLOCK_ROWS, rows.shape[1]) @ matrix).reshape(len(blocks), -1)[: len(rows)]
+    product = matrix.T @ blocks.reshape(-1, _BLOCK_ROWS, rows.shape[1]).swapaxes(1, 2)
+    return product.swapaxes(1, 2).copy().reshape(len(blocks), -1)[: len(rows)]
 
 
 def box_sum(curves: Floats, width: int) -> Floats:

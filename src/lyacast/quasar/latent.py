@@ -13,7 +13,7 @@ from lyacast.quasar.grid import GRID, STEP, between, box_sum, times
 
 # What no factor describes, per bin: 2%, and more in the narrow core of Lyα.
 FLOOR_VARIANCE = (0.02**2 * (1 + 8 * np.exp(-0.5 * ((GRID - 1216) / 6) ** 2))).astype(np.float32)
-COARSE_FACTORS = 6
+COARSE_FACTORS = 4
 _IN_FOREST = GRID < 1216
 # Residuals, in σ, at which a bin keeps half its weight. Absorption is far commoner than spikes.
 _HALF_WEIGHT_ABOVE = np.float32(3.5)

@@ -103,5 +103,5 @@ def _load(source: str, modified: int | None) -> QuasarModel:
     if file.kind == "quasar-network":
         from lyacast.quasar.network import NetworkModel
 
-        return NetworkModel.from_file(file)
+        return NetworkModel.from_file(file, Path(source).name)
     raise InputError(f"{source} holds a {file.kind} model, not a quasar model.")

@@ -162,7 +162,10 @@ class QuasarPredictions(Result):
         return (*self.spectra[row].flags, *(name for name, rows in self.forecast.flags.items() if rows[row]))
 
     def columns(self) -> dict[str, Any]:
-        """Arrays with a row a quasar. `status` is "ok", or why the row's numbers are NaN."""
+        """Arrays with a row a quasar.
+
+        `status` is "ok", or why the row's numbers are NaN. Fluxes are cgs where `calibrated`.
+        """
         forecast, rows = self.forecast, range(len(self))
         low, high = _band(forecast.log_flux, forecast.error_modes, forecast.dof, 0.68)
         numbers = _property_columns(forecast, self.spectra) | {
@@ -178,6 +181,7 @@ class QuasarPredictions(Result):
             "z": np.array([spectrum.z for spectrum in self.spectra], dtype=float),
             "status": np.array([forecast.refusals.get(row, "ok") for row in rows], dtype=str),
             "flags": np.array([",".join(self._flags(row)) for row in rows], dtype=str),
+            "calibrated": np.array([spectrum.calibrated for spectrum in self.spectra], dtype=bool),
             **numbers,
         }
 

@@ -1,5 +1,7 @@
 """Numbers that sum up predicted lines, with intervals."""
 
+from functools import cache
+
 import numpy as np
 
 from lyacast.arrays import Floats
@@ -13,11 +15,14 @@ _PEAK_RANGE = (1200.0, 1230.0)
 _PEAK_DRAWS = 64
 
 
+@cache
 def half_width(level: float, dof: float) -> float:
     """Half the central interval that holds a share `level` of a unit Student t."""
-    from scipy.special import stdtrit
-
-    return float(stdtrit(dof, central_quantiles(level)[1]))
+    # Importing scipy would double the time for one spectrum. In t = √dof tan θ the density is cos^(dof−1) θ.
+    edges = np.linspace(0, np.pi / 2, 20_001)
+    enclosed = np.cumsum(np.cos((edges[1:] + edges[:-1]) / 2) ** (dof - 1))
+    angle = np.interp(2 * central_quantiles(level)[1] - 1, [0, *enclosed / enclosed[-1]], edges)
+    return float(np.sqrt(dof) * np.tan(angle))
 
 
 def draw_errors(count: int, modes: int, dof: float, rng: np.random.Generator) -> Floats:

@@ -51,7 +51,10 @@ def _feature_map(latent: LatentModel) -> Floats:
     curves = latent.basis[:, red].astype(float)
     emphasis = np.array(list(_EMPHASIS.values()))[np.digitize(GRID[red], list(_EMPHASIS))]
     lines = (curves - gaussian_filter1d(curves, 50, axis=1)) * emphasis
-    left, size, _ = np.linalg.svd(lines, full_matrices=False)
+    # Slopes tell narrow lines from broad ones of the same strength.
+    slopes = gaussian_filter1d(curves, 2, axis=1, order=1) * emphasis
+    scale = 0.75 * np.linalg.norm(lines[len(CONTINUUM) :]) / np.linalg.norm(slopes[len(CONTINUUM) :])
+    left, size, _ = np.linalg.svd(np.hstack([lines, scale * slopes]), full_matrices=False)
     return left * size
 
 
