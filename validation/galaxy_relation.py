@@ -8,6 +8,7 @@ from astropy.table import Table
 
 from lyacast.arrays import Bools, Floats
 from lyacast.galaxy.default import DefaultRelation
+from lyacast.galaxy.default_traits import TRAITS
 from lyacast.galaxy.derived import complete
 from lyacast.galaxy.likelihood import Observed, likelihoods
 from lyacast.galaxy.predict import PROBABILITIES
@@ -39,7 +40,10 @@ def held_out(table: Table, fits: list[tuple[Bools, DefaultRelation]], keep: tupl
     """Each row's median, 16th and 84th percentiles, and ln likelihood."""
     result = np.empty((4, len(table)))
     for rows, relation in fits:
-        predicted = relation.predict(as_galaxies(table[rows], keep), "luminosity")
+        galaxies = as_galaxies(table[rows], keep)
+        if relation.local.population.mean[TRAITS.index("beta")] == 0:
+            galaxies.values.pop("beta", None)  # only LzLCS has it, so a relation without LzLCS cannot use it
+        predicted = relation.predict(galaxies, "luminosity")
         lya = Observed.of(as_galaxies(table[rows]), "lum_lya")
         limit = lya.value < lya.error
         seen = Observed(np.where(limit, 2 * lya.error, lya.value), lya.error, limit)
@@ -91,6 +95,8 @@ def accuracy() -> None:
             "every column, not reconciled", table, *held_out(local_samples(reconciled=False), fits, None)[:3]
         )
         baselines(table, by)
+        others = table["id"] != "L06"
+        report("every column, without L06", table[others], *held_out(table, fits, None)[:3, others])
 
 
 def choices() -> None:
@@ -105,7 +111,7 @@ def choices() -> None:
     linear["f_cov_err"] = table["f_cov_err"] * 0.85 * np.log(10) * (1.15 - linear["f_cov"])
     variants = {
         "as shipped": (table, {}),
-        "shrinkage 3": (table, {"shrinkage": 3.0}),
+        "shrinkage 10": (table, {"shrinkage": 10.0}),
         "shrinkage 40": (table, {"shrinkage": 40.0}),
         "f_cov linear": (linear, {}),
         "without oh": (table[[name for name in table.colnames if name != "oh"]], {}),

@@ -68,6 +68,14 @@ def test_non_detections_give_limits_and_gaps_are_flagged():
     assert len(result.plot().legends[0].get_texts()) == 2
 
 
+def test_a_galaxy_without_a_redshift_is_not_silently_local():
+    table = {"m_uv": [-20.0, -20.0], "ew_lya": [20.0, 20.0]}
+    mixed = galaxy_transmission(table | {"z": [7.0, np.nan]}).table
+    assert list(mixed["flags"]) == ["", "no_redshift"] and np.isnan(mixed["transmission"][1])
+    assert list(galaxy_transmission(table).table["flags"]) == ["no_redshift"] * 2
+    assert list(predict_galaxies(table | {"z": [5.0, np.nan]})["flags"]) == ["", "no_redshift"]
+
+
 def test_intervals_cover_the_truth():
     rng, inside = np.random.default_rng(0), []
     for seed, x_hi in enumerate((np.arange(120) + 0.5) / 120):
@@ -94,7 +102,7 @@ def test_a_selection_is_allowed_for_whether_or_not_it_is_stated():
     emitters = table[table["ew_lya"] > 15]
     assert fit_neutral_fraction(emitters, complete=True).x_hi.quantile(0.95) < 0.4
     stated, guessed = fit_neutral_fraction(table, min_ew=15), fit_neutral_fraction(emitters)
-    assert stated.bins[0].galaxies == len(emitters) and "selected at their faintest" in guessed.summary()
+    assert stated.bins[0].galaxies == len(emitters) and "selected at its faintest" in guessed.summary()
     luminosity, ew = (
         predict_galaxies(table["z", "m_uv"], target).columns[2] for target in ("luminosity", "ew")
     )
@@ -187,6 +195,7 @@ def test_bad_options_are_refused(options, message):
     [
         ({"m_uv": [-20.0], "ew_lya": [9.0]}, "no redshifts"),
         ({"z": [7.0], "m_uv": [-20.0]}, "no observed Lyα"),
+        ({"z": [7.0, np.nan], "m_uv": [-20.0, -20.0], "ew_lya": ["9", "<5"]}, "have no redshift"),
         ({"z": [0.3], "m_uv": [-20.0], "ew_lya": [9.0]}, "redshift of 4.5"),
         ({"z": [7.0, 7.0], "m_uv": [-20.0, -20.0], "ew_lya": [9.0, -5.0]}, "zero or less"),
     ],

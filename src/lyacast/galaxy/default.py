@@ -41,6 +41,8 @@ NEAREST_VELOCITY_Z = 2.4  # the middle of the nearest sample that has velocities
 
 # Assumed growth of the error, in dex, a standard deviation past the training range and a unit of z past it.
 _EXTRAPOLATION_ERROR, _REDSHIFT_ERROR = 0.2, 0.03
+# Three samples understate how much the unmeasured traits differ in a fourth, so their variance is raised.
+_UNSEEN_VARIETY = 1.4
 _RANGE_MARGIN = 0.1  # standard deviations past the range before a row is flagged
 # Lyα is capped by case B, and by the most that the youngest stars make for their FUV (an EW near 650 Å).
 # A cap is 2σ above what the row's columns imply, or exactly there if they fix it to within _WELL_KNOWN dex.
@@ -131,6 +133,7 @@ class DefaultRelation:
             "no_usable_columns": ~known,
             "outside_training_range": known & (excess > _RANGE_MARGIN**2),
             "beyond_calibrated_redshift": z > HIGHEST_CALIBRATED_Z,
+            "no_redshift": np.isnan(z) & ("z" in galaxies.values),
         }
         if target == "luminosity":
             scaled = [column for column in measured if COLUMNS[column.name].weights @ FUV]
@@ -170,7 +173,7 @@ class DefaultRelation:
         expected = (wanted @ population.mean)[:, None] + wanted @ seen.gain @ seen.pulls
         fuv, linear = expected[:2]
         centre, variance = trend.at(fuv)
-        variance += seen.variances[0] + trend.scatter**2
+        variance += _UNSEEN_VARIETY * seen.variances[0] + trend.scatter**2
         excess = self._excess(measured, seen.chi_square)
         fuv_spread = self.ranges[list(COLUMNS).index("lum_fuv"), 2]
         excess = np.maximum(excess, ((np.clip(fuv, trend.faintest, trend.brightest) - fuv) / fuv_spread) ** 2)

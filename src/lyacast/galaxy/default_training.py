@@ -82,7 +82,7 @@ def _ranges(traits: Floats, measured: Sequence[Measurement]) -> Floats:
     return np.array(ranges)
 
 
-def train_local(galaxies: Galaxies, sample: ArrayLike, *, shrinkage: float = 10.0) -> DefaultRelation:
+def train_local(galaxies: Galaxies, sample: ArrayLike, *, shrinkage: float = 3.0) -> DefaultRelation:
     """Fit galaxies that have `lum_lya`; `sample` names each one's survey, which gets an offset of its own.
 
     Galaxies below S/N = 1, net absorbers among them, are upper limits. The slopes share a normal prior

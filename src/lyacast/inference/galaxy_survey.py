@@ -80,10 +80,22 @@ class Survey:
                 f"{unclear.sum():,} rows (the first is row {unclear.argmax() + 1}) have a Lyα of zero or "
                 "less and no error. Give their errors, or write them as positive upper limits, such as <25."
             )
-        usable = np.isfinite(observed.value + expected.quantile(0.5) + self.galaxies.value("z"))
+        usable, placed = np.isfinite(observed.value + expected.quantile(0.5)), self.galaxies.value("z") >= 0
+        if not self.selection and (lost := usable & ~placed & ~self.detected()).any():
+            raise InputError(
+                f"{lost.sum():,} non-detections have no redshift, and leaving them out would make x_HI too "
+                "low. Give them photometric ones, as with --column z=zspec,zphot."
+            )
+        usable &= placed
         if self.selection:
             usable &= ~observed.is_limit & (observed.value >= self._threshold(expected))
         return usable
+
+    def emitters_only(self) -> bool:
+        """Whether it lacks both non-detections and a stated cut. A few emitters may have large errors."""
+        observed, _ = self.compared()
+        seen = np.all(~observed.is_limit & (observed.value > 0))
+        return bool(not self.selection and seen and self.detected().mean() >= 0.95)
 
     def with_evident_selection(self) -> Survey:
         """Cut at its faintest members a sample that runs down towards its noise yet detects everything.
@@ -92,7 +104,7 @@ class Survey:
         """
         observed, expected = self.compared()
         snr = observed.value / observed.error
-        if self.selection or not self.detected().all() or snr.min() >= min(8, np.median(snr) / 1.5):
+        if not self.emitters_only() or snr.min() >= min(8, np.median(snr) / 1.5):
             return self
         faintest = (0.999 * float(np.min(observed.value * unit)) for unit in self._per_unit(expected))
         return replace(self, selection=Selection(*faintest))

@@ -84,10 +84,10 @@ def fit_neutral_fraction(
         own = [survey.rows(spare)] if spare.any() else []
         if anchor is not True and anchor is not None:
             own.append(replace(survey, galaxies=read(anchor, "anchor").galaxies))
-        zero = zero_point(offset, error, [selected(part, "the anchor") for part in own])
+        zero = zero_point(offset, error, [selected(part, "The anchor") for part in own])
 
     parts = {
-        (low, high): selected(survey.rows(rows), f"z = {low:g}–{high:g}")
+        (low, high): selected(survey.rows(rows), f"The bin z = {low:g}–{high:g}")
         for low, high in pairwise(edges)
         if (rows := (low <= z) & (z < high)).any()
     }
@@ -137,13 +137,13 @@ def _with_selection(survey: Survey, what: str, notes: list[str]) -> Survey:
     cut = survey.with_evident_selection()
     if cut is not survey:
         notes.append(
-            f"Every galaxy at {what} is detected, so they were taken as selected at their faintest "
+            f"{what} has no non-detections, so it was taken as selected at its faintest "
             f"(EW {cut.selection.min_ew:.3g} Å, flux {cut.selection.min_flux:.2g} erg/s/cm²). "
             "State the real cut with --min-ew or --min-flux, or that there is none with --complete."
         )
-    elif not survey.selection and survey.detected().all():
+    elif survey.emitters_only():
         notes.append(
-            f"Every galaxy at {what} is detected, and they were taken as all that were observed. "
+            f"{what} has no non-detections, and was taken as all that were observed. "
             "If they were chosen for their Lyα, x_HI is too low: give --min-ew or --min-flux."
         )
     return cut

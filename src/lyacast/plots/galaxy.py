@@ -68,6 +68,7 @@ def draw_comparison(figure: Figure | SubFigure, samples: Sequence[Points], label
             axes.plot(x[measured], y[measured], marker=marker, markeredgewidth=0, label=name, **look)
             if limit.any():
                 legend = f"{limit.sum():,} upper limit" + "s" * bool(limit.sum() > 1)
+                look["color"] = colour if few else GREY
                 axes.plot(x[limit], y[limit], marker="<", fillstyle="none", label=legend, **look)
     values = np.concatenate([[*points.observed, *points.predicted] for points in samples])
     values = values[np.isfinite(values)]
