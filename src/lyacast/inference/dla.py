@@ -120,6 +120,7 @@ def _result(
         flags += ("may_be_ghostly",) * bool(leaky)
     else:
         status = "dla" if strongest >= DLA_THRESHOLD else "sub_dla"
+    if chosen is not empty:
         flags += _absorber_flags(absorbers, sightline)
     return DlaFit(
         status=status,

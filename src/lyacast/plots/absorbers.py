@@ -35,6 +35,7 @@ def plot_dla(fit: DlaFit) -> Figure:
     _histogram(panels["first"], fit.log_nhi, _LOG_NHI)
     if fit.log_nhi_limit is not None:
         panels["first"].axvline(fit.log_nhi_limit, color=RED)
+        panels["first"].set_xlim(right=max(fit.log_nhi_limit + 0.2, fit.log_nhi.samples.max()))
         panels["first"].set_title(f"< {fit.log_nhi_limit:.2f} (95%)")
     else:
         for absorber in fit.absorbers:
@@ -58,8 +59,6 @@ def plot_wing(fit: WingFit) -> Figure:
     depth_label = rf"$\tau$ at +{fit.velocity:.0f} km s$^{{-1}}$"
     if fit.status == "ionised":
         _histogram(panels["second"], fit.optical_depth, depth_label, (0, 1))
-    elif fit.zone_radius:
-        _contours(panels["second"], fit.x_hi, fit.zone_radius, _X_HI, "Ionised zone (proper Mpc)")
     else:
         _contours(panels["second"], fit.x_hi, fit.optical_depth, _X_HI, depth_label)
     return figure
