@@ -38,7 +38,11 @@ def demo(output: Path, overwrite: bool) -> None:
     spectrum = simulate_quasar(z=2.8, seed=4).replace(name="Simulated quasar")
     line = predict_quasar(spectrum)
     click.echo(f"A quasar simulated from lyacast's own model, which is no test of its accuracy.\n{line}\n")
-    pixels = Table([spectrum.wavelength, spectrum.flux, spectrum.ivar**-0.5], names=("wavelength", "flux", "error"), units=("Angstrom", _FLUX_UNIT, _FLUX_UNIT))
+    pixels = Table(
+        [spectrum.wavelength, spectrum.flux, spectrum.ivar**-0.5],
+        names=("wavelength", "flux", "error"),
+        units=("Angstrom", _FLUX_UNIT, _FLUX_UNIT),
+    )
     write_table(pixels, spectrum_file, meta={"z": spectrum.z, "simulated": True}, overwrite=overwrite)
     write_table(line.to_table(), line_file, overwrite=overwrite)
     save_figure(line.plot(), quasar_figure)

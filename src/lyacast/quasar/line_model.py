@@ -10,10 +10,12 @@ import numpy as np
 from lyacast.arrays import Floats
 from lyacast.quasar.alignment import Aligner, Alignment
 from lyacast.quasar.binning import Binned
-from lyacast.quasar.grid import LINE_BINS
+from lyacast.quasar.grid import GRID, LINE_BINS, box_sum, span
 from lyacast.quasar.latent import LatentFit, LatentModel, linearised
 from lyacast.quasar.model import DEFAULT_RED_MIN
 from lyacast.quasar.regression import LineRegression
+
+_CORE_SHARE = np.interp(GRID[:LINE_BINS], [1200, 1208, 1222, 1230], [0, 1, 1, 0]).astype(np.float32)
 
 
 @dataclass(frozen=True)
@@ -74,6 +76,7 @@ class LineModel:
         aligned = red.shifted(alignment.shift)
         fit = self.latent.fit(aligned)
         log_flux, novelty = self.regression.predict(fit.factors)
+        log_flux = _without_notch(log_flux)
 
         covariance = self.input_directions.T @ np.linalg.solve(fit.precision, self.input_directions[None])
         intrinsic = self.intrinsic_modes.shape[1]
@@ -82,3 +85,10 @@ class LineModel:
         modes[..., intrinsic:-1] = self.input_modes @ np.linalg.cholesky(covariance).astype(np.float32)
         modes[..., -1] = np.gradient(log_flux, axis=1) * alignment.error[:, None]
         return RawLines(alignment, red, aligned, fit, log_flux, modes, novelty)
+
+
+def _without_notch(log_flux: Floats) -> Floats:
+    """Smooth the top of flat lines, where the regression extrapolates the narrow core to below nothing."""
+    contrast = log_flux[:, span(1212, 1220)].mean(axis=1) - log_flux[:, span(1225, 1235)].mean(axis=1)
+    flatness = np.clip((0.45 - contrast) / 0.2, 0, 1)[:, None]
+    return log_flux + flatness * _CORE_SHARE * (box_sum(box_sum(log_flux, 7), 5) / 35 - log_flux)
