@@ -31,4 +31,7 @@ def measure() -> Iterator[Comparison]:
             ours = best_seconds(partial(write_table, table, path, overwrite=True), 2)
             yield Comparison(f"Write {rows:,} galaxies as .{extension}", "astropy Table.write", ours, theirs)
             ours, theirs = (best_seconds(partial(read, path), 2) for read in (read_table, Table.read))
-            yield Comparison(f"Read {rows:,} galaxies from .{extension}", "astropy Table.read", ours, theirs)
+            note = "astropy leaves text as bytes, and numbers big-endian" if extension == "fits" else ""
+            yield Comparison(
+                f"Read {rows:,} galaxies from .{extension}", "astropy Table.read", ours, theirs, note=note
+            )

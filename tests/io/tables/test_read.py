@@ -182,3 +182,29 @@ def test_partitioned_parquet(tmp_path):
 
 def test_a_blank_row_keeps_its_place_where_there_are_no_ids(tmp_path):
     np.testing.assert_equal(read(tmp_path, "a,b\n1.5,2\n,\n\n3,4\n")["a"].tolist(), [1.5, np.nan, 3])
+
+
+@pytest.mark.parametrize("first", ["a,,", "m,--,--", "a,nan,", "a,oops,-2"])
+def test_a_first_row_without_numbers_is_a_row(tmp_path, first):
+    table = read(tmp_path, f"id,m_uv,beta\n{first}\nb,-20,-2\n")
+    assert (table.colnames, table["id"].tolist()) == (["id", "m_uv", "beta"], [first[0], "b"])
+
+
+def test_units_in_comments(tmp_path):
+    rows = "400 1 2\n401 2 2\n"
+    labelled = read(tmp_path, "# Wavelength (nm)  Flux (erg/s/cm2/A)  Error (erg/s/cm2/A)\n" + rows)
+    assert labelled.colnames[:2] == ["Wavelength (nm)", "Flux (erg/s/cm2/A)"]
+    assert [column.unit for column in read(tmp_path, "# nm uJy uJy\n" + rows).itercols()] == [
+        "nm",
+        "uJy",
+        "uJy",
+    ]
+
+
+def test_booleans(tmp_path):
+    table = read(tmp_path, "id,a,b\n1,True,True\n2,false,1\n3,,x\n")
+    assert (table["a"].tolist(), table["b"].tolist()) == ([True, False, None], ["True", "1", "x"])
+
+
+def test_null_markers_under_a_commented_header(tmp_path):
+    assert read(tmp_path, "# id m_uv beta\na nan --\nb -20 -2\n")["id"].tolist() == ["a", "b"]

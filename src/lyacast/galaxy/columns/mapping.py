@@ -34,7 +34,7 @@ class Term:
 
     def describe(self) -> str:
         notes = [
-            self.meaning.text,
+            f"({self.meaning.text})" not in self.column and self.meaning.text,
             self.errors and f"{'between' if self.bounds else 'error'} {' and '.join(self.errors)}",
             self.error_meaning and f"errors in {self.error_meaning.text}",
             self.limit_rule not in ("", "none") and f"limit if {self.limit_rule}",

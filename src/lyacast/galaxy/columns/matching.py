@@ -6,6 +6,7 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
+from functools import lru_cache
 from shlex import quote
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -16,7 +17,7 @@ from lyacast.galaxy.columns.options import ColumnOptions
 from lyacast.galaxy.columns.partners import find_column, unit_in_file, with_partners
 from lyacast.galaxy.columns.spellings import OII_DOUBLET, SPELLINGS, Name, normalise, readings
 from lyacast.galaxy.variables import NEBULAR_LINES, VARIABLES
-from lyacast.io.tables.columns import is_id_name
+from lyacast.io.tables.columns import MALFORMED, is_id_name
 
 if TYPE_CHECKING:
     from astropy.table import Table
@@ -71,7 +72,7 @@ def match_columns(
         )
     }
     id_column = given["id"][0][0] if given.get("id", [()])[0] else find_id(columns)
-    unused = tuple(name for name in head.colnames if name not in used and name != id_column)
+    unused = tuple(name for name in head.colnames if name not in used and name not in (id_column, MALFORMED))
     return ColumnMapping(
         sources, options, id_column, tuple(filter(used.__contains__, columns)), unused
     ), problems
@@ -124,14 +125,15 @@ def _parse(text: str, key: str, head: Table) -> tuple[list[str], bool, float | N
 
 def _match(variable: str, column: str) -> _Match | None:
     for name in readings(column):
-        if (name.corrected and variable not in NEBULAR_LINES) or not _is_unit(variable, name.unit):
+        if name.corrected and variable not in NEBULAR_LINES:
             continue
-        for rank, (pattern, implied) in enumerate(SPELLINGS.get(variable, [])):
-            if re.fullmatch(pattern, name.stem):
+        for rank, (pattern, implied) in enumerate(SPELLINGS[variable]):
+            if re.fullmatch(pattern, name.stem) and _is_unit(variable, name.unit):
                 return _Match(rank, column, name, implied)
     return None
 
 
+@lru_cache(maxsize=256)
 def _is_unit(variable: str, label: str) -> bool:
     """Whether a label in a name is a unit, as in "SFR (Msun/yr)" and unlike "SFR (IR)"."""
     try:

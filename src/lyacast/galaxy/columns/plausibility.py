@@ -119,8 +119,8 @@ def _column_problems(variable: str, term: Term, rows: Rows) -> list[str]:
         ]
     if _may_be_logarithm(variable, term, rows):
         return [
-            f"{term.column!r} runs from {np.nanmin(cells.values):.2g} to {np.nanmax(cells.values):.2g}, so it "
-            f"may be the logarithm of {label}. Say --unit {variable}=log or --unit {variable}=linear."
+            f"{term.column!r} runs from {np.nanmin(cells.values):.2g} to {np.nanmax(cells.values):.2g}, so "
+            f"it may be the logarithm of {label}. Say --unit {variable}=log or --unit {variable}=linear."
         ]
     says_unit = term.meaning.text.removeprefix("log") or re.search("(?i)^uv_size$|phys", term.column)
     if variable == "uv_size" and not says_unit:
@@ -183,7 +183,7 @@ def _may_be_logarithm(variable: str, term: Term, rows: Rows) -> bool:
         return True
     if variable == "sfr" and term.column != variable:
         share = finite(rows.cells(term.column).values / (_SFR_PER_FUV * continuum(rows)))
-        return share.size >= 5 and np.median(share) < 0.25
+        return share.size >= 5 and bool(np.median(share) < 0.25)
     return variable == "o32" and term.column != variable
 
 

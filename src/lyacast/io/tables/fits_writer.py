@@ -1,5 +1,6 @@
 """Writing a FITS binary table as a stream of bytes, so that it can be gzipped and needs only numpy."""
 
+import re
 from collections.abc import Iterator
 from math import prod
 from pathlib import Path
@@ -55,7 +56,7 @@ def _table_cards(records: Records, row: np.dtype, units: Units) -> dict[str, Any
         cards[f"TTYPE{number}"] = name
         cards[f"TFORM{number}"] = f"{prod(axes) if axes else ''}{_LETTERS.get(base.str[1:], 'A')}"
         optional = {
-            "TUNIT": units.get(name),
+            "TUNIT": re.sub(r"^1e\+?(-?)0*(\d+)", r"10**\1\2", units[name]) if name in units else None,
             "TDIM": f"({','.join(map(str, axes))})" if shape else None,
             "TZERO": offset or None,
             "TNULL": records.nulls[name] - offset if name in records.nulls else None,

@@ -14,6 +14,7 @@ import warnings
 import zlib
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
@@ -44,6 +45,8 @@ READERS = {
 _NOT_TABLES = {
     rb"PK\x03\x04|\xd0\xcf\x11\xe0": "it is a spreadsheet or a zip archive; export the table as CSV",
     rb"(?i)\s*<(!doctype html|html)": "it is a web page; the download may have failed",
+    rb'\s*(\[\s*)?\{\s*"': "it is JSON; export the table as CSV",
+    rb"(%.*\n|\s)*\\(begin|documentclass)": "it is LaTeX; use the journal's machine-readable table, or CSV",
     rb"\s*$": "it is empty",
 }
 _BINARY_EXTENSIONS = {".fits": "FITS", ".fit": "FITS", ".parquet": "Parquet", ".h5": "HDF5", ".hdf5": "HDF5"}
@@ -168,6 +171,7 @@ def _as_table(columns: Columns, stored: Stored) -> Table:
     return Table(made, meta=dict(stored.meta), copy=False)
 
 
+@lru_cache(maxsize=256)
 def _unit(text: str) -> Any:
     """The unit as astropy's, unless that would change its meaning: to astropy "A" is ampere and "h" hour."""
     from astropy import units

@@ -1,7 +1,7 @@
 """Reading CSV, TSV and space-separated tables, a block of lines at a time.
 
 A column's type is settled over the whole file before any row is handed out, so it cannot depend on
-where a chunk ends. A file of several blocks is therefore parsed twice.
+where a chunk ends. A file longer than a chunk is therefore parsed twice.
 """
 
 import csv
@@ -28,12 +28,13 @@ _NULLS = to_arrow(np.array(NULL_MARKERS))
 
 
 class Kind(IntEnum):
-    """Each kind can hold the cells of those before it."""
+    """A column's kind only ever moves down this list."""
 
     BLANK = 0
-    INTEGER = 1
-    FLOAT = 2
-    TEXT = 3
+    BOOLEAN = 1
+    INTEGER = 2
+    FLOAT = 3
+    TEXT = 4
 
 
 def open_text(path: Path, part: str | None = None) -> Stored:
@@ -44,26 +45,32 @@ def open_text(path: Path, part: str | None = None) -> Stored:
     layout = find_layout(head.split("\n"))
 
     def blocks(names: Sequence[str], rows: int) -> Iterator[Columns]:
-        return _read(path, layout, names, None)
+        return _read(path, layout, names, rows)
 
     return Stored(
         layout.names,
         blocks,
         units=layout.units,
         meta={"comments": layout.comments} if layout.comments else {},
-        head=lambda: next(_read(path, layout, layout.names, 1)),
+        head=lambda: next(_read(path, layout, layout.names, 1, block_limit=1)),
     )
 
 
-def _read(path: Path, layout: Layout, names: Sequence[str], block_limit: int | None) -> Iterator[Columns]:
+def _read(
+    path: Path, layout: Layout, names: Sequence[str], rows: int, block_limit: int | None = None
+) -> Iterator[Columns]:
     kinds = dict.fromkeys(names, Kind.BLANK)
     held: list[pa.Table] = []
-    malformed = False
-    for count, block in enumerate(islice(_blocks(path, layout), block_limit)):
+    count, malformed = 0, False
+    for block in islice(_blocks(path, layout), block_limit):
         cells = _parse(block, layout, kinds)
         kinds = {name: _widen(kind, cells[name].combine_chunks(), name) for name, kind in kinds.items()}
         malformed |= MALFORMED in cells.column_names and MALFORMED not in names
-        held = [] if count else [cells]
+        held = [*held, cells] if count <= rows else []
+        count += len(cells)
+    text = [name for name, kind in kinds.items() if kind == Kind.TEXT]
+    if any(cells[name].type != pa.string() for cells in held for name in text):
+        held = []  # read as numbers too soon
     for cells in held or (_parse(block, layout, kinds) for block in _blocks(path, layout)):
         columns = {name: _convert(cells[name].combine_chunks(), kind) for name, kind in kinds.items()}
         if malformed:
@@ -192,6 +199,11 @@ def _widen(kind: Kind, cells: pa.Array, name: str) -> Kind:
     cells = _numerals(cells)
     if cells.null_count == len(cells):
         return kind
+    if kind <= Kind.BOOLEAN:
+        if not _any_match(cells, r"\d") and _casts(cells, pa.bool_()):
+            return Kind.BOOLEAN
+        if kind == Kind.BOOLEAN:
+            return Kind.TEXT
     if kind <= Kind.INTEGER and _casts(cells, pa.int64()):
         return Kind.TEXT if _any_match(cells, r"^-?0.") else Kind.INTEGER
     if is_id_name(name) or not _casts(cells, pa.float64()):
@@ -206,4 +218,4 @@ def _convert(cells: pa.Array, kind: Kind) -> np.ndarray:
     if kind == Kind.TEXT:
         # The apostrophe is the one that keeps a spreadsheet from running the cell.
         return to_numpy(pc.replace_substring_regex(pc.utf8_trim_whitespace(cells), r"^'([=+@-])", r"\1"))
-    return to_numpy(_numerals(cells).cast(pa.int64() if kind == Kind.INTEGER else pa.float64()))
+    return to_numpy(_numerals(cells).cast({Kind.BOOLEAN: "bool", Kind.INTEGER: "int64"}.get(kind, "float64")))

@@ -14,7 +14,7 @@ NULL_MARKERS = (
 )
 _NUMBER = re.compile(r"(?i)[<>≤≥]?\s*[+−-]?((\d+[.,]?\d*|[.,]\d+)([ed][+−-]?\d+)?|inf)")
 _UNIT = re.compile(
-    r"(?i)[(\[].*[)\]]|.*(erg|/s\b|/yr|sun\b|sol|☉).*|mag|dex|[kM]?pc|deg|Å|A+|ang\w*|.?m|.?Jy|-+"
+    r"(?i)[(\[].*[)\]]|.*(erg|/s\b|/yr|sun\b|sol|☉).*|mag|dex|[kM]?pc|deg|Å|A+|ang\w*|.?m|.?Jy"
 )
 _RULE = re.compile(r"[\s|+:]*[-=]{2,}[-=\s|+:]*")
 _SEPARATORS = "\t;,| "  # in order of preference; the space stands for any run of white space
@@ -60,7 +60,7 @@ def _is_number(cell: str) -> bool:
 def find_layout(lines: list[str]) -> Layout:
     """The layout that a file's first lines show."""
     marked = {place for place, line in enumerate(lines) if line.lstrip().startswith(("#", "%"))}
-    body = [place for place, line in enumerate(lines) if place not in marked and line.strip()][:300]
+    body = [place for place, line in enumerate(lines) if place not in marked and line.strip()][:150]
     if not body:
         raise InputError("it has no rows")
     separator, width = _find_separator([lines[place] for place in body])
@@ -127,7 +127,8 @@ def _header_cells(line: str, separator: str, width: int) -> list[str] | None:
 
 
 def _are_units(cells: list[str]) -> bool:
-    given = [cell for cell in cells if cell]
+    # "Flux (erg/s)" is a name, and dashes are as likely to be blanks.
+    given = [re.sub(r"^\w+\s*[(\[].*", "name", cell) for cell in cells if cell.strip("-")]
     return not any(map(_is_number, given)) and 2 * sum(bool(_UNIT.fullmatch(c)) for c in given) > len(given)
 
 
@@ -145,6 +146,8 @@ def _find_header(
     def is_data(row: list[str]) -> bool:
         cells = [row[place] for place in numeric] if len(row) == width else row
         words = sum(not _is_number(cell) and cell not in NULL_MARKERS for cell in cells)
+        if not words and any(cells) and not _RULE.fullmatch(" ".join(row)):  # perhaps only null markers
+            return True
         return any(map(_is_number, cells)) and 2 * words <= len(cells) - (len(row) != width)
 
     start = next((place for place, row in rows.items() if is_data(row)), max(rows) + 1)
@@ -171,7 +174,7 @@ def _find_header(
     for below in (below for below in rows if place < below < start):
         if _RULE.fullmatch(lines[below]):
             place = below
-        elif not units and len(rows[below]) == width and _are_units(rows[below]):
+        elif not units and len(row := rows[below]) == width and _are_units([row[at] for at in numeric]):
             units, place = rows[below], below
         else:
             break
@@ -193,7 +196,7 @@ def _commented_header(remarks: list[str], separator: str, width: int) -> tuple[l
             and not any(_is_number(c) or re.search("[:=]", c) for c in cells)
         ):
             return cells, units
-    return [""] * width, []
+    return [""] * width, units
 
 
 def _has_decimal_commas(cells: list[str], separator: str) -> bool:
