@@ -13,6 +13,7 @@ from lyacast.galaxy.columns.options import ColumnOptions
 from lyacast.io.spectra.describe import describe
 from lyacast.io.spectra.objects import Unreadable, read_file
 from lyacast.io.spectra.options import SpectrumOptions
+from lyacast.io.spectra.parts import listing
 from lyacast.io.spectra.roles import role_of
 from lyacast.io.spectra.sources import expand_sources
 
@@ -23,9 +24,7 @@ from lyacast.io.spectra.sources import expand_sources
 @table_options
 def inspect(files: tuple[str, ...], spectrum_options: SpectrumOptions, columns: ColumnOptions) -> None:
     """Show what lyacast understands of spectra or galaxy tables, given the same options as elsewhere."""
-    # A galaxy table may be named as file.fits[PART], which is no pattern.
-    paths = [Path(files[0])] if len(files) == 1 and files[0].endswith("]") else expand_sources(files)
-    faults = 0
+    paths, faults = expand_sources(files), 0
     for path in paths:
         try:
             _show(path, spectrum_options, columns)
@@ -68,8 +67,11 @@ def _show_galaxies(path: Path, columns: ColumnOptions) -> bool:
     rows = 0
     for catalog in iter_galaxies(path, columns, keep=()):
         rows += len(catalog.table)
-    if not catalog.mapping.sources.keys() - {"z"} and "flux" in map(role_of, names):
-        return False
+    if not catalog.mapping.sources:
+        raise InputError(
+            f"No column of {path} is recognised, among: {listing(names)}. Name those of a spectrum with "
+            "--parts wavelength=NAME,flux=NAME,error=NAME, or those of galaxies with --column NAME=COLUMN."
+        )
     click.echo(f"{path}: a table of {rows:,} galaxies")
     with redirect_stderr(sys.stdout):  # Here the mapping is the result.
         report_mapping(catalog.mapping)

@@ -9,10 +9,9 @@ from lyacast.arrays import Bools
 from lyacast.errors import InputError
 from lyacast.io.spectra.catalog import Columns
 from lyacast.io.spectra.sdss import parse_sdss_name, sdss_name
+from lyacast.quasar.sample_catalog import BAL_ABOVE
 
 _SNR_NAMES = ("sn_median_all", "snr_spec", "snr", "sn", "s/n")
-# The value above which each catalogue's column marks broad absorption lines.
-_BAL_ABOVE = {"bal_prob": 0.5, "bi_civ": 0.0, "bal_flag_vi": 0.0, "bal_flag": 0.0, "bal": 0.0}
 
 
 @dataclass(frozen=True)
@@ -84,8 +83,8 @@ def _plate_mjd_fiber(columns: Columns) -> np.ndarray:
 
 
 def _is_bal(columns: Columns) -> Bools:
-    _column(columns, (*_BAL_ABOVE, "flag"), "--no-bal")
-    marks = [columns.numbers(name) > level for name, level in _BAL_ABOVE.items() if name in columns.names]
+    _column(columns, (*BAL_ABOVE, "flag"), "--no-bal")
+    marks = [columns.numbers(name) > level for name, level in BAL_ABOVE.items() if name in columns.names]
     for name, word in (("flag", "bal"), ("bal", "true"), ("bal", "y")):
         if name in columns.names:
             marks.append(np.strings.find(np.strings.lower(columns[name].astype(str)), word) >= 0)

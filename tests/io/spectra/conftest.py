@@ -37,7 +37,7 @@ def check(truth):
 
 @pytest.fixture
 def write(tmp_path):
-    """Write FITS with astropy. An HDU is (data, cards); a table's data maps "NAME" or "NAME|unit" to values."""
+    """Write FITS with astropy. An HDU is (data, cards); a table maps "NAME" or "NAME|unit" to values."""
 
     def hdu_of(data, cards, first):
         if isinstance(data, dict):

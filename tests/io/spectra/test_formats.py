@@ -8,7 +8,7 @@ import astropy.units as u
 import numpy as np
 import pytest
 from astropy.io import fits
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 from specutils.utils.wcs_utils import vac_to_air
 
 from lyacast.errors import InputError
@@ -68,7 +68,8 @@ def test_real_sdss_files_match_astropy(reference):
 
 def test_reading_survey_files_imports_no_heavy_library(reference):
     script = (
-        "import sys; from lyacast.io.spectra.read import read_objects as r; [r(f)[0].flux for f in sys.argv[1:]];"
+        "import sys; from lyacast.io.spectra.read import read_spectra;"
+        "list(map(read_spectra, sys.argv[1:]));"
         "sys.exit(len({'astropy', 'scipy', 'pyarrow'} & set(sys.modules)))"
     )
     files = [reference / "formats" / name for name in ("sdss_spec_lite.fits", "desi_coadd.fits")]

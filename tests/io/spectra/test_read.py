@@ -88,9 +88,8 @@ def test_coverage_hints(stored, hint):
 def test_sources(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "d/e").mkdir(parents=True)
-    for (
-        name
-    ) in "b.fits a[1].txt e/coadd-1.fits e/redrock-1.fits e/spectra-1.fits.gz .c.fits plot.png".split():
+    coadds = ["e/coadd-1.fits", "e/redrock-1.fits", "e/spectra-1.fits.gz"]
+    for name in ["b.fits", "a[1].txt", ".c.fits", "plot.png", *coadds]:
         (tmp_path / "d" / name).touch()
     (tmp_path / "d/list").write_text("\ufeff# mine\r\nb.fits\r\n\r\ngone.fits\r\n", encoding="utf-8")
 

@@ -137,3 +137,16 @@ def test_objects_in_one_table_are_never_merged(write, arrays, check):
 def test_a_stated_unit_that_the_values_rule_out_gives_no_calibration(write, arrays):
     w, f, e = arrays
     assert not read_spectrum(write({"wave": w, "flux|erg/s/cm2/A": f * 1e17, "err": e * 1e17})).calibrated
+
+
+def test_an_error_of_almost_zero_marks_a_bad_pixel(write, arrays, check):
+    w, f, e = arrays
+    check(read_spectrum(write({"wave": w, "flux": f, "err": np.where(w == 4002, 1e-42, e)})), bad=[1])
+
+
+def test_one_table_of_several(write, arrays, check, run):
+    w, f, e = arrays
+    path = write(*(({"wave": w, "flux": n * f, "err": n * e}, {"EXTNAME": f"ARM{n}"}) for n in (1, 2)))
+    check(read_spectra(path)[1], scale=2)
+    check(read_spectrum(f"{path}[ARM2]"), scale=2)
+    assert "4000–5198" in run("inspect", f"{path}[ARM2]").stdout

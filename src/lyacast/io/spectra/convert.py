@@ -14,6 +14,7 @@ from lyacast.spectrum import Spectrum
 
 _NO_UNIT = ("", "none", "unknown", "undefined", "n/a", "---", "1", "dimensionless", "unitless")
 _PLAUSIBLE_FLUX = (1e-26, 1e-7)
+_MAX_WEIGHT = 1e10
 _NAME_THE_FLUX = "Give it with --flux-unit: uJy, say, or flambda or fnu for an arbitrary scale."
 
 
@@ -65,7 +66,7 @@ def convert(segment: Segment, options: SpectrumOptions, notes: dict[str, str]) -
     medium = {True: "air, converted to vacuum", False: "vacuum", None: "taken as vacuum (else --air)"}[air]
     notes["wavelength unit"] = f"{wave_text}{'' if wave_text == stated else ' (from the values)'}; {medium}"
     notes["flux unit"] = flux_text if flux_unit else f"{flux_text or 'not stated'}; taken as f_λ on any scale"
-    return Spectrum(
+    spectrum = Spectrum(
         wavelength,
         flux,
         air=bool(air),
@@ -73,6 +74,9 @@ def convert(segment: Segment, options: SpectrumOptions, notes: dict[str, str]) -
         flags=flags,
         **{segment.noise_kind: noise},  # type: ignore[arg-type]
     )
+    # Pipelines leave errors of almost 0 where they had no data, and such a pixel would outweigh all the rest.
+    spectrum.ivar[spectrum.ivar > _MAX_WEIGHT * _level(spectrum.ivar[spectrum.ivar > 0])] = 0.0
+    return spectrum
 
 
 def _only_possible_unit(values: Floats, options: SpectrumOptions) -> str:
@@ -106,8 +110,8 @@ def _check_unknown_flux(flux: Floats, text: str, *, in_microns: bool, bare: bool
     return ("flux_unit_assumed",) if in_microns and level > 1e-10 else ()
 
 
-def _level(flux: Floats) -> float:
-    """The typical size of the flux, from a few hundred of its pixels."""
-    sample = np.abs(flux[:: max(flux.size // 200, 1)])
+def _level(values: Floats) -> float:
+    """The typical size of the values, from a few hundred of them."""
+    sample = np.abs(values[:: max(values.size // 200, 1)])
     sample = np.sort(sample[sample > 0])
     return float(sample[sample.size // 2]) if sample.size else 1e-17

@@ -25,7 +25,7 @@ def is_coadd(file: FitsFile) -> bool:
 def read_coadd(file: FitsFile, options: SpectrumOptions) -> list[Record]:
     fibermap = _needed(file, "FIBERMAP")
     targets = fibermap.column("TARGETID").tolist()
-    pixels = _Pixels(file, len(targets))
+    pixels = _Pixels(file, len(targets), few=bool(options.select or options.only_listed))
     redshifts = {} if options.z is not None else _redshifts(file)
     positions: list[Any] = [None] * len(targets)
     if fibermap.has("TARGET_RA", "TARGET_DEC"):
@@ -57,7 +57,7 @@ def read_coadd(file: FitsFile, options: SpectrumOptions) -> list[Record]:
 class _Pixels:
     """The arms averaged onto their common grid, a block of targets at a time."""
 
-    def __init__(self, file: FitsFile, count: int) -> None:
+    def __init__(self, file: FitsFile, count: int, *, few: bool) -> None:
         names = _arms(file)
         grids = [_needed(file, f"{arm}_WAVELENGTH").image().astype(float).round(4) for arm in names]
         check_size(sum(grid.size for grid in grids), MAX_PIXELS, "pixels in a spectrum")
@@ -74,17 +74,25 @@ class _Pixels:
             if (np.diff(where) == 1).all():
                 where = slice(where[0], where[-1] + 1)
             self._arms.append((where, flux, ivar, file.find(f"{arm}_MASK")))
-        self._count, self._block = count, (-1, np.empty(0), np.empty(0))
+        self._count, self._block = count, (-1, np.empty(0))
+        # Fresh memory costs more than the arithmetic, and far less in one piece. But a few chosen targets
+        # should not keep the whole piece alive.
+        self._whole = None if few else np.empty((2, count, self._wavelength.size))
 
     def spectrum(self, row: int) -> Spectrum:
-        number, place = divmod(row, _BLOCK_ROWS)
-        if self._block[0] != number:
-            start = number * _BLOCK_ROWS
-            self._block = (number, *self._averaged(slice(start, min(start + _BLOCK_ROWS, self._count))))
-        flux, ivar = self._block[1][place].astype(float), self._block[2][place].astype(float)
-        flux *= 1e-17
-        ivar *= 1e34
-        return Spectrum.unchecked(self._wavelength, flux, ivar, calibrated=True)
+        size = 1 if self._whole is None else _BLOCK_ROWS
+        start = row - row % size
+        if self._block[0] != start:
+            rows = slice(start, min(start + size, self._count))
+            block = np.empty((2, 1, self._wavelength.size)) if self._whole is None else self._whole[:, rows]
+            block[0], block[1] = self._averaged(rows)
+            block[0] *= 1e-17
+            block[1] *= 1e34
+            self._block = (start, block)
+        block = self._block[1]
+        return Spectrum.unchecked(
+            self._wavelength, block[0, row - start], block[1, row - start], calibrated=True
+        )
 
     def segment(self, row: int) -> Segment:
         """A target as the file stores it, for options that dispute the file's units."""
@@ -104,7 +112,7 @@ class _Pixels:
                 product *= ivar
                 bad = ~(np.isfinite(product) & (ivar > 0))
                 if mask_hdu is not None:
-                    bad |= mask_hdu.image(rows) != 0
+                    bad |= mask_hdu.image(rows).astype(bool)
                 if bad.any():
                     ivar[bad] = product[bad] = 0
                 weighted[:, where] += product

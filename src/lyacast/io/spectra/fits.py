@@ -245,8 +245,9 @@ def _scaled(stored: np.ndarray, scale: float, zero: float) -> np.ndarray:
     if scale == 1 and zero == 0:
         return stored
     if scale == 1 and stored.dtype.kind == "i" and zero == 2 ** (8 * stored.itemsize - 1):
-        unsigned = stored.view(f">u{stored.itemsize}")
-        return unsigned ^ unsigned.dtype.type(zero)
+        unsigned = stored.view(f">u{stored.itemsize}").astype(f"u{stored.itemsize}")
+        unsigned ^= unsigned.dtype.type(zero)
+        return unsigned
     return stored.astype(float) * scale + zero
 
 

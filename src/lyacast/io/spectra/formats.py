@@ -9,6 +9,7 @@ from lyacast.io.spectra import desi, eso, hst, image, jwst, pypeit, sdss, spexto
 from lyacast.io.spectra.fits import FitsFile, open_fits
 from lyacast.io.spectra.options import SpectrumOptions
 from lyacast.io.spectra.record import Record
+from lyacast.io.spectra.sources import file_of
 
 
 class Format(NamedTuple):
@@ -42,7 +43,7 @@ def read_records(path: Path, options: SpectrumOptions) -> tuple[str, list[Record
 
 
 def _read(path: Path, options: SpectrumOptions) -> tuple[str, list[Record]]:
-    file = open_fits(path)
+    file = open_fits(path) if file_of(path) == path else None
     if file is None:
         return "table", text.read_text(path, options)
     for candidate in FORMATS:

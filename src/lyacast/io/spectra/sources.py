@@ -30,9 +30,18 @@ def expand_sources(words: Iterable[str | Path]) -> list[Path]:
     paths = list(dict.fromkeys(path for word in words for path in _expand(str(word))))
     if not paths:
         raise InputError("No spectrum was given. Name a file, a folder, a pattern or an @list.")
-    if not any(path.exists() for path in paths):
+    if not any(file_of(path).exists() for path in paths):
         raise InputError(f"{paths[0]} does not exist. Check the name and the working folder.")
     return paths
+
+
+def file_of(path: Path) -> Path:
+    """The file of a path that may name one of its tables, as file.h5[group] does."""
+    if not path.name.endswith("]"):
+        return path
+    from lyacast.io.tables.read import split_part
+
+    return split_part(path)[0]
 
 
 def _expand(word: str) -> Iterable[Path]:
@@ -41,7 +50,7 @@ def _expand(word: str) -> Iterable[Path]:
         if found := list(_spectra_under(path)):
             return found
         raise InputError(f"The folder {path} holds no spectrum files.")
-    if path.exists():
+    if file_of(path).exists():
         return [path]
     if word.startswith("@"):
         return _listed(Path(word[1:]))

@@ -13,7 +13,7 @@ def is_spextool(file: FitsFile) -> bool:
 
 
 def read_spextool(file: FitsFile, options: SpectrumOptions) -> list[Record]:
-    """The flags mark pixels that were repaired or near saturation, and their errors already allow for it."""
+    """The flags are warnings, such as of a repaired pixel, so they mask nothing."""
     header = file.primary
     planes = header.image().reshape(-1, *header.shape[-2:])
     apertures = min(max(int(header.get("NAPS", 1)), 1), len(planes))

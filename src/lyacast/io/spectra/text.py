@@ -14,6 +14,7 @@ from lyacast.io.spectra.parts import Part, split_label
 from lyacast.io.spectra.record import REDSHIFT_NAMES, Record, usable_redshift
 from lyacast.io.spectra.roles import assign_roles, role_of
 from lyacast.io.spectra.segments import check_is_error
+from lyacast.io.spectra.sources import file_of
 from lyacast.io.spectra.table import table_records
 from lyacast.limits import MAX_PIXELS, check_size
 
@@ -31,7 +32,7 @@ def read_text(path: Path, options: SpectrumOptions) -> list[Record]:
     from lyacast.io.tables.read import read_table
     from lyacast.io.tables.text import MALFORMED
 
-    check_size(path.stat().st_size, _MAX_BYTES, "bytes in a text spectrum")
+    check_size(file_of(path).stat().st_size, _MAX_BYTES, "bytes in a text spectrum")
     table = read_table(path)
     comments = [str(line) for line in table.meta.get("comments", ())]
     described = {f"col{found[1]}": found[2] for line in comments if (found := _DESCRIBED.fullmatch(line))}
