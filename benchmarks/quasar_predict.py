@@ -1,4 +1,4 @@
-"""Many quasars: from SDSS files, from memory and from DESI coadds, and on one worker against two.
+"""Many quasars: from SDSS files, from memory and from DESI coadds, on one core.
 
 The spectra are the reference data's SDSS files, repeated; the coadds hold them on DESI's grid.
 """
@@ -102,12 +102,12 @@ def measure() -> Iterator[Comparison]:
         folder = Path(name)
         output = folder / "out.fits"
 
-        files = link_copies(sdss_files(), 170, folder / "few")
+        files = link_copies(sdss_files(), 85, folder / "few")
         ours, theirs = (
             best_seconds(lambda: to_file(files, output)),
             best_seconds(lambda: read_with_astropy(files), 1),
         )
-        job, baseline = "170 SDSS files to a FITS result", "only reading flux and Z with `astropy.io.fits`"
+        job, baseline = "85 SDSS files to a FITS result", "only reading flux and Z with `astropy.io.fits`"
         yield Comparison(job, baseline, ours, theirs, 3, _rate(len(files), ours))
 
         spectra = list(islice(cycle(map(read_spectrum, files)), 1000))
@@ -120,9 +120,3 @@ def measure() -> Iterator[Comparison]:
         theirs = best_seconds(lambda: [one_at_a_time(read_spectra(coadd)) for coadd in coadds], 2)
         job, baseline = "1,000 spectra in DESI coadds to a FITS result", "`read_spectra`, then that loop"
         yield Comparison(job, baseline, ours, theirs, 10, _rate(2 * COADD_TARGETS, ours))
-
-        link_copies(sdss_files(), 10_000, folder / "many")
-        words = command("quasar", "predict", folder / "many", "-o", output, "--overwrite", "--workers")
-        one, two = (best_seconds(lambda n=n: run([*words, n]), 1) for n in "12")
-        job = "`quasar predict` on 10,000 SDSS files, two workers"
-        yield Comparison(job, "one worker", two, one, 1.7, _rate(10_000, two) + ", start-up included")

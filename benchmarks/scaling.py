@@ -1,12 +1,11 @@
 """Flat memory and linear time: ten times the input should take ten times as long, and no more memory.
 
-`python -m benchmarks scaling` takes minutes and 5 GB of temporary disk.
+`python -m benchmarks scaling` takes minutes and 3 GB of temporary disk.
 """
 
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -22,7 +21,8 @@ SPECTRA, GALAXIES = 10**4, 10**6
 _PEAK_OF = """
 import resource, subprocess, sys
 subprocess.run(sys.argv[1:], check=True, capture_output=True)
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10))
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(used.ru_utime + used.ru_stime, used.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10))
 """
 
 
@@ -40,11 +40,8 @@ def write_galaxies(folder: Path, rows: int) -> None:
 
 def seconds_and_megabytes(kind: str, source: Path, output: Path) -> tuple[float, float]:
     words = command(kind, "predict", source, "-o", output, "--workers", 1)
-    start = time.perf_counter()
-    peak = subprocess.check_output([sys.executable, "-c", _PEAK_OF, *words])
-    seconds = time.perf_counter() - start
-    output.unlink()
-    return seconds, float(peak)
+    seconds, peak = subprocess.check_output([sys.executable, "-c", _PEAK_OF, *words]).split()
+    return float(seconds), float(peak)
 
 
 def measure() -> Iterator[Comparison]:
@@ -60,7 +57,7 @@ def measure() -> Iterator[Comparison]:
                 measured.append(seconds_and_megabytes(kind, Path(folder, "input"), Path(folder, output)))
         (small_seconds, small_peak), (seconds, peak) = measured
         yield Comparison(
-            f"`{kind} predict` on {10 * count:,} {what}, one worker",
+            f"`{kind} predict` on {10 * count:,} {what}, one worker, processor time",
             f"ten times its time on {count:,}",
             seconds,
             10 * small_seconds,

@@ -11,6 +11,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing, suppress
 from io import BytesIO
 from pathlib import Path
+from stat import S_ISDIR
 from typing import Any, BinaryIO, Self
 
 import numpy as np
@@ -51,7 +52,7 @@ class Journal:
         self.resumed = self.replaying = False
         if self._output is not None:
             self._path = journal_path(self._output)
-            job = {**_flatten(meta), "input files": _fingerprint(inputs)}
+            job = {**_flatten(meta), "input files": _fingerprint(map(Path, inputs))}
             self._header = json.dumps(job, default=str).encode() + b"\n"
             self.resumed = self._check_earlier_run()
 
@@ -183,8 +184,16 @@ def _flatten(meta: Mapping[str, Any]) -> dict[str, Any]:
 def _fingerprint(inputs: Iterable[Path]) -> str:
     """A digest of each file's name, size and time of last change, in order."""
     digest = hashlib.sha256()
-    for source in map(Path, inputs):
-        for path in sorted(source.rglob("[!.]*")) if source.is_dir() else [source]:
-            state = path.stat() if path.is_file() else None
-            digest.update(repr((str(path.absolute()), state and (state.st_size, state.st_mtime_ns))).encode())
+    for path in inputs:
+        digest.update(repr((str(path.absolute()), _state(path))).encode())
     return digest.hexdigest()
+
+
+def _state(path: Path) -> object:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    if S_ISDIR(status.st_mode):
+        return _fingerprint(sorted(path.glob("[!.]*")))
+    return status.st_size, status.st_mtime_ns
