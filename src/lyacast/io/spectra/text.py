@@ -29,8 +29,8 @@ _MEDIUM = re.compile(
 
 def read_text(path: Path, options: SpectrumOptions) -> list[Record]:
     """Columns go by their names or numbered comments; with neither, they are wavelength, flux and error."""
+    from lyacast.io.tables.columns import MALFORMED
     from lyacast.io.tables.read import read_table
-    from lyacast.io.tables.text import MALFORMED
 
     check_size(file_of(path).stat().st_size, _MAX_BYTES, "bytes in a text spectrum")
     table = read_table(path)
