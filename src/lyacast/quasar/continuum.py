@@ -83,7 +83,7 @@ def fit_ranges(spectrum: Spectrum, ranges: Sequence[tuple[float, float]]) -> Con
     good = np.isfinite(observed)
     where = f"rest {ranges[0][0]:g}–{ranges[-1][1]:g} Å at z = {spectrum.z:g}"
     if good.sum() < _MIN_PIXELS:
-        raise InputError(f"The spectrum has almost no good pixels over {where}. Check its redshift.")
+        raise InputError(f"No coverage: almost no good pixels over {where}. Check the redshift.")
     height = float(np.percentile(observed[good], 70))
     if height <= 0:
         raise InputError(f"The spectrum has no positive flux over {where}.")

@@ -90,7 +90,8 @@ class NetworkModel:
             features[row], power_law[row] = inputs.features, inputs.power_law
             noise[row], absorbed[row], gaps[row] = inputs.noise, inputs.absorbed, inputs.has_gaps
 
-        output = run_layers(self.layers, features)
+        # Stacked, so that a row's rounding does not depend on how many others there are.
+        output = run_layers(self.layers, features[:, None])[:, 0]
         carbon = features[:, (INPUT_GRID > 1525) & (INPUT_GRID < 1565)].max(axis=1)
         flags = {
             "low_signal": noise > self.band.max_noise,

@@ -61,7 +61,7 @@ def prepare_inputs(spectrum: Spectrum) -> Inputs:
         if known[inside[name]].mean() < _MIN_COVERED:
             raise InputError(
                 f"The network needs the {name} window, rest {low:g}–{high:g} Å, "
-                f"and at z = {spectrum.z:g} this spectrum has too little flux there. "
+                f"and at z = {spectrum.z:g} this spectrum has too little coverage or flux there. "
                 "Check the redshift, or use the default model."
             )
 
