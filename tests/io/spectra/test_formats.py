@@ -46,9 +46,7 @@ def test_every_real_format_matches_what_is_expected_of_it(reference):
         spectrum = read_spectra(path, **options)[0]
         good = spectrum.ivar > 0
         ends = [float(row["first_good_A"]), float(row["last_good_A"])]
-        # One file starts with 70 Å of padding, whose flux and error are 1e-30.
-        rtol = 1e-2 if path.name == "iraf_loglinear_F.fits" else 1e-3
-        assert_allclose(spectrum.wavelength[good][[0, -1]], ends, rtol=rtol, err_msg=path.name)
+        assert_allclose(spectrum.wavelength[good][[0, -1]], ends, rtol=1e-3, err_msg=path.name)
         if level := row["median_flux_cgs"]:
             assert_allclose(np.median(spectrum.flux[good]), float(level), rtol=0.1, err_msg=path.name)
         assert spectrum.z == (pytest.approx(float(row["z_in_file"]), abs=1e-4) if row["z_in_file"] else None)

@@ -139,9 +139,12 @@ def test_a_stated_unit_that_the_values_rule_out_gives_no_calibration(write, arra
     assert not read_spectrum(write({"wave": w, "flux|erg/s/cm2/A": f * 1e17, "err": e * 1e17})).calibrated
 
 
-def test_an_error_of_almost_zero_marks_a_bad_pixel(write, arrays, check):
+def test_an_error_of_almost_zero_cannot_outweigh_the_spectrum(write, arrays):
     w, f, e = arrays
-    check(read_spectrum(write({"wave": w, "flux": f, "err": np.where(w == 4002, 1e-42, e)})), bad=[1])
+    flux, error = np.where(w < 4100, 1e-42, [f, e])
+    spectrum = read_spectrum(write({"wave": w, "flux": flux, "err": error}))
+    mean = np.average(spectrum.flux, weights=spectrum.ivar)
+    assert mean / np.average(f[50:], weights=e[50:] ** -2) == pytest.approx(1)
 
 
 def test_one_table_of_several(write, arrays, check, run):

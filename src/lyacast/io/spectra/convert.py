@@ -74,8 +74,12 @@ def convert(segment: Segment, options: SpectrumOptions, notes: dict[str, str]) -
         flags=flags,
         **{segment.noise_kind: noise},  # type: ignore[arg-type]
     )
-    # Pipelines leave errors of almost 0 where they had no data, and such a pixel would outweigh all the rest.
-    spectrum.ivar[spectrum.ivar > _MAX_WEIGHT * _level(spectrum.ivar[spectrum.ivar > 0])] = 0.0
+    # Where their calibration fails, pipelines leave errors of almost 0, and one such pixel would outweigh all
+    # the rest. The file does not mark it as bad, so it stays, but with no weight to speak of.
+    typical = _level(spectrum.ivar[spectrum.ivar > 0])
+    if (incredible := spectrum.ivar > _MAX_WEIGHT * typical).any():
+        spectrum.ivar[incredible] = typical / _MAX_WEIGHT
+        notes["discounted"] = f"{incredible.sum():,} pixels whose errors are almost 0"
     return spectrum
 
 
