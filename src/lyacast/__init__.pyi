@@ -3,6 +3,8 @@ from .batch.quasars import predict_quasar_files as predict_quasar_files
 from .batch.workers import Workers as Workers
 from .errors import InputError as InputError
 from .estimate import Estimate as Estimate
+from .galaxy.catalog import ColumnOptions as ColumnOptions
+from .galaxy.catalog import read_galaxies as read_galaxies
 from .galaxy.derived_table import derive_quantities as derive_quantities
 from .galaxy.fitting import fit_relation as fit_relation
 from .galaxy.planning import next_measurement as next_measurement
@@ -15,7 +17,11 @@ from .galaxy.samples import lars as lars
 from .galaxy.scoring import score_relation as score_relation
 from .galaxy.validation import validate_relation as validate_relation
 from .inference.dla import fit_dla as fit_dla
+from .inference.neutral_fraction import fit_neutral_fraction as fit_neutral_fraction
+from .inference.transmission import galaxy_transmission as galaxy_transmission
 from .inference.wing import fit_damping_wing as fit_damping_wing
+from .inference.wing_combined import combine_damping_wings as combine_damping_wings
+from .io.spectra.options import SpectrumOptions as SpectrumOptions
 from .io.spectra.read import read_spectra as read_spectra
 from .io.spectra.read import read_spectrum as read_spectrum
 from .io.tables.read import read_table as read_table
@@ -24,9 +30,15 @@ from .population.intensity import intensity_map as intensity_map
 from .population.lf import luminosity_function as luminosity_function
 from .population.mock import mock_catalog as mock_catalog
 from .population.schechter import UVLuminosityFunction as UVLuminosityFunction
+from .quasar.continuum import fit_continuum as fit_continuum
+from .quasar.evaluation import evaluate_quasar_model as evaluate_quasar_model
+from .quasar.fetch import fetch_sdss as fetch_sdss
 from .quasar.predict import load_model as load_model
 from .quasar.predict import predict_quasar as predict_quasar
 from .quasar.predict import predict_quasars as predict_quasars
+from .quasar.search import search_networks as search_networks
+from .quasar.selection import select_sdss as select_sdss
 from .quasar.simulate import simulate_quasar as simulate_quasar
+from .quasar.training import train_quasar_model as train_quasar_model
 from .spectrum import Spectrum as Spectrum
 from .version import __version__ as __version__
