@@ -1,9 +1,11 @@
 """x_HI from galaxies, on real and on simulated surveys: `python -m validation.neutral_fraction`."""
 
-import numpy as np
-from astropy.table import Table
+from dataclasses import replace
 
-from lyacast.galaxy.catalog import Catalog
+import numpy as np
+from astropy.table import vstack
+
+from lyacast.galaxy.catalog import Catalog, ColumnOptions, read_galaxies
 from lyacast.galaxy.default import PIVOT_FUV, DefaultRelation
 from lyacast.galaxy.default_traits import COLUMNS, TRAITS
 from lyacast.galaxy.galaxies import Galaxies
@@ -14,16 +16,18 @@ from lyacast.inference.neutral_fraction import fit_neutral_fraction
 from lyacast.physics import bubbles
 from validation import galaxy_reference_distant as distant
 from validation.build_relation import anchored_on
-from validation.galaxy_reference import as_galaxies
+from validation.galaxy_reference import as_galaxies, read_reference
 
 SURVEYS, SIZE, Z = 400, 100, 7.0
 NOISE = 4.0  # Å
 JWST = ("m_uv", "beta", "lum_hbeta", "lum_oiii", "lum_oii", "uv_size")
 EVERYTHING = (*JWST, "lum_u", "lum_b", "lum_i", "lum_halpha", "lum_nii", "v95", "w90", "mass", "oh")
+_ANY_CATALOG = read_galaxies({"m_uv": [-20.0]})
 
 
 def as_catalog(galaxies: Galaxies) -> Catalog:
-    return Catalog(Table(), galaxies, None)
+    """Galaxies that need no reading."""
+    return replace(_ANY_CATALOG, galaxies=galaxies)
 
 
 def real_surveys(relation: DefaultRelation) -> None:
@@ -46,6 +50,11 @@ def real_surveys(relation: DefaultRelation) -> None:
     for label, (table, used) in tests.items():
         fit = fit_neutral_fraction(as_catalog(as_galaxies(table)), z_bins=[4.5, 7], relation=used)
         print(f"{label}\n  {fit.bins[0].summary()}")
+    fields = vstack([read_reference(f"high_z/yue2025_{field}.fits") for field in ("J0100", "J1148")])
+    columns = ColumnOptions(units={"lum_lya": "1e-18 erg/s/cm2"}, limits={"lya": "negative-error"})
+    for sigma in (3, 2, 1):
+        fit = fit_neutral_fraction(fields, columns=columns, limit_sigma=sigma)
+        print(f"Yue, quasar fields, limits taken as {sigma}σ\n  {fit.bins[0].summary()}")
 
 
 def simulate(

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from astropy.table import Table, vstack
@@ -97,6 +99,13 @@ def test_limits_at_any_sigma_agree_with_the_measurements(sigma):
     assert limited.median == pytest.approx(measured.median, abs=0.05)
 
 
+def test_one_noise_level_gives_one_answer_however_its_limits_are_quoted():
+    table = with_limits(survey(0.7), 3)
+    at_3_sigma = fit_neutral_fraction(table, limit_sigma=3).x_hi.median
+    table["ew_lya"][table["ew_lya"] == f"<{3 * NOISE}"] = f"<{NOISE}"
+    assert fit_neutral_fraction(table, limit_sigma=1).x_hi.median == pytest.approx(at_3_sigma)
+
+
 def test_a_selection_is_allowed_for_whether_or_not_it_is_stated():
     table = survey(0.8, size=2000)
     emitters = table[table["ew_lya"] > 15]
@@ -134,8 +143,12 @@ def test_another_relation_is_anchored_too():
     table["z"] = 5.5
     ranks = np.random.default_rng(0).permutation((np.arange(42) + 0.5) / 42)
     table["lum_lya"] = 10 ** load_relation().predict(galaxy_values(table), "luminosity").quantile(ranks)
-    result = fit_neutral_fraction(table, relation="runnholm2020-physical")
-    assert result.bins[0].constraint == "upper limit" and result.x_hi.median < 0.45
+    published = load_relation("runnholm2020-physical")
+    too_bright = replace(published, intercept=published.intercept + 1)
+    result, same = (fit_neutral_fraction(table, relation=each) for each in (published, too_bright))
+    assert result.bins[0].constraint == "upper limit"
+    assert same.x_hi.median == pytest.approx(result.x_hi.median, abs=0.01)
+    assert fit_neutral_fraction(table, relation=too_bright, anchor=False).x_hi.median > 0.8
 
 
 def galaxy_values(table):

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
-import numpy as np
 
 from lyacast.cli.batch_options import SOME_FAILED
 from lyacast.cli.options import output_option, overwrite_option, plot_option, relation_option
@@ -61,38 +61,39 @@ def transmission(
     TABLE, of any size, has predictors and an observed luminosity, flux or EW. A non-detection, written
     as <25 or measured below 2σ, gives an upper limit.
     """
-    inputs = [table, relation]
+    inputs = [name for name in (table, relation, columns.join) if name]
     figure = _check_outputs(output, "transmission.png" if plot else None, overwrite, inputs)
     loaded, tally = load_relation(relation), Tally()
-    first: list[Any] = []
+    catalogs = iter_galaxies(table, columns, extra=own_columns(loaded))
+    head = next(catalogs)
+    report_mapping(head.mapping)
+    shown: list[Table] = []
 
     def chunks() -> Iterator[Table]:
-        for catalog in iter_galaxies(table, columns, extra=own_columns(loaded)):
-            if not first:
-                report_mapping(catalog.mapping)
+        for catalog in chain([head], catalogs):
             added = transmission_columns(catalog, loaded)
             result = with_predictions(catalog.table, added)
             tally.add(result)
-            if not first:
-                shown = result[[result.colnames[0], *added]][:DRAWN_ROWS].copy()
-                first.extend([shown, np.array(catalog.galaxies.value("z")[:DRAWN_ROWS])])
+            if catalog is head:
+                shown.append(result[:DRAWN_ROWS][[result.colnames[0], *added]])
             yield result
         tally.check()
 
     if output:
-        meta = transmission_meta(loaded, columns)
-        write_chunks(chunks(), output, meta=meta, overwrite=overwrite, inputs=inputs)
+        write_chunks(
+            chunks(), output, meta=transmission_meta(loaded, head), overwrite=overwrite, inputs=inputs
+        )
     else:
         if (rows := sum(map(len, chunks()))) > PRINTED_ROWS:
             click.echo(f"The first {PRINTED_ROWS} of {rows:,} rows. Write them all with -o.", err=True)
-        click.echo(format_table(first[0][:PRINTED_ROWS]))
+        click.echo(format_table(shown[0][:PRINTED_ROWS]))
     click.echo(tally.summary(), err=True)
     if figure:
         from lyacast.plots.reionization import plot_transmission_table
         from lyacast.plots.style import save_figure
 
-        save_figure(plot_transmission_table(*first), figure)
-        click.echo(f"Drew the first {len(first[0]):,} rows in {figure}.", err=True)
+        save_figure(plot_transmission_table(shown[0], head.galaxies.value("z")[:DRAWN_ROWS]), figure)
+        click.echo(f"Drew the first {len(shown[0]):,} rows in {figure}.", err=True)
     if tally.failed:
         raise click.exceptions.Exit(SOME_FAILED)
 

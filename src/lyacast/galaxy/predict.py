@@ -103,7 +103,7 @@ def predict_catalog(catalog: Catalog, relation: Relation, target: Target) -> Pre
     from lyacast.galaxy.prediction_table import PredictionTable
 
     table = with_predictions(catalog.table, prediction_columns(catalog.galaxies, relation, target))
-    table.meta.update(prediction_meta(relation, target, columns=catalog.mapping.options.settings()))
+    table.meta.update(prediction_meta(relation, target, columns=catalog.mapping.settings()))
     return PredictionTable(table, copy=False)
 
 

@@ -18,6 +18,7 @@ from lyacast.physics.cosmology import luminosity_per_flux
 from lyacast.population.chunk import take
 
 _BLOCK = 128
+_SURE_SIGMA = 3.0
 # No galaxy counts for less than this share of its best likelihood, so that one AGN cannot decide the result.
 _OUTLIER_FLOOR = 1e-4
 
@@ -45,18 +46,36 @@ class Survey:
 
     Attributes:
         extra_scatter: dex added to the relation's own.
+        censored: whether everything under 3σ counts as a 3σ limit.
     """
 
     galaxies: Galaxies
     relation: Relation
     selection: Selection
     extra_scatter: float = 0.0
+    censored: bool = False
 
     def rows(self, chosen: Bools) -> Survey:
         return replace(self, galaxies=take(self.galaxies, np.flatnonzero(chosen)))
 
     def compared(self) -> tuple[Observed, Expected]:
-        return compare(self.galaxies, self.relation, prefer_ew=bool(self.selection.min_ew))
+        observed, expected = compare(self.galaxies, self.relation, prefer_ew=bool(self.selection.min_ew))
+        if self.censored:
+            level = _SURE_SIGMA * observed.error
+            faint = observed.value < level
+            observed = Observed(
+                np.where(faint, level, observed.value), observed.error, observed.is_limit | faint
+            )
+        return observed, expected
+
+    def with_sure_limits(self) -> Survey:
+        """Raise 1σ and 2σ limits to 3σ, since a line just above them would not have been reported.
+
+        Measurements under 3σ then become limits too, so that one threshold holds for all.
+        """
+        observed, _ = self.compared()
+        shallow = observed.is_limit & (observed.value < 0.99 * _SURE_SIGMA * observed.error)
+        return replace(self, censored=bool(shallow.any()))
 
     def detected(self) -> Bools:
         observed, _ = self.compared()

@@ -13,7 +13,7 @@ import numpy as np
 from lyacast.arrays import Floats
 from lyacast.errors import InputError
 from lyacast.estimate import Estimate
-from lyacast.galaxy.catalog import ColumnOptions, ColumnsLike
+from lyacast.galaxy.catalog import Catalog, ColumnsLike
 from lyacast.galaxy.predict import load_relation, read_for
 from lyacast.galaxy.relation import Relation
 from lyacast.inference.galaxy_anchor import AT_FACE_VALUE, anchored, zero_point
@@ -65,14 +65,15 @@ def fit_neutral_fraction(
     igm = BubbleModel(bubble_size) if transmission_table is None else TabulatedModel.read(transmission_table)
     columns, notes = with_limit_sigma(source, columns, limit_sigma), list[str]()
 
-    def read(table: Any, what: str) -> Survey:
-        whole = Survey(read_for(loaded, table, columns).galaxies, loaded, selection)
-        return _usable(whole, what, notes)
+    def usable(read: Catalog, what: str) -> Survey:
+        return _usable(Survey(read.galaxies, loaded, selection), what, notes)
 
     def selected(part: Survey, what: str) -> Survey:
+        part = part.with_sure_limits()
         return part if complete else _with_selection(part, what, notes)
 
-    survey = read(source, "table")
+    catalog = read_for(loaded, source, columns)
+    survey = usable(catalog, "table")
     z = survey.galaxies.value("z")
     edges = _edges(z_bins, z, may_anchor=anchor is not False)
     spare = (z < IONISED_BELOW_Z) & ((z < edges[0]) | (z >= edges[-1])) & (anchor is not False)
@@ -83,7 +84,8 @@ def fit_neutral_fraction(
         survey, offset, error = anchored(survey)
         own = [survey.rows(spare)] if spare.any() else []
         if anchor is not True and anchor is not None:
-            own.append(replace(survey, galaxies=read(anchor, "anchor").galaxies))
+            given = usable(read_for(loaded, anchor, columns), "anchor")
+            own.append(replace(survey, galaxies=given.galaxies))
         zero = zero_point(offset, error, [selected(part, "The anchor") for part in own])
 
     parts = {
@@ -100,7 +102,7 @@ def fit_neutral_fraction(
         model=loaded.name,
         checksum=loaded.checksum,
         z_bins=edges.tolist(),
-        columns=ColumnOptions.of(columns).settings(),
+        columns=catalog.mapping.settings(),
         min_ew=min_ew,
         min_flux=min_flux,
         complete=complete,
@@ -128,6 +130,9 @@ def _usable(survey: Survey, what: str, notes: list[str]) -> Survey:
     if not usable.all():
         notes.append(f"{np.sum(~usable):,} rows of the {what} were left out: each needs {needs}.")
     survey = survey.rows(usable)
+    limits, errors = survey.galaxies.upper_limits, survey.galaxies.error
+    if any(np.any(limits[name] & (errors(name) == 0)) for name in limits.keys() & {"lum_lya", "ew_lya"}):
+        notes.append(f"The {what}'s upper limits were taken as 3σ. If they are not, give --limit-sigma.")
     if outside := survey.compared()[1].flags["outside_training_range"].sum():
         notes.append(f"{outside:,} galaxies of the {what} are outside the relation's training range.")
     return survey

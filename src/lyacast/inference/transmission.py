@@ -10,7 +10,7 @@ import numpy as np
 
 from lyacast.arrays import Floats
 from lyacast.errors import InputError
-from lyacast.galaxy.catalog import Catalog, ColumnOptions, ColumnsLike
+from lyacast.galaxy.catalog import Catalog, ColumnsLike
 from lyacast.galaxy.galaxies import Galaxies
 from lyacast.galaxy.likelihood import ASSUMED_LIMIT_SIGMA
 from lyacast.galaxy.predict import (
@@ -85,8 +85,8 @@ def transmission_columns(catalog: Catalog, relation: Relation) -> dict[str, np.n
     return columns | {"transmission_is_limit": flags["upper_limit"], "flags": text}
 
 
-def transmission_meta(relation: Relation, columns: ColumnOptions) -> dict[str, Any]:
-    return provenance(model=relation.name, checksum=relation.checksum, columns=columns.settings())
+def transmission_meta(relation: Relation, catalog: Catalog) -> dict[str, Any]:
+    return provenance(model=relation.name, checksum=relation.checksum, columns=catalog.mapping.settings())
 
 
 @dataclass
@@ -162,5 +162,5 @@ def galaxy_transmission(
     catalog = read_for(loaded, source, with_limit_sigma(source, columns, limit_sigma))
     table = with_predictions(catalog.table, transmission_columns(catalog, loaded))
     Tally().add(table).check()
-    table.meta.update(transmission_meta(loaded, catalog.mapping.options))
+    table.meta.update(transmission_meta(loaded, catalog))
     return Transmissions(table, catalog.galaxies, loaded, _limit_sigma(catalog))
