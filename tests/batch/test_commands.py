@@ -65,12 +65,13 @@ def test_nothing_done_is_one_message_and_no_file(run, spectra, words, cause):
     assert not files_here()
 
 
-@pytest.mark.parametrize("victim", ["q01.fits", "redshifts.csv", "model.fits"])
+@pytest.mark.parametrize("victim", ["q01.fits", "redshifts.csv", "model.fits", "list.csv"])
 def test_no_input_is_replaced(run, spectra, victim):
     shutil.copy(spectra / "q01.fits", ".")
     shutil.copy(SHIPPED_MODEL, "model.fits")
     Path("redshifts.csv").write_text("id,z\nq01,2.3\n")
-    words = ["q01.fits", "--catalog", "redshifts.csv", "--model", "model.fits", "-o", victim, "--overwrite"]
+    Path("list.csv").write_text("q01.fits\n")
+    words = ["@list.csv", "--catalog", "redshifts.csv", "--model", "model.fits", "-o", victim, "--overwrite"]
     assert "also an input" in run("quasar", "predict", *words).stderr
 
 

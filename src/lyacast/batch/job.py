@@ -104,6 +104,9 @@ def read_item(item: Item, options: SpectrumOptions) -> list[Item]:
         raise  # A fault of the options, which would be the same for every file.
     except Exception as error:
         objects = [Unreadable(path.stem, _reason(error))]
+    for row, found in enumerate(objects):
+        if isinstance(found, Unreadable):
+            objects[row] = Unreadable(found.name, found.reason.replace(str(path), item.file))
     return [Item(found, item.file) for found in objects]
 
 
@@ -113,10 +116,7 @@ def run_chunk(chunk: Chunk, *, job: Job, options: SpectrumOptions, figures: bool
     spectra = {row: item.content for row, item in enumerate(items) if isinstance(item.content, Spectrum)}
     failed = {row: item.content for row, item in enumerate(items) if isinstance(item.content, Unreadable)}
     parts = _measure(list(spectra.values()), job, figures, summaries) if spectra else []
-    parts += [
-        _bare_row(bad, bad.reason.replace(str(Path(items[row].file).absolute()), items[row].file))
-        for row, bad in failed.items()
-    ]
+    parts += [_bare_row(bad, bad.reason) for bad in failed.values()]
     columns = stack(parts)
     if spectra and failed:
         order = np.argsort([*spectra, *failed])

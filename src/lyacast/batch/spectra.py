@@ -19,7 +19,7 @@ from lyacast.batch.report import BatchReport
 from lyacast.batch.workers import Workers
 from lyacast.errors import InputError
 from lyacast.io.spectra.options import SpectrumOptions
-from lyacast.io.spectra.sources import expand_sources
+from lyacast.io.spectra.sources import expand_sources, file_of
 from lyacast.io.tables.write import check_table_output, write_chunks
 
 CHUNK_FILES = 128
@@ -55,14 +55,16 @@ def process_spectra(
     Raises:
         InputError: if no object gave a result. Nothing is written then.
     """
-    paths = expand_sources([sources] if isinstance(sources, str | Path) else list(sources))
+    words = [sources] if isinstance(sources, str | Path) else list(sources)
+    paths = expand_sources(words)
     options = options or SpectrumOptions()
     slow = job.slow or figures is not None
     chunk_size = chunk_size or (SLOW_CHUNK_OBJECTS if slow else CHUNK_FILES)
-    inputs = [*paths, *options.files]
+    inputs = [*map(file_of, paths), *options.files]
     meta = {**job.meta, "settings": {**job.meta.get("settings", {}), **_given(options)}}
     if output is not None:
-        check_table_output(output, overwrite=overwrite, inputs=[*inputs, *job.inputs])
+        lists = [str(word)[1:] for word in words if str(word).startswith("@")]
+        check_table_output(output, overwrite=overwrite, inputs=[*inputs, *lists, *job.inputs])
     identity = {**meta, "chunk size": chunk_size, "figures": figures is not None, "curves": job.curves}
     journal = Journal(output, meta=identity, inputs=inputs)
     folder = None if figures is None else FigureFolder(figures, overwrite=overwrite or journal.resumed)
