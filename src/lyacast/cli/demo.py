@@ -35,7 +35,7 @@ def demo(output: Path, overwrite: bool) -> None:
         check_output(path, overwrite=overwrite)
     spectrum_file, line_file, quasar_figure, galaxy_file, galaxy_figure = paths
 
-    spectrum = simulate_quasar(z=2.8, seed=4).replace(name="Simulated quasar")
+    spectrum = simulate_quasar(z=2.8, seed=1).replace(name="Simulated quasar")
     line = predict_quasar(spectrum)
     click.echo(f"A quasar simulated from lyacast's own model, which is no test of its accuracy.\n{line}\n")
     pixels = Table(

@@ -39,7 +39,7 @@ def draw_prediction(line: QuasarPrediction) -> Figure:
                 line.wavelength_rest, low / unit, high / unit, color=RED, alpha=alpha, lw=0, label=band
             )
         axes.plot(line.wavelength_rest, line.flux / unit, color=RED, lw=1.4, label="Predicted intrinsic line")
-        axes.set(xlim=span, ylim=(0, 1.2 * max(top, line.interval()[1].max() / unit)))
+        axes.set(xlim=span, ylim=(0, 1.12 * max(top, line.interval(0.95)[1].max() / unit)))
     for name, wavelength in _EMISSION_LINES.items():
         axes = close if wavelength < 1300 else whole
         axes.text(

@@ -8,6 +8,7 @@ from typing import Any, ParamSpec
 
 import matplotlib as mpl
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 
 from lyacast.io.atomic import atomic_path
 
@@ -18,7 +19,7 @@ DARK, GREY = "#262626", "#A6A6A6"
 _STYLE: Any = {
     "font.size": 10,
     "axes.titlesize": 10,
-    "axes.prop_cycle": mpl.cycler(color=[BLUE, ORANGE, GREEN, RED, PURPLE]),
+    "axes.prop_cycle": cycler(color=[BLUE, ORANGE, GREEN, RED, PURPLE]),
     "legend.frameon": False,
     "legend.fontsize": 9,
     "xtick.direction": "in",

@@ -91,7 +91,9 @@ class QuasarPrediction(Result):
         """Whole lines drawn with their correlations, shape (count, pixels)."""
         check_size(count, MAX_DRAWS, "draws")
         errors = draw_errors(count, len(self.error_modes), self.dof, np.random.default_rng(seed))
-        return self.flux * np.exp(errors @ self.error_modes)
+        draws = errors @ self.error_modes
+        draws += np.log(self.flux)
+        return np.exp(draws, out=draws)
 
     def properties(self) -> dict[str, float]:
         """`line_flux`, `ew`, `peak_velocity` and `luminosity` of Lyα + N V, each with `_p16` and `_p84`."""
