@@ -38,7 +38,7 @@ def problem(kind: str, modes: int = MODES) -> tuple[Spectrum, Joint, Absorber]:
     far_wing = dla_model.far_wing if kind == "dla" else wing.far_wing
     sightline = prepare_sightline(spectrum, far_wing, model="default", red_min=1260, modes=modes)
     if kind == "dla":
-        cloud = dla_model.Cloud(dla_model.SEARCHED, "lyman_alpha")
+        cloud = dla_model.Cloud(dla_model.searched_velocities(sightline), "lyman_alpha")
         return spectrum, Joint(sightline), dla_model.Clouds(sightline, (cloud,))
     return spectrum, Joint(sightline), UniformIgm(sightline, wing.DEFAULT_ZONE, 6.0)
 

@@ -81,8 +81,8 @@ def report(title: str, results: list[Trial]) -> None:
     ]:
         print(f"  log flux: {scores([Estimate(np.log10(ratio)) for ratio in ratios], [0.0] * len(ratios))}")
     if missed:
-        held = sum(trial.log_nhi < trial.fit.log_nhi_limit for trial in missed)
-        print(f"  missed {len(missed)}, of which {held} lie below their upper limit")
+        near = [trial.log_nhi < trial.fit.log_nhi_limit for trial in missed if trial.velocity > -3000]
+        print(f"  missed {len(missed)}; {sum(near)} of the {len(near)} that a limit applies to lie below it")
     print(f"  cover: {dict(Counter(fit.cover for fit in fits))}", end="; ")
     print(f"not converged: {sum(not fit.converged for fit in fits)}", flush=True)
 
@@ -107,7 +107,7 @@ def main() -> None:
         "unknown": [("z_abs unknown", rows, 100, {"known": False})],
         "intervening": [
             ("Intervening, z < 4.5", blue[blue["z"] < 4.5], 60, far),
-            ("Intervening, z > 4.5", blue[blue["z"] > 4.5], 30, far),
+            ("Intervening, z = 4.5–5.5", blue[(blue["z"] > 4.5) & (blue["z"] < 5.5)], 30, far),
         ],
         "emission": [
             ("Emission, z_abs known", rows, 60, {"cover": "emission"}),

@@ -110,6 +110,11 @@ def test_the_limit_allows_for_what_a_gap_could_hide():
     assert fit.log_nhi_limit > 20.3
 
 
+def test_a_gunn_peterson_trough_is_not_a_dla():
+    spectrum = quasar(alter=lambda rest, flux, through: flux * (rest > 1195), snr=50)
+    assert fit_dla(spectrum.replace(wavelength=spectrum.wavelength * 2, z=6.0)).status == "none"
+
+
 def test_lines_and_spikes_do_not_drag_the_fit(plain):
     spectrum = quasar((21.0, -400))
     rest, flux = spectrum.wavelength / (1 + Z), spectrum.flux.copy()

@@ -18,10 +18,10 @@ Cover = Literal["full", "emission", "partial"]
 
 MAX_ABSORBERS = 4
 MIN_LOG_NHI, MAX_LOG_NHI = 19.0, 22.7
-# Where an absorber is sought, in km/s from the quasar. Half of the prior lies within 3000 km/s.
-SEARCHED = Prior((-12_000, -3000, 3000), (0, 0.5, 1))
-NEAR_QUASAR = Prior((-3000, 3000))
+NEAR_QUASAR = Prior((-3000, 3000))  # km/s
+OPAQUE_FOREST_Z = 5.5  # above it, the forest alone makes troughs as wide as a DLA's
 
+_FARTHEST_KMS = -12_000
 _MIN_LEAKY_LOG_NHI = 20.0  # a narrower trough with light in it is just an uneven line
 _COVERING = Prior((0.0, 0.95))
 _LOG_EMISSION_WIDTH = Prior(np.log([0.1, 40]))  # rest Å of the continuum at 1280 Å
@@ -105,6 +105,14 @@ class Clouds:
     @cached_property
     def _power_law(self) -> Floats:
         return np.minimum((REST / 1283) ** _POWER_LAW_SLOPE, self.sightline.intrinsic).astype(np.float32)
+
+
+def searched_velocities(sightline: Sightline) -> Prior:
+    """Near the quasar, and with a third of that density as far blueward as a trough could be told."""
+    near, red = NEAR_QUASAR.values
+    farthest = near if sightline.z > OPAQUE_FOREST_Z else np.clip(sightline.velocity[0], _FARTHEST_KMS, near)
+    far = (near - farthest) / 3
+    return Prior((farthest, near, red), (0, far / (far + red - near), 1))
 
 
 def far_wing(rest: Floats) -> Floats:

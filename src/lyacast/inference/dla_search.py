@@ -11,10 +11,11 @@ from lyacast.inference.dla_model import (
     MAX_LOG_NHI,
     MIN_LOG_NHI,
     NEAR_QUASAR,
-    SEARCHED,
+    OPAQUE_FOREST_Z,
     Cloud,
     Clouds,
     Cover,
+    searched_velocities,
 )
 from lyacast.inference.exploration import COLD_BLURS, Exploration, explore
 from lyacast.inference.joint import Joint, Prior, to_points
@@ -23,7 +24,6 @@ from lyacast.inference.metal_lines import find_metal_systems
 # The ln Bayes factor that an absorber must earn, and what one that leaks light must earn besides.
 _DETECTION = {"given": 4.0, "lyman_alpha": 4.0, "metal_lines": 2.5}
 _LEAKING = {"given": 2.0, "lyman_alpha": 3.5, "metal_lines": 3.5}
-_OPAQUE_FOREST_Z = 5.7
 _METAL_ERROR_KMS = 40.0
 _MAX_METAL_CREDIT = 12.0
 
@@ -47,7 +47,8 @@ class DlaSearch:
     def __init__(self, joint: Joint, rng: np.random.Generator) -> None:
         self.joint, self.rng = joint, rng
         self.empty = self._explore(Clouds(joint.sightline))
-        self.systems = find_metal_systems(joint.sightline, SEARCHED.values[0], SEARCHED.values[-1])
+        self.searched = searched_velocities(joint.sightline)
+        self.systems = find_metal_systems(joint.sightline, self.searched.values[0], self.searched.values[-1])
 
     def compare(self, given: Sequence[float]) -> dict[str, Candidate]:
         """The best candidate of each kind: "none", "full" and, if its trough is seen, the leaky ones."""
@@ -71,7 +72,7 @@ class DlaSearch:
     def mimicking_igm(self) -> Candidate:
         """The one cloud that best stands in for a neutral IGM."""
         options = [self._with_another(self.empty)]
-        if self.joint.sightline.z > _OPAQUE_FOREST_Z:
+        if self.joint.sightline.z > OPAQUE_FOREST_Z:
             options.append(
                 self._with_another(self.empty._replace(model=replace(self.empty.model, shielding=True)))
             )
@@ -80,7 +81,7 @@ class DlaSearch:
     def _with_another(self, base: Candidate) -> Candidate:
         """The best way to add one cloud: anywhere, or where metal lines are."""
         taken = self._velocities(base)
-        places = [(Cloud(SEARCHED, "lyman_alpha"), 0.0), *self._metal_places(taken)]
+        places = [(Cloud(self.searched, "lyman_alpha"), 0.0), *self._metal_places(taken)]
         hint = base.exploration.parameters() if base.model.clouds else None
         to_beat = base.score if base.model.clouds else -np.inf
         options = [
@@ -100,7 +101,10 @@ class DlaSearch:
             places = [(clouds[target], 0.0)]
         else:
             target = max(near, key=lambda i: named[i]["log_nhi"].mean(), default=-1)
-            places = [(Cloud(NEAR_QUASAR, "lyman_alpha"), 0.0), *self._metal_places([], NEAR_QUASAR)]
+            places = [
+                (Cloud(NEAR_QUASAR, "lyman_alpha"), 0.0),
+                *self._metal_places([], NEAR_QUASAR.values[0]),
+            ]
         detected = full.score > self.empty.score
         kept = [i for i in range(len(clouds)) if i != target and (i in given or (detected and i not in near))]
         hinted = kept + [target] * (target >= 0)
@@ -113,14 +117,14 @@ class DlaSearch:
         ]
         return _preferred(options, to_beat)
 
-    def _metal_places(self, taken: Sequence[float], within: Prior = SEARCHED) -> list[tuple[Cloud, float]]:
+    def _metal_places(self, taken: Sequence[float], lowest: float = -np.inf) -> list[tuple[Cloud, float]]:
         return [
             (
                 Cloud(Prior.normal(velocity, _METAL_ERROR_KMS), "metal_lines"),
                 min(log_bayes, _MAX_METAL_CREDIT),
             )
             for velocity, log_bayes in self.systems
-            if within.values[0] <= velocity and all(abs(velocity - other) > 300 for other in taken)
+            if lowest <= velocity and all(abs(velocity - other) > 300 for other in taken)
         ]
 
     def _may_hide_more(self, candidate: Candidate) -> bool:

@@ -21,15 +21,17 @@ _LOG_DEPTH_EDGES = np.log(-np.log([0.985, 0.925, 0.79, 0.54, 0.22, 0.03]))
 _EXCESS_SHARE = 0.005
 _BAD_BIN_SHARE = 1e-3
 
-_FOREST_WEIGHT = ((3.0, 6.0), (0.8, 0.45))  # against redshift
+# How much of an independent bin each one counts for: in the forest, and near the quasar, at two redshifts.
+_REDSHIFTS = (2.5, 5.0)
+_FAR_WEIGHT, _NEAR_WEIGHT = (0.75, 0.33), (0.75, 0.65)
 _RED_WEIGHT = 0.9
 
 _STATES = 24
 _ZONE_KMS = (300.0, 15_000.0)  # where the quasar's light alone would leave an optical depth of 1
 _OPACITY_SCATTER = 0.35
-_FOREST_SCATTER = 1.4
+_FOREST_SCATTER = (1.1, 0.8)  # of ln depth, at the two redshifts
 _FOREST_EDGE_KMS = 350.0
-_METAL_SHARE = (0.02, 0.4)
+_METAL_SHARE = (0.03, 0.5)
 _METAL_LOG_DEPTH, _METAL_SCATTER = -2.8, 1.4
 
 
@@ -42,9 +44,12 @@ class NarrowLines:
         self.shares = np.maximum(_class_shares(sightline), 1e-7).astype(np.float32)
         spread = sightline.binning @ sightline.intrinsic + 3 * np.sqrt(sightline.variance)
         # Forest bins are not independent, and their distribution is only roughly known.
-        forest = np.interp(sightline.z, *_FOREST_WEIGHT)
-        self.weight = np.interp(sightline.velocity, [-1000, 1000], [forest, _RED_WEIGHT]).astype(np.float32)
-        self.bad_bin = (_BAD_BIN_SHARE / spread).astype(np.float32)[:, None, None]
+        far, near = (np.interp(sightline.z, _REDSHIFTS, weights) for weights in (_FAR_WEIGHT, _NEAR_WEIGHT))
+        self.weight = np.interp(sightline.velocity, [-4000, -1000, 1000], [far, near, _RED_WEIGHT]).astype(
+            np.float32
+        )
+        # Light where the model has none is no accident of the forest, so its cost is not discounted.
+        self.bad_bin = (_BAD_BIN_SHARE ** (1 / self.weight) / spread).astype(np.float32)[:, None, None]
 
     def log_likelihood(self, model: Floats) -> Floats:
         density = self._classes(model, _SCATTER**2)[0]
@@ -120,15 +125,16 @@ def _class_shares(sightline: Sightline) -> Floats:
 
     # A lattice, which spreads few points evenly over four dimensions.
     zone, opacity, shift, metals = (np.outer([1, 7, 11, 5], np.arange(_STATES)) % _STATES + 0.5) / _STATES
+    scatter = float(np.interp(sightline.z, _REDSHIFTS, _FOREST_SCATTER))
     z_err = np.hypot(sightline.z_err_kms, 400)
     distance = z_err * ndtri(shift) - sightline.velocity[:, None]
     zone_kms = _ZONE_KMS[0] * (_ZONE_KMS[1] / _ZONE_KMS[0]) ** zone
-    far = _median_forest_depth(sightline.redshift(sightline.velocity))[:, None]
+    far = _median_forest_depth(sightline.redshift(sightline.velocity), scatter)[:, None]
     near = (np.maximum(distance, 0) ** 2 + _FOREST_EDGE_KMS**2) / zone_kms**2
     log_depth = _OPACITY_SCATTER * ndtri(opacity) - np.log(1 / far + 1 / near)
     in_forest = ndtr(distance / np.hypot(_FOREST_EDGE_KMS, sightline.smoothing))[..., None]
     clear = np.eye(_LOG_DEPTH_EDGES.size + 1)[0]
-    forest = in_forest * lognormal(log_depth, _FOREST_SCATTER) + (1 - in_forest) * clear
+    forest = in_forest * lognormal(log_depth, scatter) + (1 - in_forest) * clear
     # Of a metal line and the forest, the deeper sets the class.
     metal_share = (_METAL_SHARE[0] * (_METAL_SHARE[1] / _METAL_SHARE[0]) ** metals)[:, None]
     metal = metal_share * lognormal(np.array(_METAL_LOG_DEPTH), _METAL_SCATTER) + (1 - metal_share) * clear
@@ -136,12 +142,12 @@ def _class_shares(sightline: Sightline) -> Floats:
     return np.concatenate([shares, _EXCESS_SHARE * shares[..., :3].sum(axis=-1, keepdims=True)], axis=-1)
 
 
-def _median_forest_depth(z: Floats) -> Floats:
+def _median_forest_depth(z: Floats, scatter: float) -> Floats:
     """The median of the lognormal optical depth that gives the forest its mean transmission."""
     # Past z = 5.2 the forest darkens faster than the power law measured below.
     effective = -np.log(mean_transmission(z)) * np.exp(0.85 * np.clip(z - 5.2, 0, 1.3))
     log_median = np.linspace(-9, 8, 69)
     deviate = np.linspace(-7, 5, 97)
     weight = np.exp(-0.5 * deviate**2)
-    transmitted = np.exp(-np.exp(log_median[:, None] + _FOREST_SCATTER * deviate)) @ weight / weight.sum()
+    transmitted = np.exp(-np.exp(log_median[:, None] + scatter * deviate)) @ weight / weight.sum()
     return np.exp(np.interp(effective, -np.log(transmitted), log_median))

@@ -94,8 +94,10 @@ def _spectrum_figure(
 ) -> tuple[Figure, dict[str, Axes]]:
     figure = new_figure(10, 5.2)
     halves = figure.add_gridspec(1, 2, width_ratios=[2.7, 1])
-    top, bottom = halves[0].subgridspec(2, 1, height_ratios=[3, 1]).subplots(sharex=True)
-    first, second = halves[1].subgridspec(2, 1).subplots()
+    left, right = halves[0].subgridspec(2, 1, height_ratios=[3, 1]), halves[1].subgridspec(2, 1)
+    top, first, second = (figure.add_subplot(cell) for cell in (left[0], right[0], right[1]))
+    bottom = figure.add_subplot(left[1], sharex=top)
+    top.tick_params(labelbottom=False)
     spectrum, grid = fitted.spectrum, fitted.wavelength_rest
     unit, flux_label = flux_axis(spectrum, float(np.median(fitted.intrinsic[1])))
     rest, flux, error = _data(fitted)
