@@ -74,3 +74,12 @@ def test_galaxy_predict_resumes(run, galaxies):
     assert os.listdir() == ["out.fits"]  # noqa: PTH208
     run("galaxy", "predict", galaxies, "-o", "whole.fits")
     assert Path("out.fits").read_bytes() == Path("whole.fits").read_bytes()
+
+
+def test_a_luminosity_function_resumes(run, galaxies):
+    words = ["galaxy", "lf", galaxies, "--volume", 1e5, "--z", 3, "--chunk-rows", 70]
+    interrupt([*words, "-o", "out.csv"], signal.SIGKILL)
+    assert "differs from this one in: seed" in run(*words, "-o", "out.csv", "--seed", 1).stderr
+    run(*words, "-o", "out.csv", "--workers", 1)
+    run(*words, "-o", "whole.csv")
+    assert Path("out.csv").read_bytes() == Path("whole.csv").read_bytes()
