@@ -80,6 +80,8 @@ def test_rank_plans_for_a_table_without_lya(run):
         (["rank", "-o", "kept.csv", "--plot"], "kept.png exists"),
         (["validate", "--test", "mine.csv", "-o", "mine.csv", "--overwrite"], "also an input"),
         (["validate", "--relation", "default", "--folds", "5"], "--folds has no meaning"),
+        (["validate", "green-peas", "--relation", "default"], "--dust-corrected"),
+        (["rank", "--have", "sfr", "--draws", "5"], "--draws has no meaning"),
         (["validate", "--relation", "default", "--target", "ew"], "measured ew_lya"),
     ],
 )
@@ -110,3 +112,9 @@ def test_derive(run):
     assert run("galaxy", "derive", "lines.csv", "-o", "more.ecsv", "--plot").exit_code == 0
     assert read_table("more.ecsv")["sfr"][0] == pytest.approx(5.5e-42 * 2.86e41)
     assert Path("more.png").exists()
+
+
+def test_a_collinear_default_names_variables_that_work(run):
+    refused = run("galaxy", "fit", "green-peas")
+    assert refused.exit_code == 2
+    assert run("galaxy", "fit", "green-peas", "--variables", refused.stderr.split()[-1]).exit_code == 0

@@ -9,7 +9,7 @@ from pyarrow import parquet
 
 from lyacast.io.tables.read import read_table
 from lyacast.io.tables.write import write_table
-from lyacast.population.lf_counts import Counter
+from lyacast.population.lf_counts import BinCounter
 from lyacast.population.mock import mock_catalog
 
 LF = ("galaxy", "lf", "mock.parquet", "--volume", 27_000)
@@ -57,7 +57,7 @@ def test_map_is_the_same_from_partitions_on_two_workers(run, mock):
 def test_an_interrupted_run_resumes_without_losing_or_repeating_rows(run, mock, monkeypatch):
     options = (*LF, "--workers", 1, "--chunk-rows", 200, "-o")
     run(*options, "whole.csv")
-    count, seen = Counter.__call__, []
+    count, seen = BinCounter.__call__, []
 
     def interrupted_once(self, chunk):
         seen.append(chunk.galaxies.first_row)
@@ -65,7 +65,7 @@ def test_an_interrupted_run_resumes_without_losing_or_repeating_rows(run, mock, 
             raise KeyboardInterrupt
         return count(self, chunk)
 
-    monkeypatch.setattr(Counter, "__call__", interrupted_once)
+    monkeypatch.setattr(BinCounter, "__call__", interrupted_once)
     assert run(*options, "cut.csv").exit_code == 130
     assert "differs" in run(*options, "cut.csv", "--seed", 1).stderr
     assert run(*options, "cut.csv").exit_code == 0 and seen[:4] == [0, 200, 400, 400]
@@ -93,6 +93,10 @@ def test_rows_without_a_prediction_exit_1(run):
         (LF[:3], "--volume"),
         (LF[:2], "either"),
         ((*LF, "-o", "mock.parquet", "--overwrite"), "also an input"),
+        ((*LF, "--uv-faint", -12), "--uv-faint has no meaning"),
+        ((*LF, "--observed", "absent.csv"), "absent.csv"),
+        ((*MAP, "--little-h", 0.7), "no effect"),
+        ((*MAP, "-o", "a.fits", "--power", "a.fits"), "both named"),
         ((*MAP, "-o", "cube.csv"), ".fits"),
         ((*MAP, "--box-size", 20), "outside the box"),
         ((*MAP, "--z", -3), "redshift"),

@@ -12,6 +12,7 @@ from lyacast import InputError, predict_galaxies
 from lyacast.galaxy.catalog import read_galaxies
 from lyacast.galaxy.fitting import fit_relation
 from lyacast.galaxy.linear import LinearRelation
+from lyacast.galaxy.planning import next_measurement
 from lyacast.galaxy.samples import lars
 from lyacast.galaxy.terms import Term
 from lyacast.io.model_file import ModelFile, read_model_file
@@ -232,3 +233,25 @@ def test_default_variables_follow_the_table():
     assert len(fit_relation(table, columns={"lum_u": "none"}, draws=1).sample.names) == 9
     few = fit_relation(table["lum_lya", "mass", "sfr", "lum_fuv"], draws=1)
     assert few.sample.names == ["mass", "sfr", "lum_fuv"]
+
+
+def test_a_sparse_column_does_not_cost_the_default_its_galaxies():
+    table = simulated(200)
+    table["m_uv"] = np.where(np.arange(200) < 12, np.linspace(-21, -19, 200), np.nan)
+    fit = fit_relation(table)
+    assert (len(fit.observed), fit.sample.names) == (200, ["sfr"])
+    assert "without lum_fuv, which most of them lack" in fit.summary()
+    table["lum_lya"][20:] = np.nan
+    assert fit_relation(table).sample.names == ["sfr", "lum_fuv"]
+
+
+def test_a_column_that_spans_decades_must_be_given_a_form():
+    table = simulated(100)
+    table.rename_column("sfr", "ionising_rate")
+    with pytest.raises(InputError, match="log:ionising_rate"):
+        fit_relation(table, variables="ionising_rate,gini")
+    with pytest.raises(InputError, match="log:ionising_rate"):
+        next_measurement("gini", table, variables="ionising_rate")
+    fit = fit_relation(table, variables="log:ionising_rate,gini")
+    assert fit.relation.coefficients == pytest.approx([0.9, -0.5], abs=0.06)
+    assert fit_relation(table, variables="linear:ionising_rate,gini").rms > fit.rms

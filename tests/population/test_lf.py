@@ -11,7 +11,7 @@ from lyacast.galaxy.predict import load_relation
 from lyacast.galaxy.samples import lars
 from lyacast.population.coverage import IncompletePopulationWarning
 from lyacast.population.lf import luminosity_function
-from lyacast.population.schechter import UVLuminosityFunction
+from lyacast.population.schechter import UVLuminosityFunction, fit_schechter
 
 UV = UVLuminosityFunction(m_star=-21, phi_star=5e-4, alpha=-1.8)
 SCATTER_BOOST = np.exp((0.3 * np.log(10)) ** 2 / 2)
@@ -225,3 +225,42 @@ def test_bad_settings(options, message):
 def test_a_logarithm_is_not_taken_for_phi_star():
     with pytest.raises(InputError, match="logarithm"):
         UVLuminosityFunction(m_star=-21, phi_star=-3.3, alpha=-1.9)
+
+
+def test_an_h_that_no_unit_uses_is_refused(fixed_width):
+    with pytest.raises(InputError, match="--length-unit cMpc/h"):
+        luminosity_function(catalog(), volume=1e3, little_h=0.7, relation=fixed_width())
+    result = luminosity_function(catalog(), volume=1e3, length_unit="cMpc/h", relation=fixed_width())
+    assert result.number_density == pytest.approx(0.5 * Planck18.h**3)
+    assert "14.78 comoving Mpc across, for h = 0.6766" in result.summary()
+
+
+def test_a_side_given_as_the_volume_is_questioned(fixed_width):
+    for volume, questioned in (30, True), (30**3, False):
+        summary = luminosity_function(catalog(), volume=volume, relation=fixed_width()).summary()
+        assert ("the box's side" in summary) == questioned
+
+
+def test_a_redshift_beside_x_and_y_is_not_taken_for_a_position(fixed_width):
+    x, y, z = np.random.default_rng(0).uniform(0, 100, (3, 500))
+    options = {"volume": 1e3, "z": 6, "relation": fixed_width()}
+    snapshots = catalog(x=x, y=y, z=np.tile([6.0, 7.0], 250))
+    with pytest.raises(InputError, match="--column z=z"):
+        luminosity_function(snapshots, **options)
+    assert luminosity_function(snapshots, columns={"z": "z"}, **options).coverage.rows == 250
+    assert luminosity_function(snapshots, columns={"z": "none"}, **options).coverage.rows == 500
+    for positions in z, np.sort(z) / 100:
+        assert luminosity_function(catalog(x=x, y=y, z=positions), **options).coverage.rows == 500
+
+
+def test_schechter_errors_grow_where_the_form_does_not_suit():
+    log_lum = np.arange(42.1, 43.6, 0.2)
+    phi, counts = 10 ** (-3 - 0.5 * (log_lum - 43)) * np.exp(-(10 ** (log_lum - 43))), np.full(8, 1e4)
+    smooth, ragged = (fit_schechter(log_lum, 0.2, phi * bumps, counts, None) for bumps in (1, [1.5, 0.7] * 4))
+    assert ragged.errors[1] > 3 * smooth.errors[1]
+
+
+def test_the_emitter_fraction_is_drawn_without_magnitudes():
+    result = luminosity_function({"sfr": np.geomspace(1, 10, 50)}, volume=1e3)
+    levels = [line.get_ydata()[0] for line in result.plot().axes[2].lines]
+    assert levels == list(result.emitter_fraction["fraction_ew25", "fraction_ew55"][0])

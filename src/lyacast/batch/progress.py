@@ -14,7 +14,7 @@ class Progress:
 
     Args:
         total: the size of the job, in the measure of `advance`'s `share`; None if unknown.
-        unit: what is counted, in the plural.
+        unit: what is counted, in the plural; "" for work that has only a share.
         show: False keeps it silent.
     """
 
@@ -54,7 +54,7 @@ class Progress:
         """Such as "12,800 spectra, 43%, 1,950 a second, 0:00:09 left"."""
         then, count, share = self._origin
         seconds = time.monotonic() - then
-        parts = [f"{self._count:,} {self._unit}"]
+        parts = [f"{self._count:,} {self._unit}"] if self._unit else []
         if self._total:
             parts.append(f"{self._share / self._total:.0%}")
         if self._count > count and seconds > 0:

@@ -1,25 +1,30 @@
 """`lyacast galaxy fit`, `validate`, `rank` and `derive`."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, get_args
 
 import click
 
-from lyacast.cli.options import output_option, overwrite_option, plot_option, seed_option
+from lyacast.cli.options import (
+    option_group,
+    output_option,
+    overwrite_option,
+    plot_option,
+    refuse_options,
+    seed_option,
+)
+from lyacast.cli.outputs import Outputs
 from lyacast.cli.table_options import report_mapping, table_options
-from lyacast.errors import InputError
 from lyacast.galaxy.catalog import Catalog
 from lyacast.galaxy.relation import Target
 from lyacast.galaxy.samples import SAMPLE_FILES, is_packaged, read_sample
 from lyacast.galaxy.terms import Space, own_columns, parse_terms
-from lyacast.io.atomic import check_output
-from lyacast.io.tables.read import split_part
-from lyacast.io.tables.write import WRITERS, check_table_output, format_table, write_table
+from lyacast.io.tables.write import format_table
 from lyacast.result import Result
 
 draws_option = click.option("--draws", type=int, default=1000, help="Resamplings within the errors.")
-_CHOICE_OPTIONS = (
+choice_options = option_group(
     click.argument("table", default="lars"),
     click.option(
         "--variables",
@@ -42,53 +47,25 @@ _CHOICE_OPTIONS = (
 )
 
 
-def choice_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    for option in reversed(_CHOICE_OPTIONS):
-        command = option(command)
-    return command
+def _outputs(*inputs: str | None, overwrite: bool) -> Outputs:
+    return Outputs(
+        *(SAMPLE_FILES[name] if name and is_packaged(name) else name for name in inputs), overwrite=overwrite
+    )
 
 
-class Outputs:
-    """A command's files. All are checked before the work starts."""
+def _delivery(
+    outputs: Outputs, table: Path | None, plot: bool, beside: Path | None = None
+) -> Callable[[Result], None]:
+    """Claim a table and a figure now. The function returned prints a result and writes them."""
+    outputs.claim_tables(table)
+    figure = outputs.claim_figure(beside or table) if plot else None
 
-    def __init__(
-        self, tables: Iterable[Path | None], *, inputs: Iterable[str | None], overwrite: bool
-    ) -> None:
-        self.inputs = [
-            SAMPLE_FILES[name] if is_packaged(name) else split_part(name)[0] for name in inputs if name
-        ]
-        self.overwrite, self.claimed = overwrite, set[Path]()
-        self.figure: Path | None = None
-        for path in filter(None, tables):
-            check_table_output(self.claim(path), overwrite=overwrite, inputs=self.inputs)
-
-    def claim(self, path: Path) -> Path:
-        if path.resolve() in self.claimed:
-            raise InputError(f"Two outputs are both named {path}. Give each its own name.")
-        self.claimed.add(path.resolve())
-        check_output(path, overwrite=self.overwrite, inputs=self.inputs)
-        return path
-
-    def plan_figure(self, plot: bool, beside: Path | None) -> None:
-        if plot:
-            named = beside or Path(f"galaxy_{click.get_current_context().info_name}")
-            self.figure = self.claim(named.with_suffix(".png"))
-
-    def write(self, table: Any, path: Path | None) -> None:
-        if path:
-            write_table(table, path, meta=table.meta, overwrite=self.overwrite, inputs=self.inputs)
-            click.echo(f"Wrote {path}", err=True)
-
-    def deliver(self, result: Result, path: Path | None) -> None:
-        """Print the summary, and write the table and the figure."""
+    def deliver(result: Result) -> None:
         click.echo(result.summary())
-        if path:
-            self.write(result.to_table(), path)
-        if self.figure:
-            from lyacast.plots.style import save_figure
+        outputs.write(result.to_table(), table)
+        outputs.draw(result.plot, figure)
 
-            save_figure(result.plot(), self.figure)
-            click.echo(f"Wrote {self.figure}", err=True)
+    return deliver
 
 
 def _report(table: str, catalog: Catalog) -> None:
@@ -117,22 +94,17 @@ def fit(
     """
     from lyacast.galaxy.fitting import fit_relation
 
-    outputs = Outputs([coefficients, predictions], inputs=[table], overwrite=overwrite)
-    if output:
-        if output.suffix.lower() in WRITERS:
-            raise InputError(
-                f"-o saves the relation, which is not a table: name it {output.with_suffix('.npz')}. "
-                "For tables, use --coefficients or --predictions."
-            )
-        outputs.claim(output)
-    outputs.plan_figure(plot, output or predictions or coefficients)
+    outputs = _outputs(table, overwrite=overwrite)
+    outputs.claim_model(output, table_options="--coefficients or --predictions")
+    outputs.claim_tables(predictions)
+    deliver = _delivery(outputs, coefficients, plot, beside=output or predictions)
     result = fit_relation(table, **options)
     _report(table, result.sample.catalog)
+    deliver(result)
+    outputs.write(result.predictions(), predictions)
     if output:
         result.save(output, overwrite=overwrite)
-        click.echo(f"Wrote {output}, a relation file for --relation", err=True)
-    outputs.write(result.predictions(), predictions)
-    outputs.deliver(result, coefficients)
+        click.echo(f"Wrote {output}. Use it with --relation {output}.", err=True)
 
 
 @click.command()
@@ -149,20 +121,19 @@ def validate(
     from lyacast.galaxy.scoring import score_relation
     from lyacast.galaxy.validation import validate_relation
 
-    outputs = Outputs([output], inputs=[table, options["test"], relation], overwrite=overwrite)
-    outputs.plan_figure(plot, output)
+    deliver = _delivery(_outputs(table, options["test"], relation, overwrite=overwrite), output, plot)
     if relation is None:
         result = validate_relation(table, **options)
         _report(table, result.sample.catalog)
         if result.test:
             _report(options["test"], result.test.catalog)
-        outputs.deliver(result, output)
+        deliver(result)
         return
-    _refuse("--relation is already fitted", "variables", "space", "folds", "repeats", "test")
+    refuse_options("--relation is already fitted", "variables", "space", "folds", "repeats", "test")
     cuts = {name: options[name] for name in ("target", "min_snr", "min_ew", "columns")}
     score = score_relation(relation, table, **cuts)
     _report(table, score.catalog)
-    outputs.deliver(score, output)
+    deliver(score)
     click.echo("This is a test only if the relation was not fitted to these galaxies.", err=True)
 
 
@@ -184,24 +155,23 @@ def rank(table: str, have: Any, output: Path | None, plot: bool, overwrite: bool
     from lyacast.galaxy.planning import is_table, next_measurement
     from lyacast.galaxy.ranking import rank_variables
 
-    outputs = Outputs(
-        [output], inputs=[table, have if have and is_table(have) else None], overwrite=overwrite
-    )
-    outputs.plan_figure(plot, output)
+    own_table = have if have and is_table(have) else None
+    deliver = _delivery(_outputs(table, own_table, overwrite=overwrite), output, plot)
     if have is None and not _has_response(table, options):
         click.echo(f"{table} has no Lyα to rank by. Judging on LARS what would add most to it.", err=True)
         table, have = "lars", table
     if have is None:
         ranking = rank_variables(table, **options)
         _report(table, ranking.sample.catalog)
-        outputs.deliver(ranking, output)
+        deliver(ranking)
         return
+    refuse_options("Nothing is resampled to plan a measurement", "draws", "seed")
     del options["draws"], options["seed"]
     plan = next_measurement(have, table, **options)
     if is_table(have) and not is_packaged(have):
         report_mapping(read_sample(have, options["columns"]).mapping)
     _report(table, plan.sample.catalog)
-    outputs.deliver(plan, output)
+    deliver(plan)
 
 
 def _has_response(table: str, options: dict[str, Any]) -> bool:
@@ -226,20 +196,11 @@ def derive(table: str, output: Path | None, plot: bool, overwrite: bool, **optio
     """Add to TABLE what follows from its columns, on the calibrations of Runnholm et al. 2020."""
     from lyacast.galaxy.derived_table import derive_quantities
 
-    outputs = Outputs([output], inputs=[table], overwrite=overwrite)
-    outputs.plan_figure(plot, output)
+    deliver = _delivery(_outputs(table, overwrite=overwrite), output, plot)
     result = derive_quantities(table, **options)
     _report(table, result.catalog)
-    outputs.deliver(result, output)
+    deliver(result)
     if output is None:
         id_column = result.catalog.mapping.id_column
         ids = {id_column: result.catalog.table[id_column]} if id_column else {}
         click.echo(f"\n{format_table(ids | result.new_columns())}")
-
-
-def _refuse(reason: str, *names: str) -> None:
-    """Stop if one of these options was typed."""
-    context = click.get_current_context()
-    for name in names:
-        if context.get_parameter_source(name) is not click.core.ParameterSource.DEFAULT:
-            raise InputError(f"{reason}, so --{name} has no meaning with it. Give one or the other.")

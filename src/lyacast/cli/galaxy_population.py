@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,18 +13,26 @@ from lyacast.batch.journal import Journal
 from lyacast.batch.progress import Progress
 from lyacast.batch.workers import MOST_TABLE_WORKERS, Workers
 from lyacast.cli.batch_options import SOME_FAILED, batch_options
-from lyacast.cli.options import output_option, overwrite_option, plot_option, relation_option, seed_option
+from lyacast.cli.options import (
+    option_group,
+    output_option,
+    overwrite_option,
+    plot_option,
+    refuse_options,
+    relation_option,
+    seed_option,
+)
+from lyacast.cli.outputs import Outputs
 from lyacast.cli.table_options import report_mapping, table_options
 from lyacast.errors import InputError
 from lyacast.galaxy.predict import load_relation
-from lyacast.io.atomic import check_output
-from lyacast.io.tables.read import CHUNK_ROWS, count_rows, split_part
-from lyacast.io.tables.write import check_table_output, format_table, write_table
+from lyacast.io.tables.read import CHUNK_ROWS, count_rows, read_table, split_part
+from lyacast.io.tables.write import format_table
 from lyacast.physics.cosmology import LITTLE_H
 from lyacast.population import intensity
 from lyacast.population.chunk import Mapper, Sums
 from lyacast.population.coverage import Coverage, IncompletePopulationWarning
-from lyacast.population.cube_file import check_cube_output
+from lyacast.population.cube_file import check_cube_format
 from lyacast.population.lengths import LENGTH_UNITS
 from lyacast.population.lf import luminosity_function
 from lyacast.population.observed import read_observed
@@ -31,7 +40,7 @@ from lyacast.population.schechter import UVLuminosityFunction
 from lyacast.provenance import provenance
 
 _PATH = click.Path(path_type=Path)
-_SHARED = (
+_shared_options = option_group(
     click.option("--z-range", type=(float, float), metavar="LOW HIGH", help="Keep the rows of a light cone."),
     click.option(
         "--length-unit",
@@ -39,7 +48,9 @@ _SHARED = (
         default="cMpc",
         help="Of the input: c is comoving, p proper. Results are always in comoving Mpc, without h.",
     ),
-    click.option("--little-h", type=float, default=round(LITTLE_H, 4), help="The h of --length-unit."),
+    click.option(
+        "--little-h", type=float, help=f"The h of a unit such as cMpc/h.  [default: {LITTLE_H:.4f}]"
+    ),
     click.option("--x-hi", type=float, help="Attenuate by an IGM of this neutral fraction."),
     relation_option,
     seed_option,
@@ -52,12 +63,6 @@ _SHARED = (
     batch_options,
     table_options,
 )
-
-
-def _shared_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    for option in reversed(_SHARED):
-        command = option(command)
-    return command
 
 
 @contextmanager
@@ -81,15 +86,7 @@ def _resumable(
         yield mapper
 
 
-def _figure_path(output: Path | None, name: str, overwrite: bool, inputs: tuple[Path, ...]) -> Path:
-    path = output.with_suffix(".png") if output else Path(f"{name}.png")
-    check_output(path, overwrite=overwrite, inputs=inputs)
-    return path
-
-
-def _finish(coverage: Coverage, written: Iterable[Path | None]) -> None:
-    if names := [str(path) for path in written if path]:
-        click.echo(f"Wrote {', '.join(names)}.", err=True)
+def _exit_if_incomplete(coverage: Coverage) -> None:
     if coverage.warning:
         click.echo(f"Warning: {coverage.warning}", err=True)
         raise click.exceptions.Exit(SOME_FAILED)
@@ -140,36 +137,35 @@ def lf(
     if uv_schechter is not None:
         m_star, phi_star, alpha = uv_schechter
         source = UVLuminosityFunction(m_star=m_star, phi_star=phi_star, alpha=alpha, m_faint=uv_faint)
-    inputs = tuple(split_part(path)[0] for path in (table, observed) if path)
-    outputs = []
-    if output:
-        stem = Path(output.name.removesuffix(".gz")).stem
-        outputs = [
-            output,
-            *(output.with_name(f"{stem}_{part}{output.name[len(stem) :]}") for part in ("ew", "emitters")),
-        ]
-    for path in outputs:
-        check_table_output(path, overwrite=overwrite, inputs=inputs)
-    figure_path = _figure_path(output, "lf", overwrite, inputs) if plot or observed else None
-    if observed and settings["z"] is not None:
-        read_observed(observed, settings["z"])
+    else:
+        refuse_options("TABLE lists its own galaxies", "uv_faint")
+    outputs = Outputs(table, observed, settings["columns"].join, overwrite=overwrite)
+    paths = [output and _sibling(output, part) for part in ("", "_ew", "_emitters")]
+    outputs.claim_tables(*paths)
+    figure = outputs.claim_figure(output) if plot or observed else None
+    if observed:  # A bad table should not wait for the work. Without --z, its points cannot be chosen yet.
+        points = read_table(observed)
+        if settings["z"] is not None:
+            read_observed(points, settings["z"])
 
     with _resumable(table, output if table else None, workers, settings) as mapper:
         result = luminosity_function(source, mapper=mapper, **settings)
         if table:
             report_mapping(result.mapping)
-        figure = result.plot(observed=observed) if figure_path else None
         tables = result.to_table(), result.ew_distribution, result.emitter_fraction
-        for path, content in zip(outputs, tables, strict=False):
-            write_table(content, path, meta=result.meta, overwrite=True)
+        for content, path in zip(tables, paths, strict=True):
+            outputs.write(content, path)
     click.echo(result.summary())
     if not output:
         click.echo("".join(f"\n{format_table(content)}\n" for content in tables), nl=False)
-    if figure and figure_path:
-        from lyacast.plots.style import save_figure
+    outputs.draw(partial(result.plot, observed=observed), figure)
+    _exit_if_incomplete(result.coverage)
 
-        save_figure(figure, figure_path)
-    _finish(result.coverage, [*outputs, figure_path])
+
+def _sibling(path: Path, part: str) -> Path:
+    """lf.csv.gz with the part "_ew" is lf_ew.csv.gz."""
+    stem = Path(path.name.removesuffix(".gz")).stem
+    return path.parent / f"{stem}{part}{path.name.removeprefix(stem)}"
 
 
 @click.command()
@@ -202,27 +198,22 @@ def intensity_map(
 
     The output is FITS (.fits) or HDF5 (.h5), and holds the power spectrum too.
     """
-    inputs = (split_part(table)[0],)
+    outputs = Outputs(table, settings["columns"].join, overwrite=overwrite)
     if output:
-        check_cube_output(output, overwrite=overwrite, inputs=inputs)
-    if power:
-        if output and power.resolve() == output.resolve():
-            raise InputError("--power and --output name the same file. Choose another name for one.")
-        check_table_output(power, overwrite=overwrite, inputs=inputs)
-    figure_path = _figure_path(output or power, "map", overwrite, inputs) if plot else None
+        check_cube_format(output)
+    outputs.claim(output)
+    outputs.claim_tables(power)
+    figure = outputs.claim_figure(output or power) if plot else None
 
     with _resumable(table, output or power, workers, settings) as mapper:
         result = intensity.intensity_map(table, mapper=mapper, **settings)
         report_mapping(result.mapping)
         if output:
-            result.save(output, overwrite=True)
-        if power:
-            write_table(result.to_table(), power, meta=result.meta, overwrite=True)
+            result.save(output, overwrite=overwrite)
+            click.echo(f"Wrote {output}.", err=True)
+        outputs.write(result.to_table(), power)
     click.echo(result.summary())
     if not (output or power):
         click.echo(f"\n{format_table(result.to_table())}")
-    if figure_path:
-        from lyacast.plots.style import save_figure
-
-        save_figure(result.plot(), figure_path)
-    _finish(result.coverage, [output, power, figure_path])
+    outputs.draw(result.plot, figure)
+    _exit_if_incomplete(result.coverage)

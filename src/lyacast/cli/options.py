@@ -1,8 +1,14 @@
 """Options that many commands share."""
 
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import click
+
+from lyacast.errors import InputError
+
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 output_option = click.option(
     "-o", "--output", type=click.Path(path_type=Path), help="Write here; the extension picks the format."
@@ -16,3 +22,22 @@ relation_option = click.option(
     default="default",
     help="default, runnholm2020-observable, runnholm2020-physical or a relation file.",
 )
+
+
+def option_group(*options: Decorator) -> Decorator:
+    """One decorator that adds these options, in this order."""
+
+    def add(command: Callable[..., Any]) -> Callable[..., Any]:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return add
+
+
+def refuse_options(reason: str, *names: str) -> None:
+    """Stop if one of these options was typed, instead of ignoring it."""
+    context = click.get_current_context()
+    for name in names:
+        if context.get_parameter_source(name) is not click.core.ParameterSource.DEFAULT:
+            raise InputError(f"{reason}, so --{name.replace('_', '-')} has no meaning. Leave it out.")

@@ -1,65 +1,60 @@
 """`lyacast quasar train`, `search` and `evaluate`."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
 import click
 
+from lyacast.batch.progress import Progress
 from lyacast.cli.batch_options import SOME_FAILED, files_argument
-from lyacast.cli.options import model_option, output_option, overwrite_option, plot_option, seed_option
+from lyacast.cli.options import (
+    model_option,
+    option_group,
+    output_option,
+    overwrite_option,
+    plot_option,
+    seed_option,
+)
+from lyacast.cli.outputs import Outputs
 from lyacast.cli.spectrum_options import spectrum_options
 from lyacast.errors import InputError
-from lyacast.io.atomic import check_output
 from lyacast.io.spectra.options import SpectrumOptions
 from lyacast.io.spectra.sources import expand_sources
-from lyacast.io.tables.write import check_table_output, write_table
 from lyacast.quasar.evaluation import evaluate_quasar_model
 from lyacast.quasar.model import DEFAULT_RED_MIN
 from lyacast.quasar.network_training import EPOCHS, PAPER_LAYERS, PATIENCE
-from lyacast.quasar.sample import HELD_OUT, MIN_SNR, Progress
+from lyacast.quasar.sample import HELD_OUT, MIN_SNR, Skipped, StageProgress
 from lyacast.quasar.search import TRIALS, search_networks
 from lyacast.quasar.training import KINDS, train_quasar_model
 
 _FILE = click.Path(path_type=Path)
 _FAILURES_SHOWN = 5
 
-
-def _sample_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    for option in (
-        spectrum_options,
-        overwrite_option,
-        plot_option,
-        seed_option,
-        click.option(
-            "--keep-flagged", is_flag=True, help="Also use BALs and others that the catalogue flags."
-        ),
-        click.option("--min-snr", type=float, default=MIN_SNR, help="Least S/N in an SDSS pixel."),
-    ):
-        command = option(command)
-    return files_argument(command)
-
-
-def _fitting_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    for option in (
-        click.option(
-            "--patience",
-            type=int,
-            help=f"Stop a network this long after its best epoch.  [default: {PATIENCE}]",
-        ),
-        click.option("--epochs", type=int, help=f"A network's most epochs.  [default: {EPOCHS}]"),
-        click.option(
-            "--held-out",
-            type=float,
-            default=HELD_OUT,
-            help="Share of quasars for validation, and again for the test.",
-        ),
-        click.option("--report", type=_FILE, help="Also write the results as a table."),
-        click.option("-o", "--output", type=_FILE, required=True, help="The model file to write, NAME.npz."),
-    ):
-        command = option(command)
-    return command
+_sample_options = option_group(
+    files_argument,
+    click.option("--min-snr", type=float, default=MIN_SNR, help="Least S/N in an SDSS pixel."),
+    click.option("--keep-flagged", is_flag=True, help="Also use BALs and others that the catalogue flags."),
+    seed_option,
+    plot_option,
+    overwrite_option,
+    spectrum_options,
+)
+_fitting_options = option_group(
+    click.option("-o", "--output", type=_FILE, required=True, help="The model file to write, NAME.npz."),
+    click.option("--report", type=_FILE, help="Also write the results as a table."),
+    click.option(
+        "--held-out",
+        type=float,
+        default=HELD_OUT,
+        help="Share of quasars for validation, and again for the test.",
+    ),
+    click.option("--epochs", type=int, help=f"A network's most epochs.  [default: {EPOCHS}]"),
+    click.option(
+        "--patience", type=int, help=f"Stop a network this long after its best epoch.  [default: {PATIENCE}]"
+    ),
+)
 
 
 def _layer_sizes(ctx: click.Context, option: click.Parameter, text: str | None) -> list[int] | None:
@@ -123,14 +118,18 @@ def evaluate(
     if correlation and not output:
         raise InputError("--correlation adds to the output table. Name one with -o.")
     paths = expand_sources(files)
-    inputs = [*paths, *spectrum_options.files, settings["model"]]
-    stem = output.with_suffix("") if output else "evaluation"
-    figures = [Path(f"{stem}_{name}.png") for name in ("errors", "examples")] if plot else []
-    _check_outputs(output, figures, overwrite, inputs)
+    outputs = Outputs(*paths, *spectrum_options.files, settings["model"], overwrite=overwrite)
+    outputs.claim_tables(output)
+    errors, examples = (
+        outputs.claim_figure(output, part) if plot else None for part in ("_errors", "_examples")
+    )
     with _progress() as progress:
         result = evaluate_quasar_model(paths, options=spectrum_options, progress=progress, **settings)
-    drawings = dict(zip(figures, (result.plot, result.plot_examples), strict=False))
-    _finish(result, output, drawings, overwrite, correlation=correlation)
+    click.echo(result.summary())
+    outputs.write(result.to_table(correlation=correlation), output)
+    outputs.draw(result.plot, errors)
+    outputs.draw(result.plot_examples, examples)
+    _exit_if_unreadable(result.skipped)
 
 
 def _fit(
@@ -143,63 +142,42 @@ def _fit(
     spectrum_options: SpectrumOptions,
     **settings: Any,
 ) -> None:
-    if output.suffix != ".npz":
-        raise InputError(f"A model file's name ends in .npz, such as {output.stem or 'model'}.npz.")
     paths = expand_sources(files)
-    figures = [output.with_suffix(".png")] if plot else []
-    _check_outputs(report, [output, *figures], overwrite, [*paths, *spectrum_options.files])
+    outputs = Outputs(*paths, *spectrum_options.files, overwrite=overwrite)
+    outputs.claim_model(output, table_options="--report")
+    outputs.claim_tables(report)
+    figure = outputs.claim_figure(output) if plot else None
     given = {name: value for name, value in settings.items() if value is not None}
     with _progress() as progress:
         result = fit(paths, options=spectrum_options, progress=progress, **given)
     result.save(output, overwrite=overwrite)
     click.echo(f"Wrote {output}. Use it with --model {output}.", err=True)
-    _finish(result, report, dict.fromkeys(figures, result.plot), overwrite)
-
-
-def _check_outputs(table: Path | None, others: list[Path], overwrite: bool, inputs: list[Any]) -> None:
-    if table:
-        check_table_output(table, overwrite=overwrite, inputs=inputs)
-    for path in others:
-        if table and path.resolve() == table.resolve():
-            raise InputError(f"Two outputs would both be {path}. Choose another name.")
-        check_output(path, overwrite=overwrite, inputs=inputs)
-
-
-def _finish(
-    result: Any, table: Path | None, figures: dict[Path, Callable[[], Any]], overwrite: bool, **columns: bool
-) -> None:
-    """Print and write the result, and exit 1 if some input could not be read."""
     click.echo(result.summary())
-    if table:
-        rows = result.to_table(**columns)
-        write_table(rows, table, meta=rows.meta, overwrite=overwrite)
-    for path, draw in figures.items():
-        from lyacast.plots.style import save_figure
+    outputs.write(result.to_table(), report)
+    outputs.draw(result.plot, figure)
+    _exit_if_unreadable(result.skipped)
 
-        save_figure(draw(), path)
-        click.echo(f"Drew {path}.", err=True)
-    for reason in result.skipped.unreadable[:_FAILURES_SHOWN]:
+
+def _exit_if_unreadable(skipped: Skipped) -> None:
+    for reason in skipped.unreadable[:_FAILURES_SHOWN]:
         click.echo(f"Unreadable: {reason}", err=True)
-    if result.skipped.unreadable:
+    if skipped.unreadable:
         raise click.exceptions.Exit(SOME_FAILED)
 
 
 @contextmanager
-def _progress() -> Iterator[Progress]:
-    """A bar for each stage in a terminal, and a line for each in a log."""
-    from rich import console, progress
-
-    stderr = console.Console(stderr=True)
-    with progress.Progress(console=stderr, transient=True, disable=not stderr.is_terminal) as bars:
-        stages: dict[str, Any] = {}
+def _progress() -> Iterator[StageProgress]:
+    """Name each stage as it starts, and show how far a long one has come."""
+    with ExitStack() as shown:
+        current, done, bar = "", 0.0, Progress(1, "")
 
         def show(stage: str, fraction: float) -> None:
-            if stage not in stages:
-                for finished in stages.values():
-                    bars.update(finished, completed=1)
-                stages[stage] = bars.add_task(stage, total=1)
-                if bars.disable:
-                    click.echo(f"{stage}...", err=True)
-            bars.update(stages[stage], completed=fraction)
+            nonlocal current, done, bar
+            if stage != current:
+                shown.close()
+                click.echo(f"{stage}...", err=True)
+                current, done, bar = stage, 0.0, shown.enter_context(Progress(1, ""))
+            bar.advance(0, share=fraction - done)
+            done = fraction
 
         yield show

@@ -1,14 +1,15 @@
 """`lyacast reproduce`."""
 
+from functools import partial
 from pathlib import Path
 
 import click
 
 from lyacast.cli.options import overwrite_option, seed_option
+from lyacast.cli.outputs import Outputs
 from lyacast.errors import InputError
 from lyacast.galaxy.reproduce import FIGURES, reproduce_paper
-from lyacast.io.atomic import atomic_path, check_output
-from lyacast.io.tables.write import write_table
+from lyacast.io.atomic import atomic_path
 
 
 @click.command()
@@ -26,23 +27,21 @@ def reproduce(output: Path | None, figure_format: str, seed: int, overwrite: boo
     if output is None:
         click.echo(reproduce_paper(seed=seed).summary())
         return
-    from lyacast.plots.style import save_figure
-
     if output.is_file():
         raise InputError(f"The output {output} is a file. Name a folder.")
     report, values = output / "report.md", output / "values.csv"
     figures = {number: output / f"figure{number}.{figure_format}" for number in FIGURES}
-    for path in (report, values, *figures.values()):
-        check_output(path, overwrite=overwrite)
+    outputs = Outputs(overwrite=overwrite)
+    outputs.claim(report, *figures.values())
+    outputs.claim_tables(values)
 
     result = reproduce_paper(seed=seed)
     click.echo(summary := result.summary())
-    table = result.to_table()
-    write_table(table, values, meta=table.meta, overwrite=overwrite)
+    outputs.write(result.to_table(), values)
     parts = [summary, "## Figures"]
     for number, path in figures.items():
-        save_figure(result.plot(number=number), path)
+        outputs.draw(partial(result.plot, number=number), path)
         parts += [f"![Figure {number}]({path.name})", f"**Figure {number}.** {FIGURES[number]}"]
     with atomic_path(report) as scratch:
         scratch.write_text("\n\n".join(parts) + "\n", encoding="utf-8")
-    click.echo(f"Wrote {report}, {values.name} and {len(figures)} figures.", err=True)
+    click.echo(f"Wrote {report}.", err=True)

@@ -11,7 +11,8 @@ import numpy as np
 from lyacast.arrays import Floats
 from lyacast.galaxy import least_squares
 from lyacast.galaxy.linear import LinearRelation
-from lyacast.galaxy.linear_sample import Choices, Sample, check_fit, gather_sample
+from lyacast.galaxy.linear_checks import check_fit
+from lyacast.galaxy.linear_sample import Choices, Sample, gather_sample
 from lyacast.galaxy.reports import aligned, verdict
 from lyacast.provenance import provenance
 from lyacast.result import Result
@@ -42,7 +43,7 @@ class RelationFit(Result):
     @property
     def observed(self) -> Floats:
         """The response, or its log10 in log space."""
-        return self.sample.data[:, -1] + self.relation.response.offset
+        return self.sample.observed
 
     @property
     def predicted(self) -> Floats:

@@ -96,6 +96,11 @@ def leave_one_out(data: Floats) -> Floats:
     return predicted
 
 
+def missed_when_left_out(data: Floats) -> Floats:
+    """The residuals of `leave_one_out`."""
+    return leave_one_out(data) - data[:, -1]
+
+
 def missed_by_mean(response: Floats) -> Floats:
     """The residuals of predicting each galaxy by the mean of the others."""
     return (response.mean() - response) * len(response) / (len(response) - 1)

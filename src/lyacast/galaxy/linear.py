@@ -88,7 +88,7 @@ class LinearRelation:
     def fit(cls, sample: Sample) -> LinearRelation:
         design, observed = sample.data[:, :-1], sample.data[:, -1]
         intercept, coefficients = least_squares.solve(sample.data)
-        missed = least_squares.leave_one_out(sample.data) - observed
+        missed = least_squares.missed_when_left_out(sample.data)
         gain, gain_error = least_squares.gain(least_squares.missed_by_mean(observed), missed)
         # A left-out galaxy's residual has the variance noise² / (1 − leverage).
         noise = least_squares.rms(missed * np.sqrt(np.maximum(1 - least_squares.leverages(design), 0)))

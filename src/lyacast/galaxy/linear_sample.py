@@ -3,25 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypedDict
 
 import numpy as np
 
 from lyacast.arrays import Bools, Floats, Ints
 from lyacast.errors import InputError
-from lyacast.galaxy.catalog import Catalog, ColumnOptions, ColumnsLike
-from lyacast.galaxy.columns.matching import match_columns
+from lyacast.galaxy.catalog import Catalog, ColumnsLike
 from lyacast.galaxy.galaxies import Galaxies
-from lyacast.galaxy.least_squares import collinear, correlations
+from lyacast.galaxy.least_squares import missed_by_mean, rms
+from lyacast.galaxy.linear_checks import refuse_response, refuse_skewed
 from lyacast.galaxy.linear_cuts import Cuts, describe_left_out, row_ids, sift, unusable
 from lyacast.galaxy.relation import Target
 from lyacast.galaxy.samples import read_sample, source_name
-from lyacast.galaxy.terms import Space, Term, own_columns, parse_terms, require, usual_terms
-from lyacast.galaxy.variables import OBSERVED_LYA, VARIABLES
+from lyacast.galaxy.terms import Space, Term, listed, own_columns, parse_terms, require, usual_terms
+from lyacast.galaxy.variables import VARIABLES
 from lyacast.limits import MAX_DRAWS, check_size
 
-MAX_VARIABLES = 100
 MAX_RESAMPLED_ROWS = 100_000_000
 _CELLS_AT_ONCE = 200_000
 
@@ -31,7 +30,7 @@ class Choices(TypedDict, total=False):
 
     Attributes:
         variables: "observable", "physical" and column names, listed or joined by commas. By default,
-            what the table has of the set that it comes closest to holding.
+            what the table has of the set that it comes closest to holding, less what most rows lack.
         target: "luminosity" (the default), "ew", "fesc" or "v_red".
         space: "log", "linear", or "semilog" for a linear response to logged variables. By default as in
             the paper: semilog for "fesc", and otherwise log.
@@ -58,6 +57,7 @@ class Sample:
         left_out: how many other rows were left out, by reason.
         values, errors: in the table's linear units.
         data: the terms' values, which the fit uses.
+        sparse: variables that the default would have taken, if most galaxies had them.
     """
 
     source: str
@@ -71,6 +71,7 @@ class Sample:
     values: Floats
     errors: Floats
     data: Floats
+    sparse: tuple[str, ...] = ()
 
     @property
     def names(self) -> list[str]:
@@ -79,6 +80,16 @@ class Sample:
     @property
     def ids(self) -> np.ndarray:
         return row_ids(self.catalog, self.rows)
+
+    @property
+    def observed(self) -> Floats:
+        """The response, or its log10 in log space."""
+        return self.data[:, -1] + self.cuts.response.offset
+
+    @property
+    def rms_of_mean(self) -> float:
+        """The error of predicting each galaxy by the mean of the others."""
+        return rms(missed_by_mean(self.data[:, -1]))
 
     @property
     def is_large_enough(self) -> bool:
@@ -119,6 +130,8 @@ class Sample:
         given, response = self.catalog.galaxies.values, self.cuts.response.name
         if response not in given and (response == "ew_lya" or "lum_lya" not in given):
             text += ", taking EW as L(Lyα) / L(FUV)"
+        if self.sparse:
+            text += f", without {', '.join(self.sparse)}, which most of them lack"
         return text
 
     def with_unit(self, residual: float) -> str:
@@ -163,27 +176,36 @@ def gather_sample(
     min_snr: float | None = None,
     min_ew: float | None = None,
     columns: ColumnsLike = None,
-    extra: Sequence[str] = (),
+    later: Sequence[str] = (),
 ) -> Sample:
-    """The sample that `Choices` describe. The table's own columns `extra` are read too, for later use."""
+    """The sample that `Choices` describe. The variables `later` are read too, for `with_terms`."""
     space = space or ("semilog" if target == "fesc" else "log")
     cuts = Cuts.choose(target, space, min_snr, min_ew)
-    terms = () if variables is None else parse_terms(variables, target, space)
-    catalog = read_sample(source, columns, extra=[*own_columns(terms), *extra])
-    if variables is None:
-        terms = usual_terms(catalog.galaxies.values, target, space)
-    return _select(source_name(source), catalog, target, space, terms, cuts)
+    words = [*listed(variables), *later]
+    own = own_columns(term for word in words for term in parse_terms([word], target, space))
+    catalog = read_sample(source, columns, extra=own)
+    if space != "linear":
+        refuse_skewed(catalog.galaxies, [name for name in own if name in words])
+    sample = _select(source_name(source), catalog, target, space, parse_terms(variables, target, space), cuts)
+    if variables is not None:
+        return sample
+    # One thinly measured column must not cost the fit most of its galaxies.
+    usual = usual_terms(catalog.galaxies.values, target, space)
+    values = require(catalog.galaxies, [term.name for term in usual], user="The fit").values
+    sparse = tuple(term.name for term in usual if is_sparse(values[term.name][sample.rows]))
+    return replace(sample.with_terms(*(term for term in usual if term.name not in sparse)), sparse=sparse)
+
+
+def is_sparse(column: Floats) -> bool:
+    """Whether most of it is blank."""
+    return bool(np.isnan(column).sum() > len(column) / 2)
 
 
 def _select(
     source: str, catalog: Catalog, target: Target, space: Space, terms: tuple[Term, ...], cuts: Cuts
 ) -> Sample:
     """The rows that have every variable and pass the cuts."""
-    # The red peak's velocity may predict how much Lyα escapes, as in Yang et al. 2017.
-    barred = {cuts.response.name} | set(OBSERVED_LYA) - {"v_red"}
-    for term in terms:
-        if barred & _meanings(catalog, term.name):
-            raise _own_response(term.name)
+    refuse_response(catalog, terms, cuts.response)
     galaxies = require(catalog.galaxies, [*(term.name for term in terms), *cuts.needs], user="The fit")
     rows, left_out = sift(galaxies.size, cuts.failures(galaxies) | unusable(galaxies, terms))
     every = (*terms, cuts.response)
@@ -191,50 +213,3 @@ def _select(
     errors = np.column_stack([np.abs(galaxies.error(term.name)[rows]) for term in every])
     data = np.column_stack([term(column) for term, column in zip(every, values.T, strict=True)])
     return Sample(source, catalog, target, space, terms, cuts, rows, left_out, values, errors, data)
-
-
-def check_fit(sample: Sample) -> Sample:
-    """Refuse a sample that least squares cannot fit and cross-validate."""
-    names, count = sample.names, len(sample.terms)
-    if not names:
-        raise InputError("There is no variable to fit. Name some of the table's columns with --variables.")
-    check_size(count, MAX_VARIABLES, "variables")
-    if not sample.is_large_enough:
-        raise InputError(
-            f"Too few galaxies for {count} variable{'s' * (count > 1)}: a fit and its test take at least "
-            f"{count + 3}, and there are {sample.describe()}. Use fewer variables or more galaxies."
-        )
-    for name, spread in zip([*names, sample.cuts.response.name], np.ptp(sample.data, axis=0), strict=True):
-        if not spread:
-            raise InputError(f"{name} is the same for every galaxy, so it cannot be in a fit. Leave it out.")
-    for name in own_columns(sample.terms):
-        if _copies_lya(sample, sample.values[:, names.index(name)]):
-            raise _own_response(name)
-    if group := collinear(sample.data[:, :-1]):
-        raise InputError(
-            f"The variables {', '.join(names[place] for place in group)} are collinear: one follows from the "
-            "others, so their coefficients are not determined. Leave one of them out."
-        )
-    return sample
-
-
-def _meanings(catalog: Catalog, name: str) -> set[str]:
-    """The variables that a column holds, by the user's mapping or going by its name."""
-    if name in VARIABLES or name not in catalog.table.colnames:
-        return {name}
-    by_name = match_columns(catalog.table[[name]][:0], ColumnOptions())[0].sources
-    return {*by_name, *(variable for variable in VARIABLES if catalog.mapping.column(variable) == name)}
-
-
-def _copies_lya(sample: Sample, column: Floats) -> bool:
-    """Whether a column is the response in another unit, or as a logarithm or magnitude."""
-    response = sample.values[:, -1]
-    forms = [response, np.log10(response)] if response.min() > 0 else [response]
-    return bool(np.abs(correlations(np.column_stack([*forms, column]))[-1, :-1]).max() > 0.9999)
-
-
-def _own_response(name: str) -> InputError:
-    return InputError(
-        f"{name} is the response, or is worked out from it, so it cannot be its own predictor. "
-        "Leave it out of the variables."
-    )

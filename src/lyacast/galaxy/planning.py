@@ -12,11 +12,12 @@ from lyacast.arrays import Floats, Ints
 from lyacast.errors import InputError
 from lyacast.galaxy import least_squares
 from lyacast.galaxy.derived import derivable
-from lyacast.galaxy.least_squares import rms
-from lyacast.galaxy.linear_sample import Choices, Sample, check_fit, gather_sample
+from lyacast.galaxy.least_squares import missed_when_left_out, rms
+from lyacast.galaxy.linear_checks import check_fit
+from lyacast.galaxy.linear_sample import Choices, Sample, gather_sample, is_sparse
 from lyacast.galaxy.reports import aligned
 from lyacast.galaxy.samples import is_packaged, read_sample, share_options
-from lyacast.galaxy.terms import own_columns, parse_terms
+from lyacast.galaxy.terms import listed, parse_terms
 from lyacast.galaxy.variables import OBSERVED_LYA, VARIABLES
 from lyacast.provenance import provenance
 from lyacast.result import Result
@@ -102,17 +103,16 @@ def next_measurement(have: Any, source: Any = "lars", **choices: Unpack[Choices]
     them. `choices` are as for `fit_relation`, except that `variables` names the candidates: by default every
     variable of `source` that lyacast has a name for.
     """
-    held, sparse, wanted = have, [], choices.pop("variables", None)
+    held, wanted = have, choices.pop("variables", None)
+    sparse: list[str] = []
     if is_table(have):
         columns, choices["columns"] = share_options(choices.get("columns"), have, source)
         values = read_sample(have, columns).galaxies.values
-        sparse = [name for name in _MEASURABLE if name in values and np.isfinite(values[name]).mean() < 0.5]
+        sparse = [name for name in _MEASURABLE if name in values and is_sparse(values[name])]
         held = [name for name in _MEASURABLE if name in values and name not in sparse]
-    target = choices.get("target", "luminosity")
-    own = [name for names in (held, wanted or ()) for name in own_columns(parse_terms(names, target, "log"))]
-    sample = gather_sample(source, variables=(), extra=own, **choices)  # type: ignore[misc]
+    sample = gather_sample(source, variables=(), later=[*listed(held), *listed(wanted)], **choices)  # type: ignore[misc]
     known, unused = derivable(sample.catalog.galaxies.values), {}
-    for term in parse_terms(held, target, sample.space):
+    for term in parse_terms(held, sample.target, sample.space):
         if term.name not in known:
             unused[term.name] = f"{sample.source} lacks"
         elif _redundant(larger := sample.with_terms(*sample.terms, term)):
@@ -126,7 +126,7 @@ def next_measurement(have: Any, source: Any = "lars", **choices: Unpack[Choices]
     wanted = wanted or [name for name in _MEASURABLE if name in known and name != "m_uv"]
     options = [
         sample.with_terms(*sample.terms, term)
-        for term in parse_terms(wanted, target, sample.space)
+        for term in parse_terms(wanted, sample.target, sample.space)
         if term.name not in in_hand
     ]
     options = [check_fit(option) for option in options if option.is_large_enough and not _redundant(option)]
@@ -137,7 +137,11 @@ def next_measurement(have: Any, source: Any = "lars", **choices: Unpack[Choices]
         )
     candidates = sorted(map(_judged, options), key=lambda candidate: -candidate.gain)
     return MeasurementPlan(
-        sample, tuple(candidates), rms(_missed(sample.data)), _chosen_rms(sample, options), unused
+        sample,
+        tuple(candidates),
+        rms(missed_when_left_out(sample.data)),
+        _chosen_rms(sample, options),
+        unused,
     )
 
 
@@ -153,13 +157,9 @@ def _redundant(sample: Sample) -> bool:
     return sample.is_large_enough and bool(least_squares.collinear(sample.data[:, :-1]))
 
 
-def _missed(data: Floats) -> Floats:
-    return least_squares.leave_one_out(data) - data[:, -1]
-
-
 def _before_and_after(data: Floats) -> tuple[Floats, Floats]:
     """The leave-one-out residuals without and with the last variable."""
-    return _missed(np.delete(data, -2, axis=1)), _missed(data)
+    return missed_when_left_out(np.delete(data, -2, axis=1)), missed_when_left_out(data)
 
 
 def _judged(option: Sample) -> Candidate:

@@ -13,7 +13,8 @@ import numpy as np
 
 from lyacast.arrays import Floats, Ints
 from lyacast.galaxy import least_squares
-from lyacast.galaxy.linear_sample import Choices, Sample, check_fit, gather_sample
+from lyacast.galaxy.linear_checks import check_fit
+from lyacast.galaxy.linear_sample import Choices, Sample, gather_sample
 from lyacast.galaxy.reports import aligned
 from lyacast.provenance import provenance
 from lyacast.result import Result
@@ -145,11 +146,11 @@ def rank_variables(
         method: rank[0] for method, rank in zip(METHODS, selection_ranks(sample.data[None]), strict=True)
     }
 
-    order, observed = np.argsort(ranks["forward"]), sample.data[:, -1]
+    order = np.argsort(ranks["forward"])
     ordered = least_squares.standardised(sample.data[:, order])
     explained = least_squares.standardised(sample.data)[:, -1] @ np.linalg.qr(ordered).Q
     errors = [
-        least_squares.rms(least_squares.leave_one_out(sample.data[:, [*order[:used], -1]]) - observed)
+        least_squares.rms(least_squares.missed_when_left_out(sample.data[:, [*order[:used], -1]]))
         for used in range(1, count + 1)
     ]
     frequencies = dict(zip(METHODS, tallies / draws, strict=True))

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from lyacast.galaxy.least_squares import missed_by_mean, rms
 from lyacast.galaxy.linear import LinearRelation
 from lyacast.galaxy.linear_sample import Sample
 
@@ -23,8 +22,7 @@ def aligned(columns: Mapping[str, Iterable[Any]]) -> str:
 
 def verdict(sample: Sample, relation: LinearRelation) -> str:
     """The leave-one-out error beside that of guessing the mean."""
-    of_mean = rms(missed_by_mean(sample.data[:, -1]))
-    amount = sample.with_unit
+    of_mean, amount = sample.rms_of_mean, sample.with_unit
     line = f"Leave-one-out RMS {amount(relation.scatter)}; the mean alone gives {amount(of_mean)}"
     if relation.beats_mean:
         return line

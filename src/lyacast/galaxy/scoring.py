@@ -15,9 +15,9 @@ from lyacast.galaxy.least_squares import rms
 from lyacast.galaxy.linear import LinearRelation
 from lyacast.galaxy.linear_cuts import Cuts, describe_left_out, row_ids, sift
 from lyacast.galaxy.linear_sample import Sample
-from lyacast.galaxy.predict import load_relation
+from lyacast.galaxy.predict import load_relation, own_columns
 from lyacast.galaxy.relation import Relation, Target
-from lyacast.galaxy.samples import read_sample, source_name
+from lyacast.galaxy.samples import is_packaged, read_sample, source_name
 from lyacast.galaxy.terms import require, response_name
 from lyacast.provenance import provenance
 from lyacast.result import Result
@@ -124,16 +124,9 @@ def score_with_cuts(
     fitted: Sample | None = None,
 ) -> RelationScore:
     """`score_relation` with the cuts already chosen, leaving out the galaxies of `fitted`."""
-    catalog = read_sample(source, columns, extra=getattr(relation, "own_columns", ()))
-    if (
-        target == "ew"
-        and "ew_lya" not in catalog.galaxies.values
-        and not isinstance(relation, LinearRelation)
-    ):
-        raise InputError(
-            f"{relation.name} gives the EW over the continuum at Lyα, which L(Lyα) / L(FUV) is not. "
-            "Give a table with a measured ew_lya, or use --target luminosity."
-        )
+    catalog = read_sample(source, columns, extra=own_columns(relation))
+    if not isinstance(relation, LinearRelation):
+        _check_default_conventions(source, catalog, target)
     predictive = relation.predict(catalog.galaxies, target)
     low, median, high = predictive.quantile(np.array([[0.16], [0.5], [0.84]]))
     galaxies = require(catalog.galaxies, cuts.needs, user="The test")
@@ -166,3 +159,17 @@ def score_with_cuts(
         left_out=left_out,
         record=record,
     )
+
+
+def _check_default_conventions(source: Any, catalog: Catalog, target: Target) -> None:
+    """Refuse a table in the paper's conventions where the default relation has others."""
+    if target == "ew" and "ew_lya" not in catalog.galaxies.values:
+        raise InputError(
+            "The default relation gives the EW over the continuum at Lyα, which L(Lyα) / L(FUV) is not. "
+            "Give a table with a measured ew_lya, or use --target luminosity."
+        )
+    if is_packaged(source) and source == "green-peas" and not catalog.mapping.options.settings():
+        raise InputError(
+            "green-peas is Table 8 as printed: its f_cov is the residual flux and its lines are corrected "
+            "for dust. For the default relation, add --unit f_cov=residual --dust-corrected."
+        )

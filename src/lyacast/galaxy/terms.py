@@ -95,15 +95,20 @@ def response_term(target: Target, space: Space) -> Term:
     return Term(response_name(target), log, 40 if log and target == "luminosity" else 0)
 
 
-def parse_terms(variables: str | Sequence[str], target: Target, space: Space) -> tuple[Term, ...]:
+def listed(variables: str | Sequence[str] | None) -> list[str]:
+    """The words of a list, or of one text with commas."""
+    words = variables.split(",") if isinstance(variables, str) else variables or ()
+    return [word.strip() for word in words if word.strip()]
+
+
+def parse_terms(variables: str | Sequence[str] | None, target: Target, space: Space) -> tuple[Term, ...]:
     """Terms for a list of sets and names, or for the same joined by commas.
 
     A name that lyacast knows enters as in the paper, and any other column as it stands.
     `log:NAME` and `linear:NAME` choose instead.
     """
-    words = variables.split(",") if isinstance(variables, str) else variables
     terms: list[Term] = []
-    for word in filter(None, map(str.strip, words)):
+    for word in listed(variables):
         form, _, name = word.partition(":")
         if form in ("log", "linear") and name:
             new = [Term(name, log=form == "log")]
@@ -125,7 +130,6 @@ def usual_terms(available: Collection[str], target: Target, space: Space) -> tup
 
     Part of the physical set is joined by FUV, the strongest single predictor.
     """
-    available = set(available)
     order = ("physical", "observable") if target == "fesc" else ("observable", "physical")
     sets = [parse_terms(name, target, space) for name in order]
     known = derivable(available)

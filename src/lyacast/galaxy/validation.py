@@ -12,7 +12,8 @@ from lyacast.errors import InputError
 from lyacast.galaxy import least_squares
 from lyacast.galaxy.least_squares import rms
 from lyacast.galaxy.linear import LinearRelation
-from lyacast.galaxy.linear_sample import Choices, Sample, check_fit, gather_sample
+from lyacast.galaxy.linear_checks import check_fit
+from lyacast.galaxy.linear_sample import Choices, Sample, gather_sample
 from lyacast.galaxy.reports import verdict
 from lyacast.galaxy.samples import share_options
 from lyacast.galaxy.scoring import RelationScore, score_with_cuts
@@ -70,7 +71,7 @@ class Validation(Result):
         rows = [
             (f"{folds}-fold x {repeats}", size, self.k_fold_rms, unit),
             ("leave-one-out", size, self.leave_one_out_rms, unit),
-            ("mean alone", size, rms(least_squares.missed_by_mean(self.sample.data[:, -1])), unit),
+            ("mean alone", size, self.sample.rms_of_mean, unit),
         ]
         if self.test:
             rows.append((f"test on {self.test.source}", len(self.test.ids), self.test.rms, "dex"))

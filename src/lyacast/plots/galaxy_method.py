@@ -11,7 +11,6 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure, SubFigure
 
 from lyacast.errors import InputError
-from lyacast.galaxy.least_squares import missed_by_mean, rms
 from lyacast.galaxy.variables import VARIABLES
 from lyacast.plots.galaxy import TARGET_LABELS, Points, draw_comparison
 from lyacast.plots.style import BLUE, DARK, GREY, RED, new_figure, styled
@@ -84,7 +83,7 @@ def plot_validation(validation: Validation) -> Figure:
     for name, value, colour, style in [
         ("Mean of the folds", validation.k_fold_rms, DARK, "-"),
         ("Leave-one-out", validation.leave_one_out_rms, BLUE, "--"),
-        ("Guessing the mean", rms(missed_by_mean(sample.data[:, -1])), RED, ":"),
+        ("Guessing the mean", sample.rms_of_mean, RED, ":"),
     ]:
         axes.axvline(
             value, ymax=0.78, color=colour, linestyle=style, label=f"{name}: {sample.with_unit(value)}"
@@ -93,8 +92,9 @@ def plot_validation(validation: Validation) -> Figure:
     axes.set_ylim(top=1.3 * axes.get_ylim()[1])
     axes.legend(loc="upper right")
 
-    observed = sample.data[:, -1] + sample.cuts.response.offset
-    draw_in_own_space(parts[1], sample, [Points(observed, validation.held_out, name="Left out in turn")])
+    draw_in_own_space(
+        parts[1], sample, [Points(sample.observed, validation.held_out, name="Left out in turn")]
+    )
     if test:
         draw_comparison(parts[2], [score_points(test, test.source)], TARGET_LABELS[test.target])
     return figure

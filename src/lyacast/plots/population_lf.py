@@ -28,15 +28,24 @@ def draw_luminosity_function(result: LuminosityFunction, *, observed: Any = None
     _density(axes["ew"], 10 ** widths["log_ew"], widths["phi"], widths["phi_err"], decades=3)
     axes["ew"].set(xscale="log", xlabel=r"Rest EW(Ly$\alpha$) (Å)", ylabel=DENSITY_LABEL)
 
-    fractions = result.emitter_fraction
+    _emitters(axes["emitters"], result.emitter_fraction)
+    return figure
+
+
+def _emitters(axes: Axes, fractions: Any) -> None:
+    """Against magnitude, or as one level if the galaxies have none."""
+    has_magnitude = np.isfinite(fractions["m_uv"]).any()
     for ew, colour, marker in zip(EMITTER_EWS, (BLUE, ORANGE), "os", strict=True):
         values, errors = fractions[f"fraction_ew{ew}"], fractions[f"fraction_ew{ew}_err"]
-        axes["emitters"].errorbar(
-            fractions["m_uv"], values, errors, color=colour, marker=marker, ms=3.5, lw=1, label=f"EW > {ew} Å"
-        )
-    axes["emitters"].set(xlabel=r"$M_\mathrm{UV}$", ylabel="Emitter fraction", ylim=(0, 1))
-    axes["emitters"].legend(loc="upper left")
-    return figure
+        style: dict[str, Any] = {"color": colour, "lw": 1, "label": f"EW > {ew} Å"}
+        if has_magnitude or not len(values):
+            axes.errorbar(fractions["m_uv"], values, errors, marker=marker, ms=3.5, **style)
+        else:
+            axes.axhline(values[0], **style)
+    axes.set(xlabel=r"$M_\mathrm{UV}$", ylabel="Emitter fraction", ylim=(0, 1))
+    if not has_magnitude:
+        axes.set(xlabel=r"All galaxies (no $M_\mathrm{UV}$ given)", xticks=[])
+    axes.legend(loc="upper left")
 
 
 def _density(axes: Axes, x: Floats, phi: Floats, error: Floats, decades: float, label: str = "") -> None:

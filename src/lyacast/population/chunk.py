@@ -32,6 +32,11 @@ def take(galaxies: Galaxies, rows: slice | Ints, first_row: int = 0) -> Galaxies
     return Galaxies(size, values, errors, limits, flags, first_row)
 
 
+def require_columns(header: Any, names: Iterable[str]) -> None:
+    if absent := [name for name in names if name not in header.colnames]:
+        raise InputError(f"The table has no column {absent[0]!r}. It has: {', '.join(header.colnames)}.")
+
+
 def column_numbers(values: np.ndarray, name: str) -> Floats:
     """A column as floats, with NaN for a blank."""
     try:

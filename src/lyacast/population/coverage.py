@@ -111,7 +111,7 @@ class Coverage:
                 "totals, so check the intervals from `lyacast galaxy predict`."
             )
         if self.dark:
-            lines.append(f"Rows with zero SFR, Hα or UV, counted as dark: {self.dark:,}")
+            lines.append(f"Rows whose SFR, Hα or UV is not above zero, counted as dark: {self.dark:,}")
         return lines + ([self.warning] if self.warning else [])
 
     def _why(self) -> str:

@@ -19,17 +19,17 @@ if TYPE_CHECKING:
 INTENSITY_UNIT = "erg s-1 cm-2 sr-1"
 
 
-def check_cube_output(path: str | Path, *, overwrite: bool, inputs: tuple[Path, ...] = ()) -> None:
+def check_cube_format(path: str | Path) -> None:
     if Path(path).suffix.lower() not in _WRITERS:
         raise InputError(
             f"A cube is written as {', '.join(_WRITERS)}, not {Path(path).name}. Change the extension."
         )
-    check_output(path, overwrite=overwrite, inputs=inputs)
 
 
 def write_cube(path: str | Path, cube: Floats, box: Box, power: Table, *, overwrite: bool) -> None:
     """`power.meta` is the provenance."""
-    check_cube_output(path, overwrite=overwrite)
+    check_cube_format(path)
+    check_output(path, overwrite=overwrite)
     with atomic_path(path) as scratch:
         _WRITERS[scratch.suffix.lower()](scratch, cube.astype(np.float32), box, power)
 

@@ -15,7 +15,6 @@ from lyacast.galaxy.predict import load_relation
 from lyacast.galaxy.relation import Relation
 from lyacast.io.tables.read import CHUNK_ROWS
 from lyacast.limits import MAX_GRID_CELLS, check_size
-from lyacast.physics.cosmology import LITTLE_H
 from lyacast.population.box import Box
 from lyacast.population.chunk import Chunk, Mapper, Sums, added
 from lyacast.population.coverage import Coverage, tally
@@ -34,7 +33,7 @@ LOG_LUM_UNIT = 42
 
 
 @dataclass(frozen=True)
-class _Lighter:
+class _LuminosityDrawer:
     """Turns a chunk into one drawn luminosity a galaxy, and sums that add over chunks."""
 
     emission: Emission
@@ -64,7 +63,7 @@ def intensity_map(
     positions: Sequence[str] | str | None = None,
     velocity: str | None = None,
     length_unit: str = "cMpc",
-    little_h: float = LITTLE_H,
+    little_h: float | None = None,
     z_range: tuple[float, float] | None = None,
     beam_fwhm: float | None = None,
     resolving_power: float | None = None,
@@ -86,7 +85,7 @@ def intensity_map(
             By default x, y, z and their usual spellings.
         velocity: a column of peculiar velocity along the line of sight, km/s, for redshift space.
         length_unit: cMpc, cMpc/h, ckpc, ckpc/h, pMpc or pkpc, for the input only.
-        little_h: the h of those units.
+        little_h: the h of those units; by default 0.6766.
         z_range: keep the rows between these redshifts, where each galaxy has its own.
         beam_fwhm: of a Gaussian beam on the sky, in arcseconds.
         resolving_power: λ / FWHM of a Gaussian along the line of sight.
@@ -125,7 +124,9 @@ def intensity_map(
         np.add.at(cube.reshape(-1), part.pop("cell"), drawn)
         return part | {"drawn": drawn.sum(), "drawn_squared": np.square(drawn).sum()}
 
-    sums = added(map(deposited, mapper(_Lighter(Emission(relation, stream.single_z, x_hi, seed)), chunks())))
+    sums = added(
+        map(deposited, mapper(_LuminosityDrawer(Emission(relation, stream.single_z, x_hi, seed)), chunks()))
+    )
     coverage = Coverage.from_tally(sums)
     volume, intensity_per_unit = box.size**3, box.intensity_per_density * 10.0**LOG_LUM_UNIT
     cube *= intensity_per_unit / box.cell_size**3
@@ -150,7 +151,7 @@ def intensity_map(
         positions=stream.positions,
         velocity=velocity,
         length_unit=length_unit,
-        little_h=little_h,
+        little_h=placer.little_h,
         beam_fwhm=beam_fwhm,
         resolving_power=resolving_power,
         x_hi=x_hi,

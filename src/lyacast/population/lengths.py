@@ -1,8 +1,10 @@
 """Simulations' length units, turned into comoving Mpc."""
 
 import re
+from collections.abc import Collection
 
 from lyacast.errors import InputError
+from lyacast.physics.cosmology import LITTLE_H
 
 # c is comoving and p is proper.
 LENGTH_UNITS = ("cMpc", "cMpc/h", "ckpc", "ckpc/h", "pMpc", "pkpc")
@@ -10,8 +12,9 @@ LENGTH_UNITS = ("cMpc", "cMpc/h", "ckpc", "ckpc/h", "pMpc", "pkpc")
 SIDE_RANGE = (0.01, 24_000)
 
 
-def comoving_mpc(unit: str, little_h: float, z: float | None) -> float:
-    """The comoving Mpc in one `unit`."""
+def comoving_mpc(unit: str, little_h: float | None, z: float | None) -> float:
+    """The comoving Mpc in one `unit`. By default h is that of lyacast's cosmology."""
+    little_h = LITTLE_H if little_h is None else little_h
     if unit not in LENGTH_UNITS:
         raise InputError(
             f"The length unit {unit!r} is none of {', '.join(LENGTH_UNITS)} (c is comoving, p is proper)."
@@ -24,6 +27,18 @@ def comoving_mpc(unit: str, little_h: float, z: float | None) -> float:
     if z is None:
         raise InputError(f"Proper lengths ({unit}) need the redshift. Give it with --z.")
     return scale * (1 + z)
+
+
+def used_little_h(units: Collection[str], little_h: float | None) -> float | None:
+    """The h that these units need, if any. One given in vain shows that the lengths were meant to have it."""
+    if any(unit.endswith("/h") for unit in units):
+        return LITTLE_H if little_h is None else little_h
+    if little_h is not None:
+        raise InputError(
+            f"--little-h has no effect on lengths in {', '.join(sorted(set(units)))}. If they carry an h, "
+            "say so, as in --length-unit cMpc/h; if not, leave it out."
+        )
+    return None
 
 
 def check_side(side: float, option: str) -> None:

@@ -5,39 +5,35 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from lyacast.arrays import Floats
 from lyacast.errors import InputError
 from lyacast.galaxy.catalog import ColumnsLike
 from lyacast.galaxy.predict import load_relation
 from lyacast.galaxy.relation import Relation
 from lyacast.io.tables.read import CHUNK_ROWS
-from lyacast.limits import check_size
-from lyacast.physics.cosmology import LITTLE_H
-from lyacast.population.chunk import Chunk, Mapper, Sums, added
+from lyacast.population.chunk import Chunk, Mapper, added
 from lyacast.population.coverage import Coverage
 from lyacast.population.emission import WELL_SAMPLED_ROWS, Emission
-from lyacast.population.lengths import check_side, comoving_mpc
-from lyacast.population.lf_counts import EMITTER_EWS, LOG_EW_BINS, M_UV_BINS, Bins, Counter
+from lyacast.population.lengths import check_side, comoving_mpc, used_little_h
+from lyacast.population.lf_counts import BinCounter
 from lyacast.population.lf_result import LuminosityFunction
-from lyacast.population.schechter import SchechterFit, UVLuminosityFunction, fit_schechter
+from lyacast.population.lf_tables import (
+    binned,
+    emitter_fraction,
+    ew_distribution,
+    fit_bright_end,
+    luminosity_bins,
+)
+from lyacast.population.schechter import UVLuminosityFunction
 from lyacast.population.stream import Stream, require_positive
 from lyacast.provenance import provenance
 
-if TYPE_CHECKING:
-    from astropy.table import Table
-
-LOG_LUM_RANGE = (34, 48)
-MAX_BINS = 10_000
-# A bin expected to hold fewer galaxies is left off the ends of a table.
-MIN_SHOWN_COUNT = 0.01
-MIN_FITTED_COUNT = 0.3
-# The faint side of the peak is shaped by the catalogue's own limit, which scatter spreads this far.
-FIT_ABOVE_PEAK = 0.5
 UV_SURVEY_VOLUME = 1e6
+# erg/s/Mpc³: ten times what cosmic star formation made at its peak, even if all of its Lyα escaped.
+MAX_COSMIC_DENSITY = 2e42
 
 
 def luminosity_function(
@@ -49,7 +45,7 @@ def luminosity_function(
     z_range: tuple[float, float] | None = None,
     sightlines: int | None = None,
     length_unit: str = "cMpc",
-    little_h: float = LITTLE_H,
+    little_h: float | None = None,
     min_ew: float | None = None,
     min_flux: float | None = None,
     x_hi: float | None = None,
@@ -72,7 +68,7 @@ def luminosity_function(
         z_range: keep the rows of a light cone between these redshifts.
         sightlines: how many rows each galaxy has, where it is seen from several directions.
         length_unit: cMpc, cMpc/h, ckpc, ckpc/h, pMpc or pkpc, for the input only.
-        little_h: the h of those units.
+        little_h: the h of those units; by default 0.6766.
         min_ew, min_flux: cuts after the IGM, in rest Å and erg/s/cm².
         x_hi: attenuate by an IGM of this neutral fraction.
         bin_width: in dex.
@@ -87,9 +83,10 @@ def luminosity_function(
         raise InputError(
             "--fit-alpha is a slope such as -1.5, and --fit-above a log10 of erg/s such as 42.5."
         )
-    lum_bins = _lum_bins(bin_width)
+    lum_bins = luminosity_bins(bin_width)
     relation = load_relation(relation)
     unit_volume = comoving_mpc(length_unit, little_h, z) ** 3
+    little_h = used_little_h([length_unit], little_h)
     if volume is not None:
         check_side((volume * unit_volume) ** (1 / 3), "--volume")
     notes, uv = [], source if isinstance(source, UVLuminosityFunction) else None
@@ -108,7 +105,11 @@ def luminosity_function(
             "A luminosity function needs the catalogue's volume. Give --volume in comoving Mpc³, or --weight "
             "with a column of galaxies per Mpc³."
         )
+    elif volume is not None:
+        side, with_h = (volume * unit_volume) ** (1 / 3), f", for h = {little_h:.4g}" if little_h else ""
+        notes.append(f"The volume is that of a cube {side:.4g} comoving Mpc across{with_h}.")
     stream = Stream(source, relation, columns=columns, z=z, z_range=z_range, chunk_rows=chunk_rows)
+    stream.refuse_hidden_redshift()
     per_galaxy = 1 / (unit_volume * (volume or 1))
 
     def chunks() -> Iterator[Chunk]:
@@ -117,7 +118,9 @@ def luminosity_function(
             yield chunk.carrying(weight=weights * per_galaxy)
 
     sums = added(
-        mapper(Counter(Emission(relation, stream.single_z, x_hi, seed), lum_bins, min_ew, min_flux), chunks())
+        mapper(
+            BinCounter(Emission(relation, stream.single_z, x_hi, seed), lum_bins, min_ew, min_flux), chunks()
+        )
     )
     coverage = Coverage.from_tally(sums)
     if not sums["density"]:
@@ -129,10 +132,14 @@ def luminosity_function(
         for name in "lum", "ew", "parents":
             sums[f"{name}_variance"] = sums[name] * per_galaxy
 
-    log_lum, phi, phi_err = _binned(sums, "lum", lum_bins)
-    schechter = _fit(log_lum, bin_width, phi, phi_err, fit_above, fit_alpha)
+    log_lum, phi, phi_err = binned(sums, "lum", lum_bins)
+    schechter = fit_bright_end(log_lum, bin_width, phi, phi_err, fit_above, fit_alpha)
     if stream.mean_z is None:
         notes.append("No redshift was given (--z), so the relation is applied as for nearby galaxies.")
+    if sums["selected_light"] > MAX_COSMIC_DENSITY:
+        notes.append(
+            "No fair sample of the Universe is this bright. Is --volume the box's side, and not its cube?"
+        )
     if not len(phi):
         notes.append("No galaxy passes the cuts.")
     if (no_ew := 1 - sums["parents"].sum() / sums["density"]) > 1e-9:
@@ -163,8 +170,8 @@ def luminosity_function(
         log_lum=log_lum,
         phi=phi,
         phi_err=phi_err,
-        ew_distribution=_ew_distribution(sums, meta),
-        emitter_fraction=_emitter_fraction(sums, meta),
+        ew_distribution=ew_distribution(sums, meta),
+        emitter_fraction=emitter_fraction(sums, meta),
         schechter=schechter,
         number_density=meta["results"]["number_density"],
         luminosity_density=meta["results"]["luminosity_density"],
@@ -174,57 +181,3 @@ def luminosity_function(
         mapping=stream.mapping,
         meta=meta,
     )
-
-
-def _lum_bins(width: float) -> Bins:
-    """Bins with an edge at log L = 42."""
-    if width > 2:
-        raise InputError(f"The bin width is in dex, at most 2; got {width}.")
-    low, high = LOG_LUM_RANGE
-    check_size(round((high - low) / width), MAX_BINS, "luminosity bins")
-    below = round((42 - low) / width)
-    return Bins(42 - below * width, width, below + round((high - 42) / width))
-
-
-def _counts(density: Floats, variance: Floats) -> Floats:
-    """The number of equally weighted galaxies that would give the same relative error."""
-    return np.divide(density**2, variance, out=np.zeros_like(density), where=variance > 0)
-
-
-def _binned(sums: Sums, name: str, bins: Bins) -> tuple[Floats, Floats, Floats]:
-    """Centres, density per dex and its error, without the empty bins at each end."""
-    density, variance = sums[name][1:-1], sums[f"{name}_variance"][1:-1]
-    filled = np.flatnonzero(_counts(density, variance) >= MIN_SHOWN_COUNT)
-    shown = slice(filled[0], filled[-1] + 1) if filled.size else slice(0)
-    return bins.centres[shown], density[shown] / bins.width, np.sqrt(variance[shown]) / bins.width
-
-
-def _fit(
-    log_lum: Floats, width: float, phi: Floats, phi_err: Floats, above: float | None, alpha: float | None
-) -> SchechterFit | None:
-    if not len(phi):
-        return None
-    counts = _counts(phi, phi_err**2)
-    above = log_lum[phi.argmax()] + FIT_ABOVE_PEAK if above is None else above
-    fitted = (log_lum - width / 2 > above - 1e-6) & (counts >= MIN_FITTED_COUNT)
-    return fit_schechter(log_lum[fitted], width, phi[fitted], counts[fitted], alpha)
-
-
-def _ew_distribution(sums: Sums, meta: dict[str, Any]) -> Table:
-    from astropy.table import Table
-
-    return Table(_binned(sums, "ew", LOG_EW_BINS), names=("log_ew", "phi", "phi_err"), meta=meta)
-
-
-def _emitter_fraction(sums: Sums, meta: dict[str, Any]) -> Table:
-    """By magnitude; galaxies without one come first, with a blank `m_uv`."""
-    from astropy.table import Table
-
-    counts = _counts(sums["parents"], sums["parents_variance"])
-    shown = counts >= MIN_FITTED_COUNT
-    columns = {"m_uv": np.r_[np.nan, M_UV_BINS.centres, np.nan][shown], "density": sums["parents"][shown]}
-    for ew in EMITTER_EWS:
-        fraction = np.minimum(sums[f"emitters_{ew}"][shown] / columns["density"], 1)
-        columns[f"fraction_ew{ew}"] = fraction
-        columns[f"fraction_ew{ew}_err"] = np.sqrt(fraction * (1 - fraction) / counts[shown])
-    return Table(columns, meta=meta)

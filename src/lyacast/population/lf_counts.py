@@ -42,7 +42,7 @@ M_UV_BINS = Bins(-30, 1, 30)
 
 
 @dataclass(frozen=True)
-class Counter:
+class BinCounter:
     """Turns a chunk with a `weight` column, galaxies per Mpc³, into sums that add over chunks."""
 
     emission: Emission

@@ -9,9 +9,10 @@ import numpy as np
 
 from lyacast.arrays import Floats, Ints
 from lyacast.errors import InputError
+from lyacast.physics.cosmology import MAX_REDSHIFT
 from lyacast.population.box import Box
-from lyacast.population.chunk import Chunk
-from lyacast.population.lengths import column_length_unit, comoving_mpc
+from lyacast.population.chunk import Chunk, column_numbers, require_columns
+from lyacast.population.lengths import column_length_unit, comoving_mpc, used_little_h
 
 if TYPE_CHECKING:
     from astropy.table import Table
@@ -35,15 +36,35 @@ def find_positions(header: Table, given: Sequence[str] | str | None) -> list[str
     return next(([names[name] for name in group] for group in candidates if set(group) <= set(names)), [])
 
 
+def hides_redshift(header: Table, positions: Sequence[str]) -> bool:
+    """Whether the `z` beside `x` and `y` looks like a redshift in these rows."""
+    if [name.lower() for name in positions] != ["x", "y", "z"] or len(header) < 10:
+        return False
+    if any(header[name].dtype.kind not in "fiu" for name in positions):
+        return False
+    x, y, z = (np.ma.masked_invalid(column_numbers(header[name].data, name)) for name in positions)
+    # A box that is sorted along z is flat at first too, but starts at 0.
+    return bool(0.1 < z.min() <= z.max() <= MAX_REDSHIFT and _is_flat(np.array([x.ptp(), y.ptp(), z.ptp()])))
+
+
+def _is_flat(spans: Floats) -> bool:
+    return bool(spans[2] < 0.2 * spans[:2].min())
+
+
 class Placer:
     """Puts chunks of galaxies in cells, and checks that positions and box agree."""
 
     def __init__(
-        self, box: Box, header: Table, positions: list[str], velocity: str | None, unit: str, little_h: float
+        self,
+        box: Box,
+        header: Table,
+        positions: list[str],
+        velocity: str | None,
+        unit: str,
+        little_h: float | None,
     ) -> None:
         self.columns = [*positions, *([velocity] if velocity else [])]
-        if absent := [name for name in self.columns if name not in header.colnames]:
-            raise InputError(f"The table has no column {absent[0]!r}. It has: {', '.join(header.colnames)}.")
+        require_columns(header, self.columns)
         shapes = [header[name].shape[1:] for name in positions]
         if shapes not in ([(), (), ()], [(3,)]) or len(set(positions)) < len(positions):
             raise InputError(
@@ -53,6 +74,7 @@ class Placer:
         self.box, self.velocity = box, velocity
         self.axes = positions if len(positions) == 3 else positions * 3
         self.units = [column_length_unit(header[name].unit, unit) for name in self.axes]
+        self.little_h = used_little_h([unit, *self.units], little_h)
         self.sides = [box.size / comoving_mpc(unit, little_h, box.z) for unit in self.units]
         self.kms = _kms_per_unit(header[velocity]) if velocity else 0.0
         self.rows, self.low, self.high = 0, np.full(3, np.inf), np.full(3, -np.inf)
@@ -95,7 +117,7 @@ class Placer:
         if self.rows < ENOUGH_ROWS:
             return
         spans = self.high - self.low
-        if self.axes[2].lower() == "z" and spans[2] < 0.2 * spans[:2].min():
+        if self.axes[2].lower() == "z" and _is_flat(spans):
             raise InputError(
                 f"The column {self.axes[2]} spans only {spans[2]:.1%} of the box, so it looks like a "
                 "redshift and not a position. Name the positions with --positions X,Y,Z."

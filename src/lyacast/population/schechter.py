@@ -66,7 +66,7 @@ class SchechterFit:
     Attributes:
         log_phi_star, log_lum_star, alpha: log10 per comoving Mpc³, log10 erg/s, and the faint-end slope.
         errors: their 1σ errors, in that order, from Poisson errors and a floor of 10% a bin.
-            That of a fixed slope is 0.
+            They are scaled up where χ² exceeds its degrees of freedom. That of a fixed slope is 0.
         log_lum_range: the span of the fitted bins.
         rms: the fitted bins' scatter about the fit, in dex, which shows how well the form suits them.
     """
@@ -124,7 +124,8 @@ def fit_schechter(
     best = least_squares(deviance_residuals, np.clip(start, *bounds), bounds=bounds)
     if not best.success or (np.abs(best.x - bounds) < 0.01).any():
         return None
-    errors = np.sqrt(np.diag(np.linalg.pinv(best.jac.T @ best.jac)))
+    misfit = max(2 * best.cost / (len(phi) - len(best.x)), 1)
+    errors = np.sqrt(misfit * np.diag(np.linalg.pinv(best.jac.T @ best.jac)))
     log_phi_star, log_lum_star, alpha = np.append(best.x, held).tolist()
     span = round(float(log_lum[0] - width / 2), 6), round(float(log_lum[-1] + width / 2), 6)
     rms = float(np.sqrt(np.mean(np.log10(model_over_data(best.x)) ** 2)))

@@ -18,8 +18,8 @@ from lyacast.galaxy.predict import own_columns
 from lyacast.galaxy.relation import Relation
 from lyacast.io.tables.columns import is_id_name
 from lyacast.io.tables.read import peek_table
-from lyacast.population.chunk import Chunk, take
-from lyacast.population.positions import find_positions
+from lyacast.population.chunk import Chunk, require_columns, take
+from lyacast.population.positions import find_positions, hides_redshift
 from lyacast.population.selection import RedshiftChoice, RepeatCheck
 
 
@@ -60,6 +60,7 @@ class Stream:
         self.positions = find_positions(self.header, positions)
         self.options = ColumnOptions.of(columns)
         self.mapping, _ = match_columns(self.header, self.options, self.extra)
+        self._z_unexplained = "z" not in self.options.columns and "z" not in self.mapping.sources
         if "z" not in self.options.columns:
             self.options = self.options.overridden_by(ColumnOptions(columns=self._redshift_option()))
         self._z_sum = self._z_count = 0.0
@@ -75,6 +76,15 @@ class Stream:
             return {"z": str(self.single_z)}
         return {"z": "none"} if found else {}
 
+    def refuse_hidden_redshift(self) -> None:
+        """Taken for a position, it would make the galaxies local and add up their snapshots."""
+        if self._z_unexplained and hides_redshift(self.header, self.positions):
+            name = self.positions[2]
+            raise InputError(
+                f"The column {name} stands beside positions, but looks like a redshift. "
+                f"Say which it is: --column z={name} for a redshift, or --column z=none for a position."
+            )
+
     @property
     def mean_z(self) -> float | None:
         return self.choice.z or (round(self._z_sum / self._z_count, 4) if self._z_count else None)
@@ -86,10 +96,8 @@ class Stream:
         return {"table": table, "z": self.choice.z, "z_range": self.choice.z_range, **self.mapping.settings()}
 
     def chunks(self, keep: list[str], *, refuse_repeats: bool = False) -> Iterator[Chunk]:
-        names = self.header.colnames
-        if absent := [name for name in keep if name not in names]:
-            raise InputError(f"The table has no column {absent[0]!r}. It has: {', '.join(names)}.")
-        checks = [RepeatCheck(name) for name in names if refuse_repeats and is_id_name(name)]
+        require_columns(self.header, keep)
+        checks = [RepeatCheck(name) for name in self.header.colnames if refuse_repeats and is_id_name(name)]
         kept = list(dict.fromkeys([*keep, *(check.column for check in checks)]))
         count = 0
         catalogs = iter_galaxies(

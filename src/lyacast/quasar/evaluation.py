@@ -19,7 +19,7 @@ from lyacast.quasar.model import DEFAULT_RED_MIN, QuasarModel
 from lyacast.quasar.network_inputs import OUTPUT_GRID, fit_line_continuum
 from lyacast.quasar.predict import load_model, predict_quasars
 from lyacast.quasar.prediction import QuasarPrediction
-from lyacast.quasar.sample import MIN_SNR, Progress, Skipped, select_sample, silent
+from lyacast.quasar.sample import MIN_SNR, Skipped, StageProgress, select_sample, silent
 from lyacast.result import Result
 from lyacast.spectrum import Spectrum
 
@@ -100,6 +100,10 @@ class Evaluation(Result):
                 f"{low}–{high}  {self.mean[part].mean():+8.1%}{scatter.mean():9.1%}{extremes:>13}"
                 f"{self.inside_68[part].mean():9.0%}{self.inside_95[part].mean():9.0%}"
             )
+        if np.isfinite(self.scatter[OUTPUT_GRID[WING][0] > OUTPUT_GRID]).any():
+            lines.append(
+                "In the forest the fitted continuum errs too, which adds scatter and lowers coverage."
+            )
         if seen := self.meta["settings"].get("trained_on_included"):
             lines.append(f"Warning: the model trained on {seen:,} of these, so the error is too flattering.")
         return "\n".join([*lines, str(self.skipped)] if self.skipped.counts else lines)
@@ -128,7 +132,7 @@ def evaluate_quasar_model(
     keep_flagged: bool = False,
     keep_trained: bool = False,
     seed: int = 0,
-    progress: Progress = silent,
+    progress: StageProgress = silent,
 ) -> Evaluation:
     """Measure a model on spectra, given as for `select_sample`.
 

@@ -8,6 +8,7 @@ import numpy as np
 from lyacast.arrays import Floats
 from lyacast.errors import InputError
 from lyacast.quasar.network_inputs import OUTPUT_GRID
+from lyacast.quasar.properties import half_width
 
 MIN_RESIDUALS = 8
 
@@ -53,7 +54,6 @@ def fit_band(residuals: Floats, noise: Floats) -> Band:
     Residuals are measured from zero, not from their mean, so the band also covers the network's bias.
     """
     from scipy.ndimage import gaussian_filter1d
-    from scipy.special import stdtrit
 
     known = np.isfinite(residuals)
     if (scarce := known.sum(axis=0) < MIN_RESIDUALS).any():
@@ -66,18 +66,20 @@ def fit_band(residuals: Floats, noise: Floats) -> Band:
     residuals = residuals / np.hypot(1, gain * noise)[:, None]
 
     # "weibull" is the quantile that a new residual falls under that often, however few there are here.
-    half_width = np.nanquantile(np.abs(residuals), _ONE_SIGMA, axis=0, method="weibull")
-    half_width = gaussian_filter1d(half_width, 2, mode="nearest").clip(1e-4)
-    pulls = residuals / half_width
+    spread = np.nanquantile(np.abs(residuals), _ONE_SIGMA, axis=0, method="weibull")
+    spread = gaussian_filter1d(spread, 2, mode="nearest").clip(1e-4)
+    pulls = residuals / spread
     tail = np.nanquantile(np.abs(pulls), _TWO_SIGMA)
-    one_sigma, two_sigma = stdtrit(_DOFS, 0.5 + np.array([[_ONE_SIGMA], [_TWO_SIGMA]]) / 2)
+    one_sigma, two_sigma = np.array(
+        [[half_width(level, dof) for dof in _DOFS] for level in (_ONE_SIGMA, _TWO_SIGMA)]
+    )
     best = np.abs(two_sigma / one_sigma - tail).argmin()
 
     # Clipped, so that one wild spectrum does not set the correlations.
     clipped = np.nan_to_num(pulls).clip(-3, 3)
     variances, vectors = np.linalg.eigh(clipped.T @ clipped / (known.T @ known.astype(float)).clip(1))
     modes = (vectors * np.sqrt(variances.clip(0))).T[::-1][:_MODES]
-    modes = modes * half_width / one_sigma[best] / np.linalg.norm(modes, axis=0).clip(1e-12)
+    modes = modes * spread / one_sigma[best] / np.linalg.norm(modes, axis=0).clip(1e-12)
     return Band(modes.astype(np.float32), _DOFS[best], float(gain), float(noise.min()), float(noise.max()))
 
 

@@ -24,7 +24,7 @@ from lyacast.spectrum import Spectrum
 MIN_SNR = 5.0
 HELD_OUT = 0.15
 
-Progress = Callable[[str, float], None]  # a stage's name, and its fraction done
+StageProgress = Callable[[str, float], None]  # a stage's name, and its fraction done
 
 _SDSS_PIXEL_KMS = 69.0
 _SAME_PLACE = np.radians(1.5 / 3600)
@@ -72,7 +72,7 @@ class Sample:
     def __len__(self) -> int:
         return len(self.members)
 
-    def stream(self, stage: str = "", progress: Progress = silent) -> Iterator[Spectrum]:
+    def stream(self, stage: str = "", progress: StageProgress = silent) -> Iterator[Spectrum]:
         done = 0
         for source, members in groupby(self.members, lambda member: member.source):
             objects = _objects(source, self.options)
@@ -134,7 +134,7 @@ def select_sample(
     *,
     min_snr: float = MIN_SNR,
     keep_flagged: bool = False,
-    progress: Progress = silent,
+    progress: StageProgress = silent,
 ) -> Sample:
     """Read each spectrum once, and note where the usable ones are.
 

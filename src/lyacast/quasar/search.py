@@ -18,7 +18,7 @@ from lyacast.quasar.network_training import (
     check_network_settings,
     train_network,
 )
-from lyacast.quasar.sample import HELD_OUT, MIN_SNR, Progress, Skipped, select_sample, silent
+from lyacast.quasar.sample import HELD_OUT, MIN_SNR, Skipped, StageProgress, select_sample, silent
 from lyacast.quasar.training import Training, prepare_splits, record_and_test
 from lyacast.result import Result
 
@@ -104,7 +104,7 @@ def search_networks(
     epochs: int = EPOCHS,
     patience: int = PATIENCE,
     seed: int = 0,
-    progress: Progress = silent,
+    progress: StageProgress = silent,
 ) -> Search:
     """Train the paper's architecture and `trials` − 1 random ones on one split, and test only the best.
 

@@ -27,9 +27,9 @@ from lyacast.quasar.network_training import (
 from lyacast.quasar.sample import (
     HELD_OUT,
     MIN_SNR,
-    Progress,
     Skipped,
     Splits,
+    StageProgress,
     quasar_numbers,
     select_sample,
     silent,
@@ -98,7 +98,7 @@ def train_quasar_model(
     epochs: int | None = None,
     patience: int | None = None,
     seed: int = 0,
-    progress: Progress = silent,
+    progress: StageProgress = silent,
 ) -> Training:
     """Train on spectra, given as for `select_sample`. Files are streamed, never held together.
 
@@ -133,7 +133,7 @@ def train_quasar_model(
     return record_and_test(model, splits, seed, settings, progress)
 
 
-def _train_default_kind(splits: Splits, seed: int, progress: Progress) -> tuple[Splits, DefaultModel]:
+def _train_default_kind(splits: Splits, seed: int, progress: StageProgress) -> tuple[Splits, DefaultModel]:
     """The model, and the splits less the quasars that it passed over."""
     parts = {"training": splits.training, "validation": splits.validation}
     # It calibrates its band on folds drawn by name, so repeats of one quasar must share theirs.
@@ -153,7 +153,7 @@ def _train_default_kind(splits: Splits, seed: int, progress: Progress) -> tuple[
     return Splits(training, validation, splits.test), model
 
 
-def prepare_splits(splits: Splits, progress: Progress) -> tuple[Splits, Examples, Examples]:
+def prepare_splits(splits: Splits, progress: StageProgress) -> tuple[Splits, Examples, Examples]:
     """A network's training and validation examples, and the splits less the spectra that gave none."""
     training = make_examples(splits.training.stream("Fitting training continua", progress))
     validation = make_examples(splits.validation.stream("Fitting validation continua", progress))
@@ -167,7 +167,7 @@ def record_and_test(
     splits: Splits,
     seed: int,
     settings: Mapping[str, Any],
-    progress: Progress,
+    progress: StageProgress,
 ) -> Training:
     """Write into the model which quasars it saw and how it was made, then measure it on the test split."""
     seen = [*splits.training.members, *splits.validation.members]
