@@ -255,3 +255,10 @@ def test_a_column_that_spans_decades_must_be_given_a_form():
     fit = fit_relation(table, variables="log:ionising_rate,gini")
     assert fit.relation.coefficients == pytest.approx([0.9, -0.5], abs=0.06)
     assert fit_relation(table, variables="linear:ionising_rate,gini").rms > fit.rms
+
+
+def test_the_default_takes_the_uv_slope_of_a_table_without_a_whole_set():
+    m_uv, beta, noise = np.random.default_rng(0).normal([[-20], [-2], [0]], [[1], [0.3], [0.1]], (3, 80))
+    table = Table({"m_uv": m_uv, "beta": beta, "ew_lya": 10 ** (1.7 - 0.5 * (beta + 2) + noise)})
+    assert fit_relation(table).sample.names == ["lum_fuv", "beta"]
+    assert fit_relation(table, target="ew").relation.coefficients == pytest.approx([-0.5], abs=0.1)

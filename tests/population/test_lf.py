@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from astropy.cosmology import Planck18
@@ -7,6 +9,7 @@ from scipy.special import ndtr
 
 from lyacast import InputError
 from lyacast.galaxy.derived import fuv_from_m_uv
+from lyacast.galaxy.fitting import fit_relation
 from lyacast.galaxy.predict import load_relation
 from lyacast.galaxy.samples import lars
 from lyacast.population.coverage import IncompletePopulationWarning
@@ -175,12 +178,14 @@ def test_a_row_with_no_measure_of_brightness_adds_no_light():
 
 def test_a_published_relation_carries_its_scatter():
     relation, catalogue = load_relation("runnholm2020-observable"), lars()
-    result = luminosity_function(catalogue, volume=1.0, relation=relation)
-    predictive = relation.predict(catalogue.galaxies, "luminosity")
-    above = result.phi[result.log_lum > 42].sum() * 0.2
-    assert above == pytest.approx(np.nansum(1 - predictive.cdf(42.0)), rel=0.02)
     # L09's misprinted error gives it an interval of ±1.75 dex, and so an enormous mean.
-    assert "A few rows give most of the light" in result.summary()
+    with pytest.warns(IncompletePopulationWarning, match="too_uncertain: 1"):
+        result = luminosity_function(catalogue, volume=1.0, relation=relation)
+    shares = 1 - relation.predict(catalogue.galaxies, "luminosity").cdf(42.0)
+    above = result.phi[result.log_lum > 42].sum() * 0.2
+    assert above == pytest.approx(np.nansum(shares[catalogue.table["id"] != "L09"]), rel=0.02)
+    lopsided = luminosity_function({"sfr": [100.0] + [0.01] * 200}, volume=1e3)
+    assert "A few rows give most of the light" in lopsided.summary()
     assert "A few rows" not in luminosity_function(catalogue, volume=1.0).summary()
 
 
@@ -257,6 +262,8 @@ def test_schechter_errors_grow_where_the_form_does_not_suit():
     log_lum = np.arange(42.1, 43.6, 0.2)
     phi, counts = 10 ** (-3 - 0.5 * (log_lum - 43)) * np.exp(-(10 ** (log_lum - 43))), np.full(8, 1e4)
     smooth, ragged = (fit_schechter(log_lum, 0.2, phi * bumps, counts, None) for bumps in (1, [1.5, 0.7] * 4))
+    assert "poor" not in str(smooth)
+    assert "poor" in str(replace(smooth, rms=1.0))
     assert ragged.errors[1] > 3 * smooth.errors[1]
 
 
@@ -264,3 +271,12 @@ def test_the_emitter_fraction_is_drawn_without_magnitudes():
     result = luminosity_function({"sfr": np.geomspace(1, 10, 50)}, volume=1e3)
     levels = [line.get_ydata()[0] for line in result.plot().axes[2].lines]
     assert levels == list(result.emitter_fraction["fraction_ew25", "fraction_ew55"][0])
+
+
+def test_a_row_of_pure_noise_does_not_swamp_the_totals():
+    relation = fit_relation(variables="sfr", draws=1)
+    table = Table({"sfr": np.full(50, 3.0), "sfr_err": [100.0] + [0.1] * 49})
+    with pytest.warns(IncompletePopulationWarning, match="too_uncertain: 1"):
+        result = luminosity_function(table, volume=1e3, relation=relation)
+    rest = luminosity_function(table[1:], volume=1e3, relation=relation)
+    assert result.luminosity_density == pytest.approx(rest.luminosity_density, rel=0.01)

@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 
 from lyacast import InputError, Spectrum
 from lyacast.io.spectra.options import SpectrumOptions
-from lyacast.quasar.sample import Member, Sample, quasar_numbers, select_sample
+from lyacast.quasar.identity import Identity, quasar_numbers
+from lyacast.quasar.sample import Member, Sample, select_sample
 
 
 def flat(snr=10.0, pixel_kms=69.0, **attributes):
@@ -37,7 +38,7 @@ def from_catalog(folder, header, rows, **options):
 )
 def test_flagged_rows_are_skipped_and_counted(tmp_path, column, clean, flagged):
     sample = from_catalog(tmp_path, column, clean + flagged)
-    assert [member.name for member in sample.members] == [f"q{i}" for i in range(len(clean))]
+    assert [member.identity.name for member in sample.members] == [f"q{i}" for i in range(len(clean))]
     assert f"{len(flagged)} flagged in the catalogue's column {column.lower()}" in str(sample.skipped)
     assert len(from_catalog(tmp_path, column, clean + flagged, keep_flagged=True)) == len(clean + flagged)
 
@@ -51,13 +52,13 @@ def test_flagged_rows_are_skipped_and_counted(tmp_path, column, clean, flagged):
     ],
 )
 def test_the_catalogue_tells_repeats(tmp_path, header, rows):
-    assert quasar_numbers(from_catalog(tmp_path, header, rows).members).tolist() == [0, 1, 0, 2]
+    assert quasar_numbers(from_catalog(tmp_path, header, rows).identities).tolist() == [0, 1, 0, 2]
 
 
 def test_the_snr_cut_does_not_depend_on_the_pixel_size():
     spectra = [flat(3, 69 / 4, name="fine"), flat(8, 69 * 4, name="coarse"), flat(z=None), flat(z=6.0)]
     sample = select_sample(spectra, min_snr=5)
-    assert [member.name for member in sample.members] == ["fine"]
+    assert [member.identity.name for member in sample.members] == ["fine"]
     assert len(sample.skipped.counts) == 3
 
 
@@ -66,7 +67,7 @@ def test_repeats_share_a_split_whatever_the_order(seed, held_out):
     rng = np.random.default_rng(seed)
     quasars = np.concatenate([np.arange(100), rng.integers(100, size=80)])
     members = [
-        Member(None, int(q), f"s{i}", position=(q + 1 + 1e-4 * rng.random(), 5.0))
+        Member(None, int(q), Identity(f"s{i}", position=(q + 1 + 1e-4 * rng.random(), 5.0)))
         for i, q in enumerate(quasars)
     ]
     splits = Sample(members, SpectrumOptions()).split(held_out, seed)

@@ -23,6 +23,8 @@ from lyacast.io.model_file import ModelFile
 
 KIND = "galaxy-linear"
 _ARRAYS = ("coefficients", "centre", "covariance", "low", "high")
+# dex. At this width the mean is 14 times the median, and rests on a tail that nobody measured.
+_MAX_WIDTH = 1.0
 _DIVISORS = {"ew_lya": "lum_fuv", "fesc_lya": "sfr"}
 
 
@@ -149,6 +151,7 @@ class LinearRelation:
             flags["no_better_than_mean"] = np.isfinite(centre)
         if self.response.log:
             centre, width = centre + np.log10(factor), np.sqrt(variance + (factor_error / np.log(10)) ** 2)
+            flags["too_uncertain"] = np.isfinite(centre) & (width > _MAX_WIDTH)
         else:
             centre, width = centre * factor, np.sqrt(variance + (centre * factor_error) ** 2) * factor
             flags["net_absorption_likely"] = centre <= 0

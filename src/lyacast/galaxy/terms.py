@@ -128,7 +128,7 @@ def parse_terms(variables: str | Sequence[str] | None, target: Target, space: Sp
 def usual_terms(available: Collection[str], target: Target, space: Space) -> tuple[Term, ...]:
     """What a table has of whichever of the paper's sets it comes closest to holding.
 
-    Part of the physical set is joined by FUV, the strongest single predictor.
+    Part of a set is joined by FUV, the strongest single predictor, and by the UV slope.
     """
     order = ("physical", "observable") if target == "fesc" else ("observable", "physical")
     sets = [parse_terms(name, target, space) for name in order]
@@ -136,12 +136,10 @@ def usual_terms(available: Collection[str], target: Target, space: Space) -> tup
     closest = max(sets, key=lambda terms: np.mean([term.name in known for term in terms]))
     held = [term for term in closest if term.name in known]
     if len(held) < len(closest):
-        held += [
-            term
-            for terms in sets
-            for term in terms
-            if term.name == "lum_fuv" and term not in held and term.name in known
+        extras = [
+            term for term in parse_terms("observable,beta", target, space) if term.name in ("lum_fuv", "beta")
         ]
+        held += [term for term in extras if term.name in known and term not in held]
     return tuple(held)
 
 

@@ -5,6 +5,7 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullFormatter
 
 from lyacast.plots.style import BLUE, DARK, ORANGE, new_figure, styled
 from lyacast.population.intensity_result import IntensityMap
@@ -45,13 +46,15 @@ def _power(axes: Axes, result: IntensityMap) -> None:
     axes.errorbar(power.k, power.power, power.power_err, color=DARK, marker="o", ms=3.5, lw=1, label="Total")
     axes.plot(
         power.k,
-        np.where(power.clustering > 0, power.clustering, np.nan),
+        np.where(power.clustering > 2 * power.power_err, power.clustering, np.nan),
         ".-",
         color=BLUE,
-        label="Clustering",
+        label="Clustering, where above 2σ",
     )
     axes.plot(power.k, power.shot_noise, color=ORANGE, ls="--", label="Shot noise")
     axes.set(xlabel=r"$k$ (cMpc$^{-1}$)", ylabel=rf"$P(k)$ [({UNIT})$^2$ cMpc$^3$]")
     if (top := power.power.max()) > 0:
         axes.set(xscale="log", yscale="log", ylim=(max(power.shot_noise.min() / 10, top / 1e5), top * 3))
+        axes.xaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), minor_formatter=NullFormatter())
+        axes.xaxis.set_major_formatter("{x:g}")
     axes.legend()

@@ -106,10 +106,7 @@ class Coverage:
         if others := [f"{name} {share:.1%}" for name, share in self.light_shares.items() if name != OUTSIDE]:
             lines.append(f"Light from otherwise flagged rows: {', '.join(others)}")
         if 0 < self.effective_rows < min(5, self.rows / 20):
-            lines.append(
-                "A few rows give most of the light. One with a very uncertain prediction can swamp the "
-                "totals, so check the intervals from `lyacast galaxy predict`."
-            )
+            lines.append("A few rows give most of the light, so check them with `lyacast galaxy predict`.")
         if self.dark:
             lines.append(f"Rows whose SFR, Hα or UV is not above zero, counted as dark: {self.dark:,}")
         return lines + ([self.warning] if self.warning else [])

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, reduce
 
 import numpy as np
 
@@ -21,6 +21,7 @@ WELL_SAMPLED_ROWS = 2**12
 TAIL = 1e-12
 # Reading turns a zero into a blank with a flag. In a simulation, these zeros are meant.
 _NO_YOUNG_STARS = {"non_positive_sfr", "non_positive_lum_halpha", "non_positive_lum_fuv"}
+_UNKNOWN_BRIGHTNESS = {"no_brightness", "too_uncertain"}
 
 
 def blocks(galaxies: Galaxies, *, stratified: bool) -> Iterator[tuple[slice, Galaxies, int]]:
@@ -59,7 +60,7 @@ class Draws:
         transmission: of the IGM.
         predictive: the distribution of log10 erg/s, before the IGM.
         flags: from reading and from predicting, shape (galaxies,).
-        dark, unknown: the galaxies that emit nothing, and those of which nothing gives the brightness.
+        dark, unknown: the galaxies that emit nothing, and those whose brightness is all but unknown.
     """
 
     share: Floats
@@ -74,7 +75,7 @@ class Draws:
         return self.overruled(self.predictive.quantile(self.probability), -np.inf)
 
     def overruled(self, predicted: Floats, nothing: float) -> Floats:
-        """A relation fills a blank with a typical star-forming galaxy, which must not enter a total."""
+        """A relation's guess at a galaxy that it knows nothing of must not enter a total."""
         predicted[..., self.unknown] = np.nan
         predicted[..., self.dark] = nothing
         return predicted
@@ -107,11 +108,15 @@ class Emission:
             probability = np.clip(edges[:-1] + share * probability, TAIL, 1 - TAIL)
         predictive = self.predict(galaxies, "luminosity")
         transmission = self._transmission(galaxies, strata, self.x_hi) if self.x_hi else 1.0
-        flags, dark = galaxies.flags | predictive.flags, np.zeros(galaxies.size, bool)
-        for name in flags.keys() & _NO_YOUNG_STARS:
-            dark |= flags[name] & np.isnan(galaxies.value("lum_halpha"))
-        unknown = flags.get("no_brightness", np.zeros(galaxies.size, bool))
-        return Draws(share, probability, transmission, predictive, flags, dark, unknown)
+        flags = galaxies.flags | predictive.flags
+
+        def flagged(names: set[str]) -> Bools:
+            return reduce(
+                np.logical_or, (flags[name] for name in names & flags.keys()), np.zeros(galaxies.size, bool)
+            )
+
+        dark = flagged(_NO_YOUNG_STARS) & np.isnan(galaxies.value("lum_halpha"))
+        return Draws(share, probability, transmission, predictive, flags, dark, flagged(_UNKNOWN_BRIGHTNESS))
 
     def predict(self, galaxies: Galaxies, target: Target) -> Predictive | Interpolated:
         # Few relations give a line's velocity, so that always comes from the default.

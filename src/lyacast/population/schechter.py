@@ -14,6 +14,7 @@ MIN_FIT_GALAXIES = 10
 # Scatter makes the form only approximate. Without this floor on each bin's relative error, the crowded
 # faint bins would set the whole fit, and its errors would be far too small.
 ERROR_FLOOR = 0.1
+POOR_FIT_RMS = 0.3  # dex
 
 
 def _log_schechter(log_ratio: Floats, log_phi_star: float, alpha: float) -> Floats:
@@ -89,6 +90,8 @@ class SchechterFit:
             f"log L* = {self.log_lum_star:.2f} ± {self.errors[1]:.2f}, "
             f"α = {self.alpha:.2f} ± {self.errors[2]:.2f} "
             f"(log L {self.log_lum_range[0]:g} to {self.log_lum_range[1]:g}, residuals {self.rms:.2f} dex)"
+            + "; the form is a poor match, so prefer the binned values"
+            * (self.rms > POOR_FIT_RMS)
         )
 
 

@@ -12,13 +12,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lyacast.arrays import Ints
 from lyacast.errors import InputError
 from lyacast.io.spectra.options import SpectrumOptions
 from lyacast.io.spectra.read import Unreadable, as_spectrum, read_objects
 from lyacast.io.spectra.sources import expand_sources
 from lyacast.physics.constants import C_KMS
-from lyacast.quasar.sample_catalog import Position, SampleCatalog
+from lyacast.quasar.identity import Identity, quasar_numbers, trained_on
+from lyacast.quasar.sample_catalog import SampleCatalog
 from lyacast.spectrum import Spectrum
 
 MIN_SNR = 5.0
@@ -27,7 +27,6 @@ HELD_OUT = 0.15
 StageProgress = Callable[[str, float], None]  # a stage's name, and its fraction done
 
 _SDSS_PIXEL_KMS = 69.0
-_SAME_PLACE = np.radians(1.5 / 3600)
 _MIN_SPLIT = 8  # quasars
 
 
@@ -50,15 +49,12 @@ class Skipped:
         return f"Left out {self.counts.total():,}: {reasons}." if reasons else "None was left out."
 
 
-@dataclass(frozen=True)
-class Member:
-    """Where one spectrum is (the `place`-th object of `source`), and whatever identifies its quasar."""
+class Member(NamedTuple):
+    """The `place`-th object of `source`."""
 
-    source: Path | Spectrum | None
-    place: int = 0
-    name: str = ""
-    label: str = ""
-    position: Position | None = None
+    source: Path | Spectrum
+    place: int
+    identity: Identity
 
 
 @dataclass(frozen=True)
@@ -72,13 +68,17 @@ class Sample:
     def __len__(self) -> int:
         return len(self.members)
 
+    @property
+    def identities(self) -> list[Identity]:
+        return [member.identity for member in self.members]
+
     def stream(self, stage: str = "", progress: StageProgress = silent) -> Iterator[Spectrum]:
         done = 0
         for source, members in groupby(self.members, lambda member: member.source):
             objects = _objects(source, self.options)
             for member in members:
                 spectrum = objects[member.place] if member.place < len(objects) else None
-                if not isinstance(spectrum, Spectrum) or spectrum.name != member.name:
+                if not isinstance(spectrum, Spectrum) or spectrum.name != member.identity.name:
                     raise InputError(f"{source} changed while it was in use. Run the command again.")
                 yield spectrum
                 done += 1
@@ -91,13 +91,8 @@ class Sample:
 
     def unseen_by(self, model: Any) -> Sample:
         """Less the quasars that the model's file lists as trained on."""
-        record = model.file.metadata if hasattr(model, "file") else {}
-        seen = [
-            *(Member(None, name=name) for name in record.get("trained_on", ())),
-            *(Member(None, label=label) for label in record.get("trained_labels", ())),
-            *(Member(None, position=position) for position in record.get("trained_positions", ())),
-        ]
-        quasars = quasar_numbers([*self.members, *seen])
+        seen = trained_on(model.file.metadata) if hasattr(model, "file") else []
+        quasars = quasar_numbers([*self.identities, *seen])
         unseen = ~np.isin(quasars[: len(self)], quasars[len(self) :])
         return self.only(np.flatnonzero(unseen).tolist(), "that the model trained on")
 
@@ -106,8 +101,8 @@ class Sample:
         if not 0 < held_out <= 0.4:
             raise InputError(f"The held-out share {held_out:g} must be above 0 and at most 0.4.")
         # Numbered in order of name, so that the order of the files does not change the split.
-        order = np.argsort([member.name for member in self.members], kind="stable")
-        quasars = quasar_numbers([self.members[row] for row in order])[np.argsort(order)]
+        order = np.argsort([identity.name for identity in self.identities], kind="stable")
+        quasars = quasar_numbers([self.members[row].identity for row in order])[np.argsort(order)]
         count = int(quasars.max()) + 1
         if (size := round(held_out * count)) < _MIN_SPLIT:
             raise InputError(
@@ -169,32 +164,14 @@ def select_sample(
                 label, position, row = "", spectrum.position, spectrum.catalog_row
                 if catalog and row is not None:
                     label, position = catalog.label(row), position or catalog.position(row)
-                members.append(Member(source, place, spectrum.name, label, position))
+                members.append(Member(source, place, Identity(spectrum.name, label, position)))
     skipped = Skipped(counts, tuple(unreadable))
     if not members:
         raise InputError(" ".join([f"No spectrum is usable. {skipped}", *unreadable[:1]]))
     return Sample(members, options, skipped)
 
 
-def quasar_numbers(members: Sequence[Member]) -> Ints:
-    """Count up from 0, with one number for spectra that share a name, a label or a place on the sky."""
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-    from scipy.spatial import KDTree
-
-    first: dict[str, int] = {}
-    links = [(row, row) for row in range(len(members))]
-    for row, member in enumerate(members):
-        links += [(row, first.setdefault(key, row)) for key in (member.name, member.label) if key]
-    if placed := [row for row, member in enumerate(members) if member.position]:
-        ra, dec = np.radians(np.array([members[row].position for row in placed])).T
-        directions = np.column_stack([np.cos(dec) * np.cos(ra), np.cos(dec) * np.sin(ra), np.sin(dec)])
-        links += [(placed[a], placed[b]) for a, b in KDTree(directions).query_pairs(_SAME_PLACE)]
-    return connected_components(coo_array((np.ones(len(links)), tuple(np.array(links).T))), directed=False)[1]
-
-
-def _objects(source: Path | Spectrum | None, options: SpectrumOptions) -> Sequence[Spectrum | Unreadable]:
-    assert source is not None
+def _objects(source: Path | Spectrum, options: SpectrumOptions) -> Sequence[Spectrum | Unreadable]:
     return [source] if isinstance(source, Spectrum) else read_objects(source, options)
 
 

@@ -6,8 +6,7 @@ import numpy as np
 
 from lyacast.arrays import Bools
 from lyacast.io.spectra.catalog import Columns
-
-Position = tuple[float, float]  # RA and Dec in degrees
+from lyacast.quasar.identity import Position
 
 # A number above this in the column flags its row. The names are those of the SDSS and DESI catalogues.
 BAL_ABOVE = {"bal_prob": 0.5, "bi_civ": 0.0, "bal_flag_vi": 0.0, "bal_flag": 0.0, "bal": 0.0}

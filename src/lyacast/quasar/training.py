@@ -14,6 +14,7 @@ from lyacast.provenance import provenance
 from lyacast.quasar.default import DefaultModel
 from lyacast.quasar.default_training import train_default
 from lyacast.quasar.evaluation import Evaluation, evaluate_predictions, predict_each
+from lyacast.quasar.identity import quasar_numbers, training_record
 from lyacast.quasar.network import NetworkModel
 from lyacast.quasar.network_training import (
     EPOCHS,
@@ -30,7 +31,6 @@ from lyacast.quasar.sample import (
     Skipped,
     Splits,
     StageProgress,
-    quasar_numbers,
     select_sample,
     silent,
 )
@@ -137,7 +137,9 @@ def _train_default_kind(splits: Splits, seed: int, progress: StageProgress) -> t
     """The model, and the splits less the quasars that it passed over."""
     parts = {"training": splits.training, "validation": splits.validation}
     # It calibrates its band on folds drawn by name, so repeats of one quasar must share theirs.
-    names = {split: [f"{split} {n}" for n in quasar_numbers(part.members)] for split, part in parts.items()}
+    names = {
+        split: [f"{split} {n}" for n in quasar_numbers(part.identities)] for split, part in parts.items()
+    }
 
     def renamed(split: str) -> Iterator[Spectrum]:
         spectra = parts[split].stream(f"Binning {split} spectra", progress)
@@ -170,17 +172,12 @@ def record_and_test(
     progress: StageProgress,
 ) -> Training:
     """Write into the model which quasars it saw and how it was made, then measure it on the test split."""
-    seen = [*splits.training.members, *splits.validation.members]
-    record = {
-        "trained_on": [member.name for member in seen],
-        "trained_labels": [member.label for member in seen if member.label],
-        "trained_positions": [list(member.position) for member in seen if member.position],
-        "training": provenance(seed=seed, **settings),
-    }
+    seen = [*splits.training.identities, *splits.validation.identities]
+    record = {**training_record(seen), "training": provenance(seed=seed, **settings)}
     file = replace(model.file, metadata={**model.file.metadata, **record})
     model = NetworkModel.from_file(file) if isinstance(model, NetworkModel) else DefaultModel(file)
     meta = provenance(model=model.name, checksum=model.checksum, seed=seed, **settings)
     predictions = predict_each(splits.test.stream("Testing", progress), model)
     test = evaluate_predictions(predictions, meta=meta, seed=seed)
-    names = {split: tuple(member.name for member in part.members) for split, part in splits._asdict().items()}
+    names = {split: tuple(each.name for each in part.identities) for split, part in splits._asdict().items()}
     return Training(model, names, test, splits.training.skipped + splits.validation.skipped)
