@@ -7,7 +7,7 @@ import numpy as np
 from lyacast.arrays import Floats
 from lyacast.errors import InputError
 from lyacast.limits import MAX_PIXELS, check_size
-from lyacast.spectral_units import parse_flux_unit, parse_wavelength_unit
+from lyacast.spectral_units import NOISE_POWERS, is_magnitude, parse_flux_unit, parse_wavelength_unit
 
 
 def unit_of(values: Any) -> Any:
@@ -34,25 +34,23 @@ def plain_numbers(values: Any, what: str) -> Floats:
 def to_angstrom(values: Floats, unit: Any) -> Floats:
     from astropy import units
 
-    if not _is_misread(unit) and unit.is_equivalent(units.AA, units.spectral()):
-        with np.errstate(divide="ignore"):
-            return unit.to(units.AA, values, units.spectral())
-    if parsed := parse_wavelength_unit(str(unit)):
+    if parsed := parse_wavelength_unit(str(unit)):  # first, since astropy takes "A" for ampere
         return parsed.to_angstrom(values)
-    raise InputError(f"The wavelength is in '{unit}', which is not a length, frequency or energy.")
+    if not unit.is_equivalent(units.AA, units.spectral()):
+        raise InputError(f"The wavelength is in '{unit}', which is not a length, frequency or energy.")
+    with np.errstate(divide="ignore"):
+        return unit.to(units.AA, values, units.spectral())
 
 
 def flambda_factor(wavelength: Floats, unit: Any) -> tuple[Any, bool]:
     """What turns a flux into f_λ, and whether that is then in erg/s/cm²/Å."""
     from astropy import units
 
-    if "mag" in str(unit).replace("maggy", "") or isinstance(unit, units.FunctionUnitBase):
+    if is_magnitude(str(unit)):
         raise InputError(f"The flux is in {unit}. Convert magnitudes to a flux density first.")
-    flambda = units.erg / units.s / units.cm**2 / units.AA
-    with np.errstate(all="ignore"):
-        density = units.spectral_density(wavelength * units.AA)
-        if not _is_misread(unit) and unit.is_equivalent(flambda, density):
-            return unit.to(flambda, 1.0, density), True
+    flambda, density = units.Unit("erg/(s cm2 Angstrom)"), units.spectral_density(wavelength * units.AA)
+    if unit.is_equivalent(flambda, density):
+        return unit.to(flambda, 1.0, density), True
     parsed = parse_flux_unit(str(unit))
     return (parsed.to_flambda(wavelength), parsed.absolute) if parsed else (1.0, False)
 
@@ -64,17 +62,9 @@ def sigma_in_flux_units(wavelength: Floats, kind: str, unit: Any, flux_unit: Any
     if flux_unit is not None and kind == "error" and unit == flux_unit:
         return 1.0
     try:
-        with np.errstate(all="ignore"):
-            sigma_unit = unit ** {"error": 1, "variance": 0.5, "ivar": -0.5}[kind]
-            return sigma_unit.to(flux_unit, 1.0, units.spectral_density(wavelength * units.AA))
+        sigma_unit = unit ** (1 / NOISE_POWERS[kind])
+        return sigma_unit.to(flux_unit, 1.0, units.spectral_density(wavelength * units.AA))
     except (TypeError, ValueError) as error:
         raise InputError(
             f"The {kind} is in {unit}, which does not suit a flux in {flux_unit or 'no unit'}."
         ) from error
-
-
-def _is_misread(unit: Any) -> bool:
-    """Whether astropy gave up on the unit's text, or took its "A" for ampere."""
-    from astropy import units
-
-    return isinstance(unit, units.UnrecognizedUnit) or units.A in getattr(unit, "bases", ())

@@ -1,14 +1,18 @@
 """Unit strings as spectra really carry them, most of which no standard parser accepts."""
 
 import re
+import warnings
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from lyacast.arrays import Floats
+from lyacast.labels import split_scale
 from lyacast.physics.constants import C_KMS
 
+# Each kind of noise, as a power of σ.
+NOISE_POWERS = {"ivar": -2, "error": 1, "variance": 2}
 _C_ANGSTROM = C_KMS * 1e13
 _HC_ERG_ANGSTROM = 6.62607015e-27 * _C_ANGSTROM
 _LENGTHS = {"A": 1.0, "nm": 10.0, "um": 1e4, "mm": 1e7, "cm": 1e8, "m": 1e10}
@@ -27,15 +31,10 @@ _SPELLINGS = {
     "Hz": r"hz",
 }
 _TOKEN = re.compile("|".join(f"(?P<{name}>{spelling})" for name, spelling in _SPELLINGS.items()))
-_SCALE = re.compile(
-    r"[\s(x*]*(?:(?P<mantissa>\d+\.?\d*)\s*[x*]\s*(?=10))?"
-    r"(?:10\s*(?:\*\*|\^|(?=[-+]))[\s({]*(?P<power>[-+]?\d+)|(?P<plain>\d+\.?\d*(?:[ed][-+]?\d+)?))"
-)
-_JANSKY = re.compile(r"(n|nano|u|μ|mu|micro|m|milli|mega|)[-\s]?(?:jy|janskys?)\b(.*)")
+_JANSKY = re.compile(r"\(?(n|nano|u|μ|mu|micro|m|milli|mega|)[-\s]?(?:jy|janskys?)\b(.*)")
 _PREFIXES = {"": 1, "n": 1e-9, "nano": 1e-9, "m": 1e-3, "milli": 1e-3, "mega": 1e6}
 _PER_AREA = re.compile(r"sr|arcsec|pix(?:el)?|spaxel|beam")
 _COUNTS = re.compile(r"\b(?:adu|counts?|cts?|dn|electrons?|e-|data numbers?)(?![a-z])")
-_PLAIN = str.maketrans("⁻⁰¹²³⁴⁵⁶⁷⁸⁹−×µ", "-0123456789-xμ", "$\\")
 
 
 class WavelengthUnit(NamedTuple):
@@ -81,11 +80,11 @@ _NAMED = {
 @lru_cache(maxsize=256)
 def parse_wavelength_unit(text: str) -> WavelengthUnit | None:
     """Read "Angstroms", "nm", "0.1 nm", "log10", "log(nm)" and the like; None if it is no such unit."""
-    text = text.translate(_PLAIN).lower().strip()
+    text = text.replace("\\", "").lower().strip()
     if logarithm := re.fullmatch(r"(log10|log|ln)[\s_(\[]*(.*?)[\s)\]]*", text):
         inner = parse_wavelength_unit(logarithm[2] or "A")
         return inner and WavelengthUnit(inner.scale, np.e if logarithm[1] == "ln" else 10.0)
-    scale, rest = _split_scale(text)
+    scale, rest = split_scale(text)
     names = _tokens(rest)
     if names and len(names) == 1 and names[0] in _LENGTHS and not re.search(r"[-/\d]", rest):
         return WavelengthUnit(scale * _LENGTHS[names[0]])
@@ -94,11 +93,26 @@ def parse_wavelength_unit(text: str) -> WavelengthUnit | None:
 
 @lru_cache(maxsize=256)
 def parse_flux_unit(text: str) -> FluxUnit | None:
-    """Read a flux density such as "1E-17 erg/cm^2/s/Ang", "Wm-2um-1" or "uJy"; None if it is not one.
+    """Read a flux density such as "1E-17 erg/cm^2/s/Ang", "Wm-2um-1" or "uJy"; None if it is not one."""
+    if is_magnitude(text):
+        return None
+    return _usual_flux_unit(text) or (_any_flux_unit(text) if re.search("[A-Za-z]", text) else None)
 
-    A flux density can hold its factors in only one way, so their exponents are not read.
-    """
-    scale, rest = _split_scale(text.replace("MJy", "megaJy").translate(_PLAIN).lower().strip())
+
+def parse_noise_unit(text: str, kind: str) -> FluxUnit | None:
+    """The unit of σ, from that of an "error", "variance" or "ivar"; None if it is no flux density."""
+    if kind == "error" or not text:
+        return parse_flux_unit(text)
+    unit = _astropy_unit(text)
+    # Many files give a variance the flux's own unit, which has no whole root.
+    if unit is None or any(power % 2 for power in unit.powers):
+        return None
+    return parse_flux_unit(str(unit ** (1 / NOISE_POWERS[kind])))
+
+
+def _usual_flux_unit(text: str) -> FluxUnit | None:
+    """A flux density can hold its factors in only one way, so their exponents are not read."""
+    scale, rest = split_scale(text.replace("MJy", "megaJy").replace("\\", "").lower())
     if named := _NAMED.get(re.sub(r"[\W_]", "", rest)):
         return named._replace(scale=scale * named.scale)
     if _COUNTS.search(rest):
@@ -122,15 +136,25 @@ def parse_flux_unit(text: str) -> FluxUnit | None:
     return FluxUnit(scale, power, absolute=area is not None and not _PER_AREA.search(rest))
 
 
-def _split_scale(text: str) -> tuple[float, str]:
-    """A power of ten that leads or ends the text, and the rest."""
-    found = _SCALE.match(text) or re.search(rf"(?<=[\s*x(])(?=1(?:0|\.?0*e)){_SCALE.pattern}[\s)}}]*$", text)
-    if not found:
-        return 1.0, text
-    scale = float(
-        found["plain"].replace("d", "e") if found["plain"] else f"{found['mantissa'] or 1}e{found['power']}"
-    )
-    return scale, (text[: found.start()] + text[found.end() :]).strip(" *x.(){}")
+def _any_flux_unit(text: str) -> FluxUnit | None:
+    """Rarer forms, such as "mW/(m2 nm)" or SI base units, which are worth importing astropy for."""
+    unit = _astropy_unit(text)
+    for target, scale, power in ("erg/(s cm2 Angstrom)", 1.0, 0), ("erg/(s cm2 Hz)", _C_ANGSTROM, -2):
+        if unit is not None and unit.is_equivalent(target):
+            return FluxUnit(scale * unit.to(target), power, absolute=True)
+    return None
+
+
+def _astropy_unit(text: str) -> Any:
+    from astropy import units
+
+    with warnings.catch_warnings(action="ignore"):
+        unit = units.Unit(re.sub(r"\bA(?![A-Za-z])", "Angstrom", text), parse_strict="silent")
+    return None if isinstance(unit, units.UnrecognizedUnit | units.FunctionUnitBase) else unit
+
+
+def is_magnitude(text: str) -> bool:
+    return bool(re.search(r"(?i)mag(?!g)|\b(ab|st|vega|dex|log(10)?)\b", text))
 
 
 def _tokens(text: str) -> list[str] | None:

@@ -119,22 +119,14 @@ class Spectrum:
             del attributes["ivar"]
         return Spectrum(**attributes)
 
-    def _label(
-        self,
-        *,
-        z: float | None = None,
-        z_err: float | None = None,
-        name: str = "",
-        calibrated: bool = False,
-        resolution: float | None = None,
-        flags: tuple[str, ...] = (),
-        position: tuple[float, float] | None = None,
-        catalog_row: int | None = None,
-    ) -> None:
-        self.z, self.z_err = check_redshift(z, z_err)
-        self.position, self.catalog_row = position, catalog_row
-        self.resolution = number_within(resolution, 1.0, 1e7, "The resolving power")
-        self.name, self.calibrated, self.flags = str(name), bool(calibrated), tuple(dict.fromkeys(flags))
+    def _label(self, **labels: Any) -> None:
+        if unknown := labels.keys() - Spectrum.__annotations__:
+            raise TypeError(f"A Spectrum has no attribute {min(unknown)}.")
+        vars(self).update(labels)
+        self.z, self.z_err = check_redshift(self.z, self.z_err)
+        self.resolution = number_within(self.resolution, 1.0, 1e7, "The resolving power")
+        self.name, self.calibrated = str(self.name), bool(self.calibrated)
+        self.flags = tuple(dict.fromkeys(self.flags))
 
     def __repr__(self) -> str:
         span = f"{self.wavelength[0]:.0f}–{self.wavelength[-1]:.0f} Å"

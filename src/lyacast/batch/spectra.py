@@ -19,7 +19,7 @@ from lyacast.batch.report import BatchReport
 from lyacast.batch.workers import Workers
 from lyacast.errors import InputError
 from lyacast.io.spectra.options import SpectrumOptions
-from lyacast.io.spectra.sources import expand_sources, file_of
+from lyacast.io.spectra.sources import expand_sources, files_read
 from lyacast.io.tables.write import check_table_output, write_chunks
 
 CHUNK_FILES = 128
@@ -60,7 +60,7 @@ def process_spectra(
     options = options or SpectrumOptions()
     slow = job.slow or figures is not None
     chunk_size = chunk_size or (SLOW_CHUNK_OBJECTS if slow else CHUNK_FILES)
-    inputs = [*map(file_of, paths), *options.files]
+    inputs = files_read([*paths, *options.files])
     meta = {**job.meta, "settings": {**job.meta.get("settings", {}), **_given(options)}}
     if output is not None:
         lists = [str(word)[1:] for word in words if str(word).startswith("@")]

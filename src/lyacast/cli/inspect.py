@@ -13,9 +13,9 @@ from lyacast.galaxy.columns.options import ColumnOptions
 from lyacast.io.spectra.describe import describe
 from lyacast.io.spectra.objects import Unreadable, read_file
 from lyacast.io.spectra.options import SpectrumOptions
-from lyacast.io.spectra.parts import listing
 from lyacast.io.spectra.roles import role_of
 from lyacast.io.spectra.sources import expand_sources
+from lyacast.labels import listing
 
 
 @click.command()

@@ -18,6 +18,7 @@ from lyacast.galaxy.columns.plausibility import Plausibility, stop_for
 from lyacast.galaxy.galaxies import Galaxies
 from lyacast.io.tables.columns import MALFORMED
 from lyacast.io.tables.read import CHUNK_ROWS, iter_table, peek_table, read_table
+from lyacast.labels import listing
 
 if TYPE_CHECKING:
     from astropy.table import Table
@@ -107,7 +108,7 @@ def iter_galaxies(
         mapping = reader.mapping
         if absent := set(keep) - {*mapping.used, *mapping.unused, mapping.id_column}:
             raise InputError(
-                f"The table has no column {min(absent)!r}. It has: {', '.join(reader.own_columns)}."
+                f"The table has no column {min(absent)!r}. It has: {listing(reader.own_columns)}."
             )
         needed = {*keep, *mapping.used, *([reader.join.key] if reader.join else [])}
         wanted = [name for name in reader.own_columns if name in needed]

@@ -24,11 +24,11 @@ class Variable:
 
 
 def _continuum(band: str) -> Variable:
-    return Variable(f"L({band})", "erg/(s Angstrom)", (1e33, 1e43), (1e25, 1e45))
+    return Variable(f"L({band})", "erg/(s Angstrom)", (1e31, 1e43), (1e25, 1e45))
 
 
 def _line(line: str) -> Variable:
-    return Variable(f"L({line})", "erg/s", (1e35, 1e45), (1e25, 1e47))
+    return Variable(f"L({line})", "erg/s", (1e31, 1e45), (1e25, 1e47))
 
 
 VARIABLES: dict[str, Variable] = {
@@ -38,24 +38,24 @@ VARIABLES: dict[str, Variable] = {
     "lum_u": _continuum("U"),
     "lum_b": _continuum("B"),
     "lum_i": _continuum("I"),
-    "m_uv": Variable("M(UV)", "mag", (-26, -5), (-30, 0), positive=False),
-    "beta": Variable("UV slope β", "", (-3.5, 1), (-8, 8), positive=False),
+    "m_uv": Variable("M(UV)", "mag", (-26, 0), (-30, 0), positive=False),
+    "beta": Variable("UV slope β", "", (-4, 3), (-8, 8), positive=False),
     "lum_halpha": _line("Hα"),
     "lum_hbeta": _line("Hβ"),
     "lum_oiii": _line("[O III]"),
     "lum_oii": _line("[O II]"),
     "lum_nii": _line("[N II]"),
-    "uv_size": Variable("UV size", "kpc", (0.005, 30), (0, 200)),
+    "uv_size": Variable("UV size", "kpc", (0.001, 30), (0, 200)),
     "v95": Variable("v95", "km/s", (10, 3000), (0, 1e4)),
     "w90": Variable("w90", "km/s", (10, 3000), (0, 1e4)),
     "f_cov": Variable("covering fraction", "", (0, 1.1), (-0.5, 1.5), positive=False),
     "mass": Variable("stellar mass", "solMass", (1e3, 1e13), (100, 1e14)),
-    "sfr": Variable("SFR", "solMass/yr", (1e-6, 3e3), (0, 1e5)),
-    "ebv": Variable("E(B−V)", "mag", (-0.1, 2), (-1, 5), positive=False),
-    "o32": Variable("O32", "", (0.02, 100), (0, 1e4)),
-    "oh": Variable("12 + log O/H", "", (6, 9.5), (4, 10)),
-    "lum_lya": Variable("L(Lyα)", "erg/s", (1e35, 1e45), (-1e47, 1e47), positive=False),
-    "ew_lya": Variable("EW(Lyα)", "Angstrom", (-100, 2000), (-1e4, 1e5), positive=False),
+    "sfr": Variable("SFR", "solMass/yr", (1e-9, 1e4), (0, 1e5)),
+    "ebv": Variable("E(B−V)", "mag", (-0.2, 3), (-1, 5), positive=False),
+    "o32": Variable("O32", "", (0.01, 300), (0, 1e4)),
+    "oh": Variable("12 + log O/H", "", (5, 9.7), (4, 10)),
+    "lum_lya": Variable("L(Lyα)", "erg/s", (1e25, 1e46), (-1e47, 1e47), positive=False),
+    "ew_lya": Variable("EW(Lyα)", "Angstrom", (-300, 3000), (-1e4, 1e5), positive=False),
     "fesc_lya": Variable("Lyα escape fraction", "", (-0.1, 1.5), (-10, 100), positive=False),
     "v_red": Variable("red-peak velocity", "km/s", (-300, 1500), (-5000, 5000), positive=False),
 }

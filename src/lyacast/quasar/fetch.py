@@ -10,7 +10,7 @@ from typing import Any
 
 from lyacast.errors import InputError
 from lyacast.io.atomic import atomic_path
-from lyacast.io.spectra.fits import open_fits
+from lyacast.io.fits import open_fits
 from lyacast.io.spectra.sdss import is_spec, parse_sdss_name, sdss_name
 from lyacast.limits import check_size
 

@@ -25,6 +25,9 @@ def read(table, **options):
         *((name, -20, "m_uv", -20) for name in ["Muv", "M_1500", "MUV (mag)", "M_UV [AB mag]", "MAB_1500"]),
         *((name, 9, "mass", 1e9) for name in ["logM", "log(M*/M☉)", "log10(Mstar)", "lmass", "logM [Msun]"]),
         ("mass (1e10 Msun/h)", 1, "mass", 1e10 / Planck18.h),
+        *((name, -20, "m_uv", -20) for name in [r"$M_{\rm UV}$", "UV_mag", "M1700", "Muv_50", "MUV_med"]),
+        ("mass (10¹⁰ M☉)", 2, "mass", 2e10),
+        ("mass (Msun x 1e10)", 2, "mass", 2e10),
         ("E(B-V)", 0.2, "ebv", 0.2),
         ("SFR [M_sun yr^-1]", 3, "sfr", 3),
         ("log SFR", 1, "sfr", 10),
@@ -54,7 +57,21 @@ def test_spellings_and_units(column, cell, variable, expected):
 
 @pytest.mark.parametrize(
     "column",
-    ["Sigma_SFR", "sSFR", "E(B-V)_uv", "EW_Ha", "fesc_LyC", "M", "halo_mass", "N2", "distance", "DLya"],
+    [
+        "Sigma_SFR",
+        "Σ_SFR",
+        "σ(Hα)",
+        "z_50",
+        "sSFR",
+        "E(B-V)_uv",
+        "EW_Ha",
+        "fesc_LyC",
+        "M",
+        "halo_mass",
+        "N2",
+        "distance",
+        "DLya",
+    ],
 )
 def test_other_quantities_are_left_alone(column):
     assert not read({column: [1.0]}).values
@@ -117,6 +134,7 @@ Byte-by-byte Description of file: table.txt
         {"SFR_lo": 1, "SFR_up": 3},
         {"SFR_err_minus": -1, "SFR_err_plus": 3},
         {"SFR_p16": 9, "SFR_p84": 13},
+        {"b_SFR": 9, "B_SFR": 13},
         {"SFR_lo": 9, "SFR_hi": 13},
         {"SFR": "10 ± 2"},
     ],
@@ -207,6 +225,13 @@ def test_dust_correction_is_undone():
         ({"L_Ha": [2e45] * 5, "Muv": [-19] * 5}, {"units": {"lines": "erg/s"}}, "times the UV continuum"),
         ({"L_Lya": [1e43] * 5, "EW_Lya": [30] * 5, "Muv": [-19] * 5}, {}, "times what the EW"),
         ({"L_Ha": [2.86e42] * 5, "L_Hb": [1e42] * 5}, {}, "--dust-corrected or --not-dust-corrected"),
+        ({"Z": [0.2], "zspec": [6.0]}, {}, "--column z=zspec"),
+        ({"z": [24.0], "z_spec": [2.0]}, {}, "--column z=z_spec"),
+        ({"L_UV": [3e42]}, {}, "--unit lum_fuv=erg/s/A or --unit lum_fuv=erg/s"),
+        ({"SFR (Msun/yr)": [-0.5, -0.2, -1.1, 0.4, 1.2]}, {}, "--unit sfr=log"),
+        ({"mass": [1e9], "mass_err": [0.2]}, {}, "--unit mass_err=dex"),
+        ({"ew_lya": [40, 6], "flag": ["", "<"]}, {}, "--limit lya=flag"),
+        ({"z": [3], "Ha": [30.0], "Hb": [9.0]}, {}, "^'Ha' has .* 'lines=1e-17 .* same goes for 'Hb'"),
         ({"F_Ha": [3e-17]}, {}, "needs a redshift"),
         ({"sfr": ["high", "low"]}, {}, "holds text such as 'high'"),
         ({"sfr": [3] * u.km}, {}, "cannot be turned into solMass/yr"),
@@ -300,3 +325,44 @@ def test_saved_mapping(run, tmp_path):
 def test_limit_flags_that_start_late(tmp_path):
     (path := tmp_path / "t.csv").write_text("ew_lya,ew_lya_limit\n" + "30,\n" * 1200 + "5,<\n")
     assert np.flatnonzero(read(path).upper_limits["ew_lya"]).tolist() == [1200]
+
+
+@pytest.mark.parametrize(
+    "errors", [{"sigma_Muv": 0.2}, {"σ(Muv)": 0.2}, {"Muv_sd": 0.2}, {"Muv_lo": -19.9, "Muv_hi": -20.3}]
+)
+def test_errors_of_a_magnitude(errors):
+    assert read({"Muv": [-20.0], **errors}).errors["m_uv"] == pytest.approx([0.2])
+
+
+def test_a_line_width_is_no_error():
+    assert not read({"L_Ha": [1e42], "L_Ha_sigma": [80.0]}).errors
+
+
+@pytest.mark.parametrize(("units", "sfr"), [("mag\t[Msun/yr]", 10), ("[mag]\t[Msun/yr]", 1)])
+def test_square_brackets_among_bare_units_are_logarithms(tmp_path, units, sfr):
+    (path := tmp_path / "t.tsv").write_text(f"MUV\tSFR\n{units}\n-20\t1\n")
+    assert read(path).values["sfr"] == [sfr]
+
+
+def test_one_row_of_a_table():
+    table = Table({"id": ["a"], "m_uv": [-20.0]})
+    for row in table[0], table.to_pandas().iloc[0]:
+        assert read(row).values["m_uv"] == [-20]
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_our_own_columns_need_no_options(seed):
+    """From dwarfs to dusty giants, with any subset of the columns."""
+    random = np.random.default_rng(seed)
+    mass = 10 ** (random.uniform(4.5, 11.5) + random.uniform(0, 0.3, random.choice([1, 2, 60])))
+    sfr, ebv = np.minimum(mass * 10 ** random.uniform(-10.5, -7.5), 900), random.choice([0, 0.2, 1.0])
+    fuv, halpha = sfr * 1e40 * 10 ** (-1.8 * ebv), sfr * 2e41 * 10**-ebv
+    ew, o32 = random.choice([-120, 0, 3, 600]), 10 ** random.uniform(-1, 2)
+    columns = {"z": random.choice([0, 0.03, 13]), "lum_fuv": fuv, "lum_u": fuv / 3, "lum_i": fuv / 10}
+    columns |= {"m_uv": 79.9 - 2.5 * np.log10(fuv), "beta": 4.5 * ebv - 3, "lum_lya": ew * fuv, "ew_lya": ew}
+    columns |= {"lum_halpha": halpha, "lum_hbeta": halpha / 2.86, "lum_nii": halpha / 300, "o32": o32}
+    columns |= {"uv_size": (mass / 1e9) ** 0.3, "v95": 99, "f_cov": 0, "mass": mass, "sfr": sfr, "ebv": ebv}
+    table = {name: np.resize(v, mass.size) for name, v in columns.items() if random.random() < 0.6}
+    galaxies = read(table | {f"{name}_err": np.abs(values) / 5 for name, values in table.items()})
+    np.testing.assert_equal(dict(galaxies.values), table)
+    assert not galaxies.flags

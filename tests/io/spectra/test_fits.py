@@ -7,7 +7,7 @@ from astropy.io import fits
 from numpy.testing import assert_array_equal
 
 from lyacast.errors import InputError
-from lyacast.io.spectra.fits import open_fits
+from lyacast.io.fits import open_fits
 from lyacast.io.spectra.objects import Unreadable
 from lyacast.io.spectra.read import read_objects, read_spectrum
 from lyacast.spectrum import Spectrum

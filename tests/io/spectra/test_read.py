@@ -102,3 +102,11 @@ def test_sources(tmp_path, monkeypatch):
     for word in ("gone.fits", "*.spec", "@gone"):
         with pytest.raises(InputError, match=word.lstrip("*@.")):
             expand_sources([word])
+
+
+@pytest.mark.parametrize(("given", "beside"), [("a_F.fits", "a_E.fits"), ("coadd-1.fits", "redrock-1.fits")])
+def test_a_file_that_is_found_beside_an_input_is_never_replaced(run, tmp_path, given, beside):
+    for name in given, beside:
+        (tmp_path / name).write_text("kept")
+    result = run("quasar", "predict", given, "-o", beside, "--overwrite")
+    assert (result.exit_code, "also an input" in result.stderr) == (2, True)

@@ -21,6 +21,8 @@ TO_MICROJANSKY = 1e29 / 2.99792458e18
         "WAVELENGTH FLUX SIGMA",
         "# lambda f_lambda e_flux",
         "# Spectrum of J1342",
+        "# Columns: wavelength [A], flux [erg/s/cm2/A], error [erg/s/cm2/A]",
+        "Angstroms flux_lambda flux_lambda_err",
         "Quasar spectrum, reduced in 2020\n\nobs_wave flam flam_err",
         "# Wavelength (Å)  Flux (erg/s/cm2/A)  Error (erg/s/cm2/A)",
         "# 1: wavelength, vacuum, unit: Angstrom\n# 2: flux, unit: erg/s/cm2/A\n# 3: flux uncertainty",
@@ -56,6 +58,11 @@ def test_units_in_labels(write_text, arrays, check):
     for header, columns in {
         "wavelength (nm),flux [1e-17 erg/s/cm2/A],error": (w / 10, f * 1e17, e * 1e17),
         "wave_um,flux_uJy,flux_err_nJy": (w / 1e4, f * fnu, e * fnu * 1e3),
+        "wave,flux (mJy),var (uJy2)": (w, f * fnu / 1e3, (e * fnu) ** 2),
+        "wave,flux (mJy),ivar (1/Jy2)": (w, f * fnu / 1e3, (e * fnu / 1e6) ** -2),
+        "wave,flux (1e-17 erg/s/cm2/A),var (1e-17 erg/s/cm2/A)": (w, f * 1e17, (e * 1e17) ** 2),
+        "nm,flux (kg / s2),error": (w / 10, f * fnu * 1e-32, e * fnu * 1e-32),
+        "wave,flux (mW/(m2 nm)),error": (w, f * 10, e * 10),
         "log(wavelength),F_nu (mJy),variance": (np.log10(w), f * fnu / 1e3, (e * fnu / 1e3) ** 2),
         '"Wavelength (nm, vacuum)",flux,ivar': (w / 10, f, e**-2),
     }.items():
@@ -99,6 +106,12 @@ def test_an_unnamed_third_column_that_is_no_sigma(write_text, arrays, check, rol
         ("", lambda w, f, e: (w / 10, f, e), "--wave-unit nm"),
         ("", lambda w, f, e: (w / 1e4, f * 1e17, e * 1e17), "f_ν or f_λ"),
         ("", lambda w, f, e: (w, f * 1e-11, e * 1e-11), "f_ν or f_λ"),
+        ("wave flux err", lambda w, f, e: (w, f * 1e11, e * 1e11), "f_ν or f_λ"),
+        ("", lambda w, f, e: (w, f, 1e-16 * (w / 4500) ** -1.5), "continuum or model"),
+        ("", lambda w, f, e: (w, f, 8 * e, e), "less well than col4"),
+        ("wave flux weight", lambda w, f, e: (w, f, e**-2), "may be among: weight"),
+        ("wave flux[AB] err", lambda w, f, e: (w, f, e), "not a flux density"),
+        ("wave log(flux) err", lambda w, f, e: (w, f, e), "recognisably the flux"),
         ("", lambda w, f, e: (np.arange(600), w, f, e), "does not look like a wavelength"),
         ("", lambda w, f, e: (w, f, w > 4100), "may be a mask"),
         ("# The fluxes are given in mJy", lambda w, f, e: (w, f * 1e17, e * 1e17), "header says"),
@@ -153,3 +166,23 @@ def test_one_table_of_several(write, arrays, check, run):
     check(read_spectra(path)[1], scale=2)
     check(read_spectrum(f"{path}[ARM2]"), scale=2)
     assert "4000–5198" in run("inspect", f"{path}[ARM2]").stdout
+
+
+@pytest.mark.parametrize("name", ["fnu", "f_nu", "flux_nu", "obs_fnu", "fnu_obs", "fnu (arbitrary)"])
+def test_a_name_that_says_f_nu(write, write_text, arrays, check, name):
+    w, f, e = arrays
+    columns = {"wave": w, name: f * w**2 * 1e10, "err": e * w**2 * 1e10}
+    for path in write(columns), write_text(",".join(columns), *columns.values(), separator=","):
+        check(read_spectrum(path), scale=1e10 / np.median(w**-2))
+
+
+def test_numbers_as_fortran_and_typesetters_write_them(write_text, arrays, check):
+    path = write_text("", *arrays)
+    path.write_text(path.read_text().replace("e-", "D−"), encoding="utf-8")
+    check(read_spectrum(path))
+
+
+def test_astropy_units_as_options(write_text, arrays, check):
+    w, f, e = arrays
+    path = write_text("", w / 10, f * 1e17, e * 1e17)
+    check(read_spectrum(path, wave_unit=u.nm, flux_unit=1e-17 * u.erg / u.s / u.cm**2 / u.AA))

@@ -29,6 +29,10 @@ VARIANTS = {
     "commented header": "# From a paper\n#" + SPACED,
     "commented CSV header": "# " + CLEAN,
     "comments among rows": CLEAN.replace("012", "# doubtful, see notes\n012"),
+    "a frame": "=== === ===\n" + SPACED + "=== === ===\n",
+    "a Markdown fence": "```\n" + CLEAN + "```\n",
+    "RDB": CLEAN.replace("beta\n", "beta\nS,N,10N\n").replace(",", "\t"),
+    "VizieR's semicolons": CLEAN.replace("beta\n", "beta\n ,Msun, \n---,-----,-\n").replace(",", ";"),
     "a comment after a row": SPACED.replace("2.25", "2.25 # check"),
     "a rule": SPACED.replace("beta\n", "beta\n--- ---- ----\n"),
     "units": CLEAN.replace("beta\n", "beta\n,Msun,\n"),
@@ -208,3 +212,10 @@ def test_booleans(tmp_path):
 
 def test_null_markers_under_a_commented_header(tmp_path):
     assert read(tmp_path, "# id m_uv beta\na nan --\nb -20 -2\n")["id"].tolist() == ["a", "b"]
+
+
+@pytest.mark.parametrize("kind", ["ipac", "mrt"])
+def test_fixed_width_text_that_is_cut_short(tmp_path, kind):
+    Table({"a": [1.25] * 4, "b": [2.25] * 4}).write(path := tmp_path / "t.txt", format=f"ascii.{kind}")
+    with pytest.raises(InputError, match="truncated"):
+        read(tmp_path, path.read_bytes().rstrip()[:-2])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from itertools import permutations
 from shlex import quote
 from typing import Any
 
@@ -39,7 +40,7 @@ def compare_columns(rows: Rows) -> tuple[list[str], list[str]]:
     """Reasons to stop, and notes."""
     sources, notes = rows.mapping.sources, []
     value = {name: rows.measure(name).value for name in (*LINES, "sfr", "ebv", "ew_lya")}
-    problems = list(_wrong_scales(value, rows))
+    problems = [*_wrong_scales(value, rows), *_false_redshift(rows)]
     lines = [term for name in NEBULAR_LINES if name in sources for term in sources[name].terms]
     undeclared = rows.mapping.options.dust_corrected is None and not any(term.corrected for term in lines)
     if undeclared and (sign := _sign_of_dust_correction(value)):
@@ -56,6 +57,7 @@ def _wrong_scales(value: dict[str, Floats], rows: Rows) -> Iterator[str]:
     """A wrong power of ten can leave a line plausible by itself, but not beside the continuum."""
     for name in (name for name in LINES if rows.mapping.column(name)):
         column, widths = rows.mapping.column(name), value[name] / continuum(rows)
+        widths = np.where(widths == 0, np.nan, widths)  # a line that was not detected
         if finite(widths).size >= _ENOUGH_ROWS and not 1e-3 < np.nanmedian(np.abs(widths)) < 2e4:
             yield (
                 f"{column!r} is {np.nanmedian(widths):.2g} Å times the UV continuum, which no galaxy's line "
@@ -67,6 +69,23 @@ def _wrong_scales(value: dict[str, Floats], rows: Rows) -> Iterator[str]:
                 yield (
                     f"{column!r} is {np.median(excess):.2g} times what the EW and the UV continuum give. "
                     "Check --unit lum_lya=UNIT, or leave it out with --column lum_lya=none."
+                )
+
+
+def _false_redshift(rows: Rows) -> Iterator[str]:
+    """Beside another redshift, a bare z may be a magnitude and a bare Z a metallicity."""
+    if "z" in rows.mapping.options.columns or "z" not in rows.mapping.sources:
+        return
+    columns = [term.column for term in rows.mapping.sources["z"].terms]
+    for bare, other in permutations(columns, 2):
+        if bare.lower() == "z":
+            first, second = (rows.cells(column).values for column in (bare, other))
+            known = (first > 0) & (second > 0)
+            enough = _ENOUGH_ROWS if "ph" in other.lower() else 1  # a photometric redshift can be far out
+            if known.sum() >= enough and np.median(np.abs(np.log1p(first) - np.log1p(second))[known]) > 0.3:
+                yield (
+                    f"{bare!r} is far from {other!r}, so only one can be the redshift. "
+                    f"Choose, as in {option('column', 'z', other)}."
                 )
 
 
@@ -113,7 +132,10 @@ def unmarked_limits(rows: Rows) -> Iterator[str]:
 def _limit_rule(name: str, column: Any) -> str | None:
     """The --limit that a column's name or labels suggest."""
     if column.dtype.kind == "U":
-        for cell in np.unique(column.data).tolist():
+        cells = np.unique(column.data).tolist()
+        if "<" in cells and re.search(r"(?i)^(flag|sign|type)$|ly(a|α)|^(._)?ew_?(flag|lim\w*)?$", name):
+            return name
+        for cell in cells:
             if re.fullmatch(r"(?i)(non?|un|not)[ _-]?detect\w*|upper[ _-]?lim\w*", cell):
                 return f"{name}={cell}"
     if column.ndim > 1 or not re.fullmatch(ANY_LIMIT, normalise(name)):

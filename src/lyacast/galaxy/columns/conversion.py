@@ -10,10 +10,11 @@ import numpy as np
 
 from lyacast.arrays import Bools, Floats
 from lyacast.galaxy import derived
-from lyacast.galaxy.columns.cells import Cells, is_sentinel, read_cells, read_flags, words
+from lyacast.galaxy.columns.cells import read_cells, read_flags, words
 from lyacast.galaxy.columns.mapping import ColumnMapping, Source, Term
 from lyacast.galaxy.galaxies import Galaxies
 from lyacast.galaxy.variables import NEBULAR_LINES, VARIABLES
+from lyacast.io.cells import Cells, is_sentinel
 from lyacast.io.tables.columns import MALFORMED
 from lyacast.physics.cosmology import MAX_REDSHIFT, luminosity_distance
 

@@ -12,6 +12,7 @@ from lyacast.arrays import Floats
 from lyacast.errors import InputError
 from lyacast.galaxy.derived import FUV_WAVELENGTH
 from lyacast.galaxy.variables import NEBULAR_LINES, VARIABLES
+from lyacast.labels import split_scale
 from lyacast.physics.constants import C_KMS, MPC_CM
 from lyacast.physics.cosmology import LITTLE_H
 
@@ -32,12 +33,12 @@ CONVENTIONS = {
 }
 _RESPELLINGS = {
     r"\\?(?<![A-Za-z])(AA?|ang(stroms?)?|Ang|Angstroms)(?![A-Za-z])|[ÅÅ]": "Angstrom",
-    r"(?i)\b([ml])_?\{?\\?(sun|sol(ar)?|odot|[☉⊙])\}?": lambda m: "solMass" if m[1] in "mM" else "solLum",
+    r"(?i)\bm_?\\?(sun|sol(ar)?|odot|[☉⊙])": "solMass",
+    r"(?i)\bl_?\\?(sun|sol(ar)?|odot|[☉⊙])": "solLum",
     r"\bergs\b": "erg",
     r"\bsec\b": "s",
     r"\byears?\b": "yr",
     r"\bp(kpc|pc)\b": r"\1",
-    r"[{}$]": "",
 }
 
 
@@ -161,17 +162,11 @@ def _scale(variable: str, text: str) -> tuple[float, str]:
 def _parse(text: str) -> tuple[float, Any]:
     from astropy import units
 
-    rest = text.translate(str.maketrans("⁻⁰¹²³⁴⁵⁶⁷⁸⁹−×", "-0123456789-x"))
+    scale, rest = split_scale(text)
     for pattern, replacement in _RESPELLINGS.items():
-        rest = re.sub(pattern, replacement, rest)  # type: ignore[call-overload]
+        rest = re.sub(pattern, replacement, rest)
     rest, per_h = re.subn(r"/\s*h\b|\bh(\^|\*\*)?-1\b", "", rest)
-    scale = LITTLE_H**-per_h
-    power = re.match(
-        r"\s*x?\s*10(?:\s*(?:\^|\*\*)\s*\(?([+-]?\d+)\)?|([+-]\d+)|([1-4]\d)(?=\s*[A-Za-z]))", rest
-    )
-    if found := power or re.match(r"(?i)\s*x?\s*([\d.]+(?:e[+-]?\d+)?)", rest):
-        scale *= float(f"1e{found[1] or found[2] or found[3]}" if power else found[1])
-        rest = rest[found.end() :].lstrip(" *x.")
+    scale *= LITTLE_H**-per_h
     with warnings.catch_warnings(action="ignore"):
         try:
             return scale, units.Unit(rest.strip())

@@ -17,6 +17,7 @@ from lyacast.galaxy.columns.meaning import Meaning, read_meaning
 from lyacast.galaxy.columns.options import ColumnOptions
 from lyacast.galaxy.columns.spellings import normalise, readings
 from lyacast.galaxy.variables import VARIABLES
+from lyacast.labels import listing
 
 if TYPE_CHECKING:
     from astropy.table import Table
@@ -29,11 +30,8 @@ def find_column(wanted: str, head: Table, key: str) -> str:
     same = [name for name in head.colnames if name.lower() == wanted.lower()]
     if wanted not in same and len(same) != 1:
         close = same or get_close_matches(wanted, head.colnames, 3)
-        shown = (
-            f"Is {' or '.join(map(repr, close))} meant?"
-            if close
-            else f"It has: {', '.join(head.colnames[:40])}."
-        )
+        guess = " or ".join(map(repr, close))
+        shown = f"Is {guess} meant?" if close else f"It has: {listing(head.colnames)}."
         raise InputError(f"The table has no column {wanted!r} (for {key}). {shown}")
     column = wanted if wanted in same else same[0]
     if head[column].ndim > 1:
@@ -49,7 +47,7 @@ def with_partners(variable: str, term: Term, head: Table, options: ColumnOptions
     """A term with its errors and limits. The user's options for them apply to a variable's first column."""
     named = {key: text for key, text in options.columns.items() if first}
     if (text := named.get(f"{variable}_err")) is None:
-        errors = _find_errors(term.column, head)
+        errors = _find_errors(variable, term.column, head)
     else:
         parts = [text] if text in head.colnames else [] if text == "none" else text.split(",", 1)
         errors = tuple(find_column(part.strip(), head, f"{variable}_err") for part in parts)
@@ -86,12 +84,14 @@ def _matches(pattern: str, column: str, head: Table) -> dict[str, re.Match[str]]
     }
 
 
-def _find_errors(column: str, head: Table) -> tuple[str, ...]:
+def _find_errors(variable: str, column: str, head: Table) -> tuple[str, ...]:
     if f"{column}_err" in head.colnames:
         return (f"{column}_err",)
-    if {f"e_{column}", f"E_{column}"} <= set(head.colnames):  # as CDS names them
-        return f"e_{column}", f"E_{column}"
-    for patterns in (spellings.ERROR_PAIR, (spellings.ERROR,), spellings.RANGE_PAIR):
+    for pair in (f"e_{column}", f"E_{column}"), (f"b_{column}", f"B_{column}"):  # as CDS names them
+        if set(pair) <= set(head.colnames):
+            return pair
+    single = spellings.ERROR + f"|{spellings.SIGMA}" * (variable in spellings.TAKES_SIGMA)
+    for patterns in (spellings.ERROR_PAIR, (single,), spellings.RANGE_PAIR):
         # The longest name is the one that carries the value's whole name.
         found = [sorted(_matches(pattern, column, head), key=len) for pattern in patterns]
         if all(found):
@@ -105,8 +105,9 @@ def _are_bounds(column: str, errors: tuple[str, ...], head: Table, unit: str) ->
     value, low, high = (read_cells(head[name]).values for name in (column, *errors))
     known = np.isfinite(value + low + high)
     if not known.any():
-        return bool(re.search("16|68|min", errors[0]))
-    return bool(np.mean(((low <= value) & (value <= high))[known]) >= 0.8)
+        return bool(re.search("16|68|min|^b_", errors[0]))
+    brighter_is_upper = (high <= value) & (value <= low) & (low < 0)
+    return bool(np.mean(((low <= value) & (value <= high) | brighter_is_upper)[known]) >= 0.8)
 
 
 def _error_meaning(variable: str, term: Term, head: Table, given: str) -> Meaning | None:

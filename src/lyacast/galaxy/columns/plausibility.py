@@ -6,7 +6,6 @@ so it does not depend on how the table is cut into chunks.
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -14,12 +13,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from lyacast.errors import InputError
-from lyacast.galaxy.columns.cells import is_sentinel
 from lyacast.galaxy.columns.consistency import compare_columns, continuum, finite, option, unmarked_limits
 from lyacast.galaxy.columns.conversion import Rows
 from lyacast.galaxy.columns.mapping import ColumnMapping, Term
 from lyacast.galaxy.columns.meaning import LINES, read_meaning
+from lyacast.galaxy.columns.spellings import normalise
 from lyacast.galaxy.variables import NEBULAR_LINES, VARIABLES
+from lyacast.io.cells import is_sentinel
 from lyacast.io.tables.read import HEAD_ROWS
 
 if TYPE_CHECKING:
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
 ENOUGH_VALUES = 50
 _SFR_PER_FUV = 6e-41  # M☉/yr per erg/s/Å, roughly, and with no dust: a floor on the SFR
+_RARE_CONTINUUM = 1e41  # erg/s/Å; M(UV) = -22.6
 _OTHER_UNITS = {
     "m_uv": ("unsigned", "apparent"),
     "lum_fuv": ("erg/s/Hz", "log erg/s/Hz", "erg/s", "log erg/s", "erg/s/cm2/Angstrom", "1e40"),
@@ -72,7 +73,7 @@ class Plausibility:
                     and np.clip(source.constant, *VARIABLES[variable].possible) != source.constant
                 ):
                     self.problems.append(f"{source.constant:g} cannot be the {VARIABLES[variable].label}.")
-            self.problems = _lines_together(self.problems) + list(unmarked_limits(rows))
+            self.problems += unmarked_limits(rows)
             if not self.problems:
                 self.problems, self.notes = compare_columns(rows)
 
@@ -111,23 +112,28 @@ def _column_problems(variable: str, term: Term, rows: Rows) -> list[str]:
         return [f"{term.column!r} has no errors to mark its limits. Give --column {variable}_err=COLUMN."]
     label = VARIABLES[variable].label
     if not _fits(variable, term, rows):
-        unit = term.meaning.text or VARIABLES[variable].unit
-        return [
-            f"{term.column!r} has values near {np.nanmedian(cells.values):.3g}, which cannot be the {label}"
-            f"{f' in {unit}' if unit else ''}. Give the unit that its source states, such as "
-            f"{_suggestion(variable, term, rows)}, or leave it out with {leave_out}."
-        ]
+        return [_misfit(variable, term, rows)]
     if _may_be_logarithm(variable, term, rows):
         return [
             f"{term.column!r} runs from {np.nanmin(cells.values):.2g} to {np.nanmax(cells.values):.2g}, so "
             f"it may be the logarithm of {label}. Say --unit {variable}=log or --unit {variable}=linear."
         ]
-    says_unit = term.meaning.text.removeprefix("log") or re.search("(?i)^uv_size$|phys", term.column)
-    if variable == "uv_size" and not says_unit:
-        return [
-            f"{term.column!r} has no unit. Say --unit uv_size=kpc or --unit uv_size=arcsec, or {leave_out}."
-        ]
+    if choices := _units_left_open(variable, term, rows):
+        said = " or ".join(option("unit", variable, unit) for unit in choices)
+        return [f"{term.column!r} has no unit. Say {said}, or {leave_out}."]
     return list(_error_problems(variable, term, rows))
+
+
+def _units_left_open(variable: str, term: Term, rows: Rows) -> tuple[str, ...]:
+    """The usual units that would each fit a column that states none."""
+    if term.meaning.text.removeprefix("log") or normalise(term.column) == normalise(variable):
+        return ()
+    if variable == "uv_size" and "phys" not in term.column.lower():
+        return "kpc", "arcsec"
+    if variable == "lum_fuv":  # a faint galaxy's λL_λ is a very bright one's L_λ
+        values = finite(rows.read(variable, term).value)
+        return ("erg/s/A", "erg/s") if values.size and np.median(values) > _RARE_CONTINUUM else ()
+    return ()
 
 
 def _fits(variable: str, term: Term, rows: Rows) -> bool:
@@ -145,7 +151,7 @@ def _fits(variable: str, term: Term, rows: Rows) -> bool:
     return 2 * inside.sum() >= values.size
 
 
-def _suggestion(variable: str, term: Term, rows: Rows) -> str:
+def _fitting_units(variable: str, term: Term, rows: Rows) -> list[str]:
     """The usual units under which the values would fit."""
     fitting = []
     for unit in ("linear" if term.meaning.log else "log", *_OTHER_UNITS.get(variable, ())):
@@ -153,38 +159,45 @@ def _suggestion(variable: str, term: Term, rows: Rows) -> str:
         meaning = read_meaning(variable, log=False, implied=implied, in_file="", given=unit)
         if _fits(variable, replace(term, meaning=replace(meaning, stated=False)), rows):
             fitting.append(unit)
-    fitting = ["log"] if "log" in fitting else fitting
-    return " or ".join(option("unit", variable, unit) for unit in fitting[:2] or ["UNIT"])
+    return ["log"] if "log" in fitting else fitting[:2] or ["UNIT"]
 
 
-def _lines_together(problems: list[str]) -> list[str]:
-    """One question for all the nebular lines, since they share a unit."""
-    pattern = re.compile(rf"'(.+?)' has values near .*--column ({'|'.join(NEBULAR_LINES)})=none")
-    found = {problem: match for problem in problems if (match := pattern.match(problem))}
-    if not found:
-        return problems
-    first, variable = next((problem, match[2]) for problem, match in found.items())
-    if len(found) > 1:
-        others = ", ".join(repr(match[1]) for match in list(found.values())[1:])
-        first = first.replace(f"{variable}=", "lines=") + f" The same goes for {others}."
-    return [problem for problem in problems if problem not in found] + [
-        f"{first} Add --dust-corrected if the lines are corrected for dust."
-    ]
+def _misfit(variable: str, term: Term, rows: Rows) -> str:
+    """The question about a column that does not fit. The nebular lines share a unit, and so a question."""
+    key, advice = variable, ""
+    if variable in NEBULAR_LINES:
+        sources = rows.mapping.sources
+        lines = [(name, term) for name in NEBULAR_LINES if name in sources for term in sources[name].terms]
+        (variable, term), *others = [line for line in lines if not _fits(*line, rows)]
+        key = "lines" if others else variable
+        same = f" The same goes for {', '.join(repr(other.column) for _, other in others)}."
+        advice = same * bool(others) + " Add --dust-corrected if the lines are corrected for dust."
+    unit = term.meaning.text or VARIABLES[variable].unit
+    choices = " or ".join(option("unit", key, unit) for unit in _fitting_units(variable, term, rows))
+    middle = np.nanmedian(rows.cells(term.column).values)
+    return (
+        f"{term.column!r} has values near {middle:.3g}, which cannot be "
+        f"the {VARIABLES[variable].label}{f' in {unit}' if unit else ''}. Give the unit that its source "
+        f"states, such as {choices}, or leave it out with {option('column', key, 'none')}.{advice}"
+    )
 
 
 def _may_be_logarithm(variable: str, term: Term, rows: Rows) -> bool:
     """For quantities of order one, whose logarithms are plausible values too."""
     raw = finite(rows.cells(term.column).values)
-    if variable not in ("o32", "sfr", "uv_size") or term.meaning.log or term.meaning.stated or not raw.size:
+    settled = term.meaning.log or variable in rows.mapping.options.units
+    if variable not in ("o32", "sfr", "uv_size") or settled or not raw.size:
         return False
     if np.percentile(np.abs(raw), 90) >= (3 if variable == "sfr" else 2):
         return False
     if np.unique(raw[raw < 0]).size >= max(3, raw.size / 20):
         return True
-    if variable == "sfr" and term.column != variable:
+    if term.meaning.stated or term.column == variable:
+        return False
+    if variable == "sfr":
         share = finite(rows.cells(term.column).values / (_SFR_PER_FUV * continuum(rows)))
         return share.size >= 5 and bool(np.median(share) < 0.25)
-    return variable == "o32" and term.column != variable
+    return variable == "o32"
 
 
 def _error_problems(variable: str, term: Term, rows: Rows) -> Iterator[str]:
@@ -200,6 +213,11 @@ def _error_problems(variable: str, term: Term, rows: Rows) -> Iterator[str]:
             f"The errors {column!r} are near {np.median(errors[known]):.3g}, too large for dex. Say "
             f"--unit {variable}_err=log if they are logarithms of linear errors, "
             f"or --unit {variable}_err=linear."
+        )
+    elif np.median(raw[known]) > 1e5 and 0 < np.median(errors[known]) < 3:
+        yield (
+            f"The errors {column!r} are near {np.median(errors[known]):.2g}, far too small beside "
+            f"{term.column!r}. If they are in dex, say --unit {variable}_err=dex."
         )
     elif negative.size > 1 and np.ptp(negative) == 0 and not term.limit_rule:
         yield (

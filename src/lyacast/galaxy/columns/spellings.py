@@ -7,9 +7,12 @@ import re
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
-_LETTERS = str.maketrans({"α": "alpha", "β": "beta", "λ": "", "Δ": "d", "δ": "d", "*": "star", "★": "star"})
+from lyacast.labels import split_brackets
+
+_GREEK = {"α": "alpha", "β": "beta", "δ": "d", "ν": "nu", "σ": "sigma"}
+_LETTERS = str.maketrans(_GREEK | dict.fromkeys("*★⋆", "star") | dict.fromkeys("☉⊙", "sun"))
 _LYA = "(ly(man)?a(lpha)?|h1r?121[56]a?)"
-_UV = "(f?uv|1[456]00a?|1550a?)"
+_UV = "(f?uv|1[4-7]00a?|1[45]50a?)"
 _LUMINOSITY, _FLUX = "l(um(inosity)?)?", "f(lux)?"
 _LINES = {
     "lum_halpha": "ha(lpha)?(656[2-5]a?)?|h1r?656[2-5]a?",
@@ -35,7 +38,7 @@ SPELLINGS: dict[str, list[tuple[str, str]]] = {
     "distance": [("dl(um)?|lum(inosity)?dist(ance)?", "")],
     "lum_fuv": [(f"{_LUMINOSITY}(lambda)?{_UV}|{_UV}{_LUMINOSITY}", ""), (f"lnu{_UV}", "erg/s/Hz")],
     **{f"lum_{band}": [(f"lum(inosity)?{band}|l{band}(band)?|{band}lum", "")] for band in "ubi"},
-    "m_uv": [(f"(abs)?m(ag)?(ab|abs)?{_UV}(ab|abs|obs)?", "")],
+    "m_uv": [(f"(abs)?m(ag)?(ab|abs)?{_UV}(ab|abs|obs)?|{_UV}(abs)?mag", "")],
     "beta": [(f"(beta|slope){_UV}?(obs)?|uv(beta|slope)(beta)?|betaslope", "")],
     **{
         name: [
@@ -76,7 +79,7 @@ _UNIT_ENDINGS = {
 }
 _CORRECTED = "(dust)?(corr?(ected)?|dered(dened)?)|int(r|rinsic)?"
 
-_ERR = "(err(or)?|unc|e)"
+_ERR = "(err(or)?s?|unc|e)"
 _LOWER, _UPPER = "(l|lo|low|lower|min|minus|m|down|dn)", "(u|up|upper|hi|high|max|plus|p)"
 
 
@@ -90,6 +93,9 @@ def _one_sided(side: str) -> str:
 
 # In these, @ stands for the name of the value's column.
 ERROR = f"{_either_side(_ERR)}|@(std|uncertainty)|d@"
+# Not for every variable: beside a line σ is its width, and beside a mass or SFR Σ is a surface density.
+SIGMA = _either_side("(sig(ma)?|sd)")
+TAKES_SIGMA = ("z", "m_uv", "beta", "uv_size", "f_cov", "ebv", "o32", "oh", "ew_lya", "fesc_lya")
 ERROR_PAIR = (_one_sided(_LOWER), _one_sided(_UPPER))
 # Either the ends of an interval or their distances from the value.
 RANGE_PAIR = (f"@({_LOWER}|[pq]?16|l68)", f"@({_UPPER}|[pq]?84|u68)")
@@ -117,10 +123,10 @@ class Name:
 
 
 def normalise(name: str) -> str:
-    name = (
-        re.sub(r"\+$", "plus", re.sub(r"-$", "minus", name.strip())).replace("☉", "sun").replace("⊙", "sun")
-    )
-    return re.sub(r"[^a-z0-9]", "", name.translate(_LETTERS).lower())
+    """A name in the form that patterns match."""
+    name = re.sub(r"\\(rm|mathrm|text(rm)?)(?![a-z])", "", name.strip().lower())  # LaTeX's fonts
+    name = re.sub(r"\+$", "plus", re.sub(r"-$", "minus", name))
+    return re.sub(r"[^a-z0-9]", "", name.translate(_LETTERS))
 
 
 @lru_cache(maxsize=4096)
@@ -128,8 +134,11 @@ def readings(column: str) -> tuple[Name, ...]:
     """The ways to take a name apart, from the one that assumes least."""
     whole = normalise(column)
     ways = [Name(whole, whole)]
-    if label := re.fullmatch(r"(.+?)[\s_/]*(?:\[([^\[\]]+)\]|\(((?:[^()]|\([^()]*\))+)\))", column.strip()):
-        ways.append(Name(normalise(label[1]), normalise(label[1]), (label[2] or label[3]).strip()))
+    name, label = split_brackets(column)
+    if label:
+        ways.append(Name(normalise(name), normalise(name), label))
+    if found := re.fullmatch(r"(?i)(.{3,})[ _]([pq]?50|med(ian)?)", column):  # the middle of a posterior
+        ways.append(Name(normalise(found[1]), normalise(found[1])))
     for ending, unit in _UNIT_ENDINGS.items():
         if found := re.fullmatch(f"(.+?){ending}", whole):
             ways.append(Name(found[1], found[1], unit))

@@ -9,23 +9,16 @@ from typing import NamedTuple
 import numpy as np
 
 from lyacast.errors import InputError
-from lyacast.io.spectra.fits import open_fits
-from lyacast.io.spectra.parts import listing
+from lyacast.io.cells import parse_cells
+from lyacast.io.fits import open_fits
 from lyacast.io.spectra.record import REDSHIFT_NAMES, file_stem, usable_redshift
 from lyacast.io.spectra.sdss import parse_sdss_name, sdss_name
+from lyacast.labels import listing
 
 _FILE_NAMES = ("file", "filename", "file_name", "path", "spec_file", "specfile", "spectrum")
 _ID_NAMES = (
-    "targetid",
-    "id",
-    "name",
-    "object",
-    "target",
-    "source_id",
-    "objid",
-    "specobjid",
-    "catalogid",
-    "qso",
+    *("targetid", "id", "name", "object", "target", "source_id"),
+    *("objid", "specobjid", "catalogid", "qso", "sdss_name"),
 )
 _FIBER_NAMES = ("fiberid", "fiber", "fibre", "fibreid", "fiber_id")
 
@@ -64,13 +57,8 @@ class Columns:
 
     def numbers(self, name: str) -> np.ndarray:
         """A column as floats, with NaN for cells that are not numbers."""
-        values = self[name]
-        if values.dtype.kind not in "USO":
-            return values.astype(float)
-        numeric = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.I)
-        return np.array(
-            [float(cell) if numeric.fullmatch(cell.strip()) else np.nan for cell in values.astype(str)]
-        )
+        cells = parse_cells(self[name])
+        return np.where(np.any([*cells.marks.values()], axis=0), np.nan, cells.values)
 
     def redshift_column(self, chosen: str | None) -> str:
         if name := chosen or self.first(REDSHIFT_NAMES):
@@ -126,7 +114,7 @@ class RedshiftCatalog:
         self._z = columns.numbers(z_name)
         self._z_err = columns.numbers(error_name) if error_name else None
         self._file_column = columns.first(_FILE_NAMES)
-        self._id_columns = [name for name in (*_ID_NAMES, "sdss_name") if name in columns.names]
+        self._id_columns = [name for name in _ID_NAMES if name in columns.names]
         self._column = cache(columns.__getitem__)
         self._index = cache(self._build_index)
         if not (self._file_column or self._id_columns or self._by_fiber):

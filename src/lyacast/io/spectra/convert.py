@@ -1,6 +1,7 @@
 """From a file's own units to observed vacuum Å and f_λ: the one place where that happens."""
 
 import re
+from typing import Any
 
 import numpy as np
 
@@ -9,12 +10,22 @@ from lyacast.errors import InputError
 from lyacast.io.spectra.options import SpectrumOptions
 from lyacast.io.spectra.record import Segment
 from lyacast.limits import MAX_PIXELS, check_size
-from lyacast.spectral_units import FluxUnit, parse_flux_unit, parse_wavelength_unit
+from lyacast.spectral_units import (
+    NOISE_POWERS,
+    FluxUnit,
+    is_magnitude,
+    parse_flux_unit,
+    parse_noise_unit,
+    parse_wavelength_unit,
+)
 from lyacast.spectrum import Spectrum
 
 _NO_UNIT = ("", "none", "unknown", "undefined", "n/a", "---", "1", "dimensionless", "unitless")
 _PLAUSIBLE_FLUX = (1e-26, 1e-7)
+# A quasar in Jy. No usual scale of f_λ gives such numbers.
+_LIKE_JANSKY = (3e-8, 3e-3)
 _MAX_WEIGHT = 1e10
+_MEDIA = {True: "air, converted to vacuum", False: "vacuum", None: "taken as vacuum (else --air)"}
 _NAME_THE_FLUX = "Give it with --flux-unit: uJy, say, or flambda or fnu for an arbitrary scale."
 
 
@@ -27,60 +38,53 @@ def convert(segment: Segment, options: SpectrumOptions, notes: dict[str, str]) -
     if stored.shape != flux.shape or (noise is not None and noise.shape != flux.shape):
         raise InputError("The wavelength, flux and noise differ in length. Name the right ones with --parts.")
 
-    stated = str(options.wave_unit or segment.wave_unit)
-    wave_text = _only_possible_unit(stored, options) if stated.lower() in _NO_UNIT else stated
+    wave_text = options.wave_unit or segment.wave_unit
+    if unlabelled := wave_text.lower() in _NO_UNIT:
+        wave_text = _only_possible_unit(stored, options)
     if (wave_unit := parse_wavelength_unit(wave_text)) is None:
         raise InputError(f"The wavelength unit '{wave_text}' is not understood. Give it with --wave-unit.")
     wavelength = wave_unit.to_angstrom(stored)
+    air = segment.air if options.air is None else options.air
+    notes["wavelength unit"] = f"{wave_text}{' (from the values)' * unlabelled}; {_MEDIA[air]}"
 
-    flux_text = str(options.flux_unit or segment.flux_unit)
-    flux_unit = parse_flux_unit(flux_text)
-    flags: tuple[str, ...] = ("not_flux_calibrated",) if flux_unit and flux_unit.counts else ()
-    if flux_unit is None:
-        flags = _check_unknown_flux(
-            flux, flux_text, in_microns=wave_unit.scale == 1e4, bare=wave_text != stated
-        )
+    flux_text = options.flux_unit or segment.flux_unit
+    if flux_unit := parse_flux_unit(flux_text):
+        flags: tuple[str, ...] = ("not_flux_calibrated",) * flux_unit.counts
+    else:
+        flags = _check_unknown_flux(flux, flux_text, in_microns=wave_unit.scale == 1e4, bare=unlabelled)
+        flux_unit, flux_text = FluxUnit(), f"{flux_text or 'not stated'}; taken as f_λ on any scale"
     with np.errstate(all="ignore"):
-        factor = (flux_unit or FluxUnit()).to_flambda(wavelength)
-        error_unit = None if options.flux_unit else parse_flux_unit(segment.error_unit)
-        if (
-            noise is not None
-            and segment.noise_kind == "error"
-            and flux_unit
-            and flux_unit.absolute
-            and error_unit
-        ):
-            noise = noise * (error_unit.to_flambda(wavelength) if error_unit.absolute else factor)
-        elif noise is not None:
-            noise = noise * factor ** {"error": 1, "variance": 2, "ivar": -2}[segment.noise_kind]
+        factor = flux_unit.to_flambda(wavelength)
         flux = flux * factor
+        if noise is not None:
+            own = None if options.flux_unit else parse_noise_unit(segment.noise_unit, segment.noise_kind)
+            if own and own.absolute and flux_unit.absolute:
+                factor = own.to_flambda(wavelength)
+            noise = noise * factor ** NOISE_POWERS[segment.noise_kind]
     # Headers often keep their unit after the flux has been multiplied by 1e17 or normalised.
-    calibrated = bool(flux_unit and flux_unit.absolute)
-    if calibrated and not _PLAUSIBLE_FLUX[0] < _level(flux) < _PLAUSIBLE_FLUX[1]:
-        calibrated, flux_text = False, f"{flux_text}, but the values rule that scale out"
+    calibrated = flux_unit.absolute and _PLAUSIBLE_FLUX[0] < _level(flux) < _PLAUSIBLE_FLUX[1]
+    ruled_out = flux_unit.absolute and not calibrated
+    notes["flux unit"] = flux_text + ", but the values rule that scale out" * ruled_out
     if segment.good is not None:
         # Through the noise where there is one, so that a masked pixel keeps its flux for figures.
         (flux if noise is None else noise)[~segment.good] = np.nan
 
-    air = segment.air if options.air is None else options.air
-    medium = {True: "air, converted to vacuum", False: "vacuum", None: "taken as vacuum (else --air)"}[air]
-    notes["wavelength unit"] = f"{wave_text}{'' if wave_text == stated else ' (from the values)'}; {medium}"
-    notes["flux unit"] = flux_text if flux_unit else f"{flux_text or 'not stated'}; taken as f_λ on any scale"
-    spectrum = Spectrum(
-        wavelength,
-        flux,
-        air=bool(air),
-        calibrated=calibrated,
-        flags=flags,
-        **{segment.noise_kind: noise},  # type: ignore[arg-type]
-    )
-    # Where their calibration fails, pipelines leave errors of almost 0, and one such pixel would outweigh all
-    # the rest. The file does not mark it as bad, so it stays, but with no weight to speak of.
-    typical = _level(spectrum.ivar[spectrum.ivar > 0])
-    if (incredible := spectrum.ivar > _MAX_WEIGHT * typical).any():
-        spectrum.ivar[incredible] = typical / _MAX_WEIGHT
-        notes["discounted"] = f"{incredible.sum():,} pixels whose errors are almost 0"
+    noises: dict[str, Any] = {segment.noise_kind: noise}
+    spectrum = Spectrum(wavelength, flux, air=bool(air), calibrated=calibrated, flags=flags, **noises)
+    if count := _discount_incredible(spectrum.ivar):
+        notes["discounted"] = f"{count:,} pixels whose errors are almost 0"
     return spectrum
+
+
+def _discount_incredible(ivar: Floats) -> int:
+    """Where their calibration fails, pipelines leave errors of almost 0, which would outweigh all the rest.
+
+    The file does not mark these pixels as bad, so they stay, but with no weight to speak of.
+    """
+    typical = _level(ivar[ivar > 0])
+    incredible = ivar > _MAX_WEIGHT * typical
+    ivar[incredible] = typical / _MAX_WEIGHT
+    return int(np.count_nonzero(incredible))
 
 
 def _only_possible_unit(values: Floats, options: SpectrumOptions) -> str:
@@ -106,10 +110,10 @@ def _only_possible_unit(values: Floats, options: SpectrumOptions) -> str:
 
 def _check_unknown_flux(flux: Floats, text: str, *, in_microns: bool, bare: bool) -> tuple[str, ...]:
     """Flux of no known unit is taken as f_λ. Refuse or flag it where f_ν is likely."""
-    if re.search(r"mag|erg|jy|hz|\bw\b", text, re.I):
+    if is_magnitude(text) or re.search(r"erg|jy|hz|\bw\b", text, re.I):
         raise InputError(f"The flux unit '{text}' is not a flux density that lyacast knows. {_NAME_THE_FLUX}")
     level = _level(flux)
-    if level < 1e-24 or (in_microns and bare and level > 1e-10):
+    if level < 1e-24 or _LIKE_JANSKY[0] < level < _LIKE_JANSKY[1] or (in_microns and bare and level > 1e-10):
         raise InputError(f"The flux (about {level:.1g}) has no unit, and may be f_ν or f_λ. {_NAME_THE_FLUX}")
     return ("flux_unit_assumed",) if in_microns and level > 1e-10 else ()
 

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from lyacast.errors import InputError
-from lyacast.io.spectra.fits import FitsFile, Hdu, open_fits
+from lyacast.io.fits import FitsFile, Hdu, open_fits
 from lyacast.io.spectra.options import SpectrumOptions
-from lyacast.io.spectra.record import SURVEY_FLUX_UNIT, Record, Segment, file_stem, usable_redshift
+from lyacast.io.spectra.record import SURVEY_FLUX_UNIT, Record, Segment, usable_redshift
+from lyacast.io.spectra.sources import redshift_file
 from lyacast.limits import MAX_PIXELS, check_size
 from lyacast.spectrum import Spectrum
 
@@ -133,13 +134,7 @@ def _needed(file: FitsFile, name: str) -> Hdu:
 
 def _redshifts(file: FitsFile) -> dict[int, dict[str, Any]]:
     """Record fields by TARGETID, from the file itself or its redrock (formerly zbest) partner."""
-    tail = file_stem(file.path).removeprefix("coadd").removeprefix("spectra")
-    partners = [
-        file.path.with_name(f"{prefix}{tail}{extension}")
-        for prefix in ("redrock", "zbest")
-        for extension in (".fits", ".fits.gz")
-    ]
-    partner = next(filter(Path.exists, partners), None)
+    partner = redshift_file(file.path)
     source = file if file.find("REDSHIFTS") or partner is None else _opened(partner)
     if (table := source.find("REDSHIFTS") or source.find("ZBEST")) is None:
         return {}

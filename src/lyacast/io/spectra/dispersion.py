@@ -9,7 +9,7 @@ from numpy.polynomial import chebyshev, legendre
 
 from lyacast.arrays import Floats
 from lyacast.errors import InputError
-from lyacast.io.spectra.fits import Hdu
+from lyacast.io.fits import Hdu
 
 _CHEBYSHEV, _LEGENDRE, _CUBIC_SPLINE, _LINEAR_SPLINE, _PIXEL_ARRAY, _SAMPLED_ARRAY = range(1, 7)
 # Like IRAF, take a "logarithm" above this to be a wavelength that was mislabelled.

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from lyacast.errors import InputError
-from lyacast.io.spectra.fits import FitsFile
+from lyacast.io.fits import FitsFile
 from lyacast.io.spectra.options import SpectrumOptions
 from lyacast.io.spectra.record import Record, header_labels
 from lyacast.io.spectra.roles import assign_roles

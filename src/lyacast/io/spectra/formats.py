@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lyacast.errors import InputError
+from lyacast.io.fits import FitsFile, open_fits
 from lyacast.io.spectra import desi, eso, hst, image, jwst, pypeit, sdss, spextool, table, text
-from lyacast.io.spectra.fits import FitsFile, open_fits
 from lyacast.io.spectra.options import SpectrumOptions
 from lyacast.io.spectra.record import Record
 from lyacast.io.spectra.sources import file_of

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from lyacast.io.spectra.fits import FitsFile, Hdu
+from lyacast.io.fits import FitsFile, Hdu
 from lyacast.io.spectra.options import SpectrumOptions
 from lyacast.io.spectra.parts import Part
 from lyacast.io.spectra.record import Record, Segment, header_labels

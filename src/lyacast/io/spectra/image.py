@@ -8,19 +8,19 @@ from pathlib import Path
 import numpy as np
 
 from lyacast.errors import InputError
+from lyacast.io.fits import FitsFile, Hdu, open_fits
 from lyacast.io.spectra.dispersion import dispersion, dispersion_unit, has_dispersion, is_multispec
-from lyacast.io.spectra.fits import FitsFile, Hdu, open_fits
 from lyacast.io.spectra.options import NOISE_ROLES, SpectrumOptions
-from lyacast.io.spectra.parts import Part, listing
-from lyacast.io.spectra.record import Record, header_air, header_labels
+from lyacast.io.spectra.parts import Part
+from lyacast.io.spectra.record import Record, file_stem, header_air, header_labels
 from lyacast.io.spectra.roles import assign_roles, role_of
+from lyacast.io.spectra.sources import paired_image
 from lyacast.io.spectra.table import table_records
+from lyacast.labels import listing
 from lyacast.limits import MAX_PIXELS, check_size
 
 # An unlabelled image with more rows than this is a picture or a slit, not a stack of flux, error and so on.
 _MAX_ROWS = 10
-# FIREHOSE and the XIDL pipelines write NAME_F.fits beside NAME_E.fits, or the same in lower case.
-_PAIRED = re.compile(r"(.*_)([FfEe])(\.fits(?:\.gz)?)")
 
 
 def read_images(file: FitsFile, options: SpectrumOptions) -> list[Record]:
@@ -82,13 +82,10 @@ def _like_flux(part: Part, flux: Part) -> np.ndarray:
 
 
 def _error_file_beside(path: Path, roles: dict[str, Part]) -> Path | None:
-    paired = _PAIRED.fullmatch(path.name)
-    if paired is None or not roles.keys().isdisjoint(NOISE_ROLES):
-        return None
-    partner = path.with_name(paired[1] + paired[2].translate(str.maketrans("FfEe", "EeFf")) + paired[3])
-    if paired[2] in "Ee" and partner.exists():
+    partner = paired_image(path) if roles.keys().isdisjoint(NOISE_ROLES) else None
+    if partner and file_stem(path)[-1] in "Ee":
         raise InputError(f"It holds the errors of {partner.name}. Give that file alone: it finds this one.")
-    return partner if partner.exists() else None
+    return partner
 
 
 def _error_plane(path: Path) -> Part:

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from lyacast.io.spectra.fits import FitsFile
+from lyacast.io.fits import FitsFile
 from lyacast.io.spectra.options import SpectrumOptions
 from lyacast.io.spectra.parts import Part
 from lyacast.io.spectra.record import Record, Segment, header_labels

@@ -12,8 +12,8 @@ from lyacast.io.spectra.corrections import deredden, mask_ranges
 from lyacast.io.spectra.formats import read_records
 from lyacast.io.spectra.join import join_spectra
 from lyacast.io.spectra.options import SpectrumOptions
-from lyacast.io.spectra.parts import listing
 from lyacast.io.spectra.record import Record, Segment, file_stem
+from lyacast.labels import listing
 from lyacast.limits import MAX_PIXELS, check_size
 from lyacast.spectrum import Spectrum
 
@@ -75,7 +75,8 @@ def _blaming(source: Path | str) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError(str(error) if str(source) in str(error) else f"{source}: {error}") from error
+        cause = str(error).rstrip(".")
+        raise InputError(f"{cause}." if str(source) in cause else f"{source}: {cause}.") from error
     except OSError as error:
         raise InputError(f"Cannot read {error.filename or source}: {error.strerror or error}.") from error
     except (ValueError, TypeError, LookupError, ArithmeticError) as error:

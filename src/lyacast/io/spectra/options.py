@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from lyacast.errors import InputError
-from lyacast.spectral_units import parse_flux_unit, parse_wavelength_unit
+from lyacast.spectral_units import NOISE_POWERS, parse_flux_unit, parse_wavelength_unit
 from lyacast.spectrum import check_redshift, number_within
 
-NOISE_ROLES = ("ivar", "error", "variance")
+NOISE_ROLES = tuple(NOISE_POWERS)
 ROLES = ("wavelength", "flux", *NOISE_ROLES, "good", "bad")
 
 
@@ -65,6 +65,8 @@ class SpectrumOptions:
             "z_err": z_err,
             "ebv": number_within(self.ebv, 0.0, 5.0, "E(B−V)"),
             "resolution": number_within(self.resolution, 1.0, 1e7, "The resolving power"),
+            "wave_unit": _unit_text(self.wave_unit),
+            "flux_unit": _unit_text(self.flux_unit),
             "catalog": self.catalog and _absolute(self.catalog),
             "error_file": self.error_file and _absolute(self.error_file),
             "join": tuple(map(_absolute, self.join)),
@@ -90,9 +92,9 @@ class SpectrumOptions:
             )
         if self.error_file and self.join:
             raise InputError("One --error-file cannot serve several joined files.")
-        if self.wave_unit and parse_wavelength_unit(str(self.wave_unit)) is None:
+        if self.wave_unit and parse_wavelength_unit(self.wave_unit) is None:
             raise InputError(f"--wave-unit '{self.wave_unit}' is not angstrom, nm, um, m, log10 or ln.")
-        if self.flux_unit and parse_flux_unit(str(self.flux_unit)) is None:
+        if self.flux_unit and parse_flux_unit(self.flux_unit) is None:
             raise InputError(
                 f"--flux-unit '{self.flux_unit}' is not a flux density such as uJy or '1e-17 erg/s/cm2/A'. "
                 "For an arbitrary scale, say flambda or fnu."
@@ -102,6 +104,11 @@ class SpectrumOptions:
     def files(self) -> list[Path]:
         """The further files that these options read, which no output may replace."""
         return [Path(name) for name in (self.catalog, self.error_file, *self.join) if name]
+
+
+def _unit_text(unit: Any) -> str | None:
+    """Text, from that or from an astropy unit or Quantity."""
+    return None if unit is None else str(unit)
 
 
 def _absolute(path: str | Path) -> Path:

@@ -1,7 +1,7 @@
 """The columns or images of a file, and the names and units in their labels."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
@@ -9,9 +9,11 @@ from typing import Any
 import numpy as np
 
 from lyacast.errors import InputError
+from lyacast.io.cells import parse_cells
+from lyacast.labels import split_brackets
 from lyacast.spectral_units import parse_flux_unit, parse_wavelength_unit
 
-_BRACKETED = re.compile(r"(.*?\S)\s*(?:\((.*)\)|\[(.*)\])\s*")
+_IMPLIED_UNITS = {"f(lux)?(nu|ν)(?!m)": "fnu", "f(lux)?(lam|λ)": "flambda", "^counts$": "counts"}
 _FRAME_WORDS = re.compile(r"\b(?:air|vac(?:uum)?|rest(?:[ -]?frame)?|obs(?:erved)?)\b", re.I)
 
 
@@ -33,22 +35,21 @@ class Part:
     def stated_unit(self) -> str:
         return self.unit or split_label(self.title or self.label)[1]
 
+    @property
+    def implied_unit(self) -> str:
+        """The kind of flux that the name shows, as in "obs_fnu"."""
+        return next((unit for pattern, unit in _IMPLIED_UNITS.items() if re.search(pattern, self.name)), "")
+
     def or_in(self, unit: str) -> "Part":
         """The part, in `unit` unless it states its own."""
         return self if self.stated_unit else replace(self, unit=unit)
 
     def numbers(self, rows: Any = ...) -> np.ndarray:
         """Some rows as floats, with NaN for blank cells."""
-        values = self.read()[rows]
-        if values.dtype.kind in "USO":
-            spelled = {"true": "1", "false": "0", "": "nan"}
-            cells = values.astype(str).tolist()
-            values = np.array([spelled.get(cell.lower(), cell) for cell in cells], object)
-        try:
-            with np.errstate(invalid="ignore"):
-                return values.astype(float)
-        except ValueError as error:
-            raise InputError(f"Column {self} should hold only numbers: {error}.") from error
+        cells = parse_cells(values := self.read()[rows])
+        for marked in cells.marks.values():
+            raise InputError(f"Column {self} should hold only numbers, not {str(values[marked][0])[:40]!r}.")
+        return cells.values
 
     def __str__(self) -> str:
         return f"{self.label} ({self.title})" if self.title else self.label
@@ -57,9 +58,10 @@ class Part:
 @lru_cache(maxsize=1024)
 def split_label(label: str) -> tuple[str, str]:
     """The name, in lower case and without punctuation, and the unit of "Wavelength (nm)" or "flux_uJy"."""
-    name, unit = label.strip("# "), ""
-    if bracketed := _BRACKETED.fullmatch(name):
-        name, inside = bracketed[1], bracketed[2] or bracketed[3] or ""
+    (name, inside), unit = split_brackets(label.strip("# ")), ""
+    if re.fullmatch("(?i)nm|[uµμ]m|microns?|angstroms?|å", name):
+        return "wavelength", name
+    if inside:
         if name.lower() in ("log", "log10", "ln"):
             inner, unit = split_label(inside)
         else:
@@ -74,9 +76,3 @@ def split_label(label: str) -> tuple[str, str]:
                 name, unit = head, tail
                 break
     return re.sub(r"[\W_]", "", name.lower()), unit
-
-
-def listing(things: Sequence[object]) -> str:
-    """Names for a message, cut short if there are many."""
-    shown = ", ".join(str(thing)[:60] for thing in things[:20])
-    return shown + (f" and {len(things) - 20:,} more" if len(things) > 20 else "")

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from lyacast.io.spectra.fits import FitsFile, Hdu
+from lyacast.io.fits import FitsFile, Hdu
 from lyacast.io.spectra.options import SpectrumOptions
 from lyacast.io.spectra.parts import Part
 from lyacast.io.spectra.record import SURVEY_FLUX_UNIT, Record, Segment, header_labels

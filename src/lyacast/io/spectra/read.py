@@ -12,8 +12,8 @@ from lyacast.errors import InputError
 from lyacast.io.spectra.hints import ALL_MASKED
 from lyacast.io.spectra.objects import Unreadable, read_file
 from lyacast.io.spectra.options import SpectrumOptions
-from lyacast.io.spectra.parts import listing
 from lyacast.io.spectra.record import file_stem
+from lyacast.labels import listing
 from lyacast.spectrum import Spectrum
 
 __all__ = ["Unreadable", "as_spectrum", "read_objects", "read_spectra", "read_spectrum"]
@@ -27,8 +27,8 @@ def read_spectrum(
     The redshift is `z`, or else the file's own, or else None. `options` are those of SpectrumOptions.
     """
     if not isinstance(path, str | os.PathLike):
-        if not path:
-            raise InputError("The list of files to join is empty.")
+        if not isinstance(path, list | tuple | np.ndarray) or not len(path):
+            raise InputError("Give the path of a spectrum, or a list of the paths to join.")
         options["join"] = tuple(path)
         path = path[0]
     spectra = read_spectra(path, z, **options)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from lyacast.io.spectra.fits import Hdu
+from lyacast.io.fits import Hdu
 from lyacast.spectrum import MAX_REDSHIFT, MIN_REDSHIFT, Spectrum
 
 REDSHIFT_NAMES = ("REDSHIFT", "Z", "Z_QSO", "ZQSO", "Z_EM", "ZEM", "Z_SYS", "ZSYS", "Z_SPEC", "ZSPEC")
@@ -29,7 +29,7 @@ class Segment:
     good: np.ndarray | None = None
     wave_unit: str = ""
     flux_unit: str = ""
-    error_unit: str = ""
+    noise_unit: str = ""
     air: bool | None = None
 
 

@@ -6,11 +6,13 @@ from functools import lru_cache
 
 from lyacast.errors import InputError
 from lyacast.io.spectra.options import NOISE_ROLES
-from lyacast.io.spectra.parts import Part, listing, split_label
+from lyacast.io.spectra.parts import Part, split_label
+from lyacast.labels import listing
 
 _WAVE = r"(?:wavelengths?|wavelen|wavel|waves?|wav|wvl|wl|lambda|lamb?|λ|spectralaxis|disp(?:ersion)?|w)"
 _FRAME = r"(?:obs(?:erved)?|vac(?:uum)?|air|rest(?:frame)?|rf|opt)"
-_FLUX = r"(?:flux(?:density)?|flam(?:bda)?|fnu|fλ|fν|spec(?:trum)?|sci|data|fl|fx|f|counts|intensity)"
+_DENSITY = r"(?:fluxf?|f)(?:lam(?:bda)?|nu|λ|ν)"
+_FLUX = rf"(?:{_DENSITY}|flux(?:density)?|spec(?:trum)?|sci|data|fl|fx|f|counts|intensity)"
 _KIND = r"(?:obs(?:erved)?|opt|cal|cgs|reduced)"
 _ERROR = r"(?:err(?:ors?|s)?|sig(?:ma)?|σ|unc(?:ert(?:ainty)?)?|noise|std(?:dev)?|stdev|er|e)"
 # Patterns for lower-case names without punctuation. Within a role, an earlier pattern wins.
@@ -20,7 +22,7 @@ _PATTERNS = {
         rf"(?:log|log10|ln)?{_FRAME}*{_WAVE}{_FRAME}*",
     ),
     "flux": ("flux", _FLUX, f"{_KIND}{_FLUX}|{_FLUX}{_KIND}"),
-    "ivar": (rf"{_FLUX}?(?:ivar|invvar|inversevariance){_FLUX}?",),
+    "ivar": (rf"{_FLUX}?(?:ivar|inv?var|inv(?:erse)?variance|1var){_FLUX}?",),
     "error": (rf"{_FLUX}?{_ERROR}|{_ERROR}{_FLUX}|d{_FLUX}|{_FLUX}staterr(?:or)?|1sigma", "rms"),
     "variance": (rf"{_FLUX}?(?:var|variance){_FLUX}?|stat",),
     "good": ("gpm|good(?:pix(?:els?)?)?|valid|use",),
@@ -51,8 +53,8 @@ def assign_roles(parts: Sequence[Part], chosen: Mapping[str, str | int]) -> dict
     settled = set(chosen)
     for group in (NOISE_ROLES, ("good", "bad", "mask")):
         settled.update(group if settled.intersection(group) else ())
-    free = [part for part in parts if part not in roles.values()]
     for role in _PATTERNS:
+        free = [part for part in parts if part not in roles.values()]
         if role in settled or (role in NOISE_ROLES and "flux" not in roles):
             continue
         best = _noise_of(roles["flux"], free, role) if role in NOISE_ROLES else _best(free, role)
@@ -65,7 +67,7 @@ def assign_roles(parts: Sequence[Part], chosen: Mapping[str, str | int]) -> dict
             roles[role] = best[0]
             settled.update(NOISE_ROLES if role in NOISE_ROLES else ())
     if {"wavelength", "flux"} <= roles.keys() and settled.isdisjoint(NOISE_ROLES):
-        _check_no_noise_is_missed(roles["flux"], [part for part in free if part not in roles.values()])
+        _check_no_noise_is_missed(roles["flux"], [part for part in parts if part not in roles.values()])
     return roles
 
 
@@ -87,10 +89,10 @@ def _noise_of(flux: Part, parts: Sequence[Part], role: str) -> list[Part]:
 
 
 def _check_no_noise_is_missed(flux: Part, unused: Sequence[Part]) -> None:
-    if likely := [part for part in unused if re.search("err|sig|unc|noise|var", part.name)]:
+    if likely := [part for part in unused if re.search("err|sig|unc|noise|var|^weights?$", part.name)]:
         raise InputError(
             f"No column is clearly the noise of {flux}; it may be among: {listing(likely)}. Name it with "
-            f"--parts error={likely[0].label} (or variance=, ivar=; error=none estimates it)."
+            "--parts error=NAME for a 1σ error, variance=NAME or ivar=NAME; error=none estimates it."
         )
 
 

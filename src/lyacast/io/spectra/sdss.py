@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from lyacast.io.spectra.fits import FitsFile
+from lyacast.io.fits import FitsFile
 from lyacast.io.spectra.options import SpectrumOptions
 from lyacast.io.spectra.record import SURVEY_FLUX_UNIT, Record, Segment, file_stem, usable_redshift
 

@@ -6,12 +6,11 @@ from collections.abc import Mapping
 import numpy as np
 
 from lyacast.errors import InputError
+from lyacast.io.cells import is_null
 from lyacast.io.spectra.options import NOISE_ROLES
 from lyacast.io.spectra.parts import Part
 from lyacast.io.spectra.record import Segment
-from lyacast.pixels import pixel_scatter
-
-_NULLS = (-99.0, -999.0, -9999.0)
+from lyacast.spectral_units import FluxUnit, is_magnitude, parse_flux_unit
 
 
 def is_rest_frame(wavelength: Part) -> bool:
@@ -30,13 +29,12 @@ def segment_of(roles: Mapping[str, Part], rows: object = ..., *, air: bool | Non
     words = f"{wavelength.name} {wavelength.description}".lower()
     if re.search(r"vac|\bair\b|obs\.atmos", words) or "air" in wavelength.name:
         air = "vac" not in words
-    implied = {"fnu": "fnu", "fν": "fnu", "counts": "counts", "flam": "flambda", "flambda": "flambda"}
 
-    good = ~np.isin(values["flux"], _NULLS)
+    good = ~is_null(values["flux"])
     for role in {"good", "bad", "mask"}.intersection(roles):
         if values[role].shape != good.shape:
             continue  # A flag of the whole row, not of its pixels.
-        is_set = (values[role] != 0) & ~np.isin(values[role], _NULLS)
+        is_set = (values[role] != 0) & ~is_null(values[role])
         good &= _unmasked(is_set, values[role], roles[role]) if role == "mask" else is_set == (role == "good")
     return Segment(
         wavelength=values["wavelength"],
@@ -45,30 +43,17 @@ def segment_of(roles: Mapping[str, Part], rows: object = ..., *, air: bool | Non
         noise_kind=kind,
         good=good,
         wave_unit=wave_unit,
-        flux_unit=flux.stated_unit or implied.get(flux.name, ""),
-        error_unit=roles["error"].stated_unit if "error" in roles else "",
+        flux_unit=_flux_unit(flux),
+        noise_unit=roles[kind].stated_unit if kind in roles else "",
         air=air,
     )
 
 
-def check_is_error(noise: Part, flux: Part) -> None:
-    """Refuse to take an unnamed column as σ when the flux's own scatter shows it to be something else."""
-    values, fluxes = noise.numbers(), flux.numbers()
-    usable = (values > 0) & (values < np.inf) & np.isfinite(fluxes)
-    size = usable.sum() // 8
-    advice = f"Say which with --parts error={noise.label} (or variance=, ivar=, or error=none)."
-    if (values[~np.isin(values, (-1.0, *_NULLS))] < 0).mean() > 0.2 or np.isin(values, (0, 1)).all():
-        raise InputError(f"{noise} has no name, and may be a mask or another flux, not an error. {advice}")
-    if size < 20:
-        return
-    scatter = pixel_scatter(fluxes[usable][: 8 * size].reshape(8, size))
-    level = np.median(values[usable][: 8 * size].reshape(8, size), axis=1)
-    if not scatter.all():
-        return
-    error, variance, ivar = (np.abs(np.log(level**power / scatter)).mean() for power in (1, 0.5, -0.5))
-    if error > 0.3 and min(variance, ivar) < min(error / 2, 1.5):
-        likely = "a variance" if variance < ivar else "an inverse variance"
-        raise InputError(f"{noise} has no name, and looks more like {likely} than a 1σ error. {advice}")
+def _flux_unit(flux: Part) -> str:
+    """The name decides where the unit is only a number or a remark, as in "fnu (normalised)"."""
+    stated = flux.stated_unit
+    is_unit = parse_flux_unit(stated) not in (None, FluxUnit()) or is_magnitude(stated) or "/" in stated
+    return stated if is_unit else flux.implied_unit or stated
 
 
 def _unmasked(is_set: np.ndarray, values: np.ndarray, part: Part) -> np.ndarray:

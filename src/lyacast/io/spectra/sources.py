@@ -2,6 +2,7 @@
 
 import glob
 import os
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -9,17 +10,9 @@ from lyacast.errors import InputError
 from lyacast.io.spectra.record import file_stem
 
 # What lies beside spectra in a survey's folders, or a fetched one, without being a spectrum.
-_NOT_SPECTRA = (
-    ".",
-    "redrock-",
-    "zbest-",
-    "rrdetails-",
-    "emline-",
-    "qso_qn-",
-    "qso_mgii-",
-    "catalog.",
-    "README",
-)
+_NOT_SPECTRA = re.compile(r"\.|(redrock|zbest|rrdetails|emline|qso_qn|qso_mgii)-|catalog\.|README")
+# FIREHOSE and the XIDL pipelines write NAME_F.fits beside NAME_E.fits, or the same in lower case.
+_PAIRED = re.compile(r"(.*_)([FfEe])(\.fits(?:\.gz)?)")
 
 
 def expand_sources(words: Iterable[str | Path]) -> list[Path]:
@@ -42,6 +35,31 @@ def file_of(path: Path) -> Path:
     from lyacast.io.tables.read import split_part
 
     return split_part(path)[0]
+
+
+def paired_image(path: Path) -> Path | None:
+    """NAME_E.fits for NAME_F.fits, and the reverse, if it exists."""
+    if not (paired := _PAIRED.fullmatch(path.name)):
+        return None
+    partner = path.with_name(paired[1] + paired[2].translate(str.maketrans("FfEe", "EeFf")) + paired[3])
+    return partner if partner.exists() else None
+
+
+def redshift_file(path: Path) -> Path | None:
+    """The redrock (formerly zbest) file beside a DESI coadd."""
+    tail = file_stem(path).removeprefix("coadd").removeprefix("spectra")
+    names = (f"{kind}{tail}.fits{packing}" for kind in ("redrock", "zbest") for packing in ("", ".gz"))
+    return next(filter(Path.exists, map(path.with_name, names)), None)
+
+
+def files_read(paths: Iterable[Path]) -> list[Path]:
+    """The spectra's files, then those that readers find beside them. No output may replace one."""
+    files = [file_of(path) for path in paths]
+    beside = [
+        redshift_file(file) if file.name.startswith(("coadd", "spectra")) else paired_image(file)
+        for file in files
+    ]
+    return [*files, *filter(None, beside)]
 
 
 def _expand(word: str) -> Iterable[Path]:
@@ -68,7 +86,7 @@ def _spectra_under(folder: Path) -> Iterator[Path]:
             is_coadded = (
                 name.startswith("spectra-") and Path(root, f"coadd{file_stem(name)[7:]}.fits").exists()
             )
-            if file_stem(name) != name and not name.startswith(_NOT_SPECTRA) and not is_coadded:
+            if file_stem(name) != name and not _NOT_SPECTRA.match(name) and not is_coadded:
                 yield Path(root, name)
 
 

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from lyacast.io.spectra.fits import FitsFile
+from lyacast.io.fits import FitsFile
 from lyacast.io.spectra.options import SpectrumOptions
 from lyacast.io.spectra.record import Record, Segment, header_air, header_labels
 

@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 
 from lyacast.errors import InputError
-from lyacast.io.spectra.options import NOISE_ROLES, SpectrumOptions
+from lyacast.io.spectra.options import SpectrumOptions
 from lyacast.io.spectra.parts import Part, split_label
 from lyacast.io.spectra.record import REDSHIFT_NAMES, Record, usable_redshift
 from lyacast.io.spectra.roles import assign_roles, role_of
-from lyacast.io.spectra.segments import check_is_error
 from lyacast.io.spectra.sources import file_of
 from lyacast.io.spectra.table import table_records
+from lyacast.io.spectra.unnamed import has_title_for_names, roles_by_position
 from lyacast.limits import MAX_PIXELS, check_size
 
 _MAX_BYTES = 100 * MAX_PIXELS
@@ -32,20 +32,20 @@ def read_text(path: Path, options: SpectrumOptions) -> list[Record]:
     from lyacast.io.tables.columns import MALFORMED
     from lyacast.io.tables.read import read_table
 
-    check_size(file_of(path).stat().st_size, _MAX_BYTES, "bytes in a text spectrum")
+    check_size(max(file_of(path).stat().st_size, 1), _MAX_BYTES, "bytes in a text spectrum")
     table = read_table(path)
     comments = [str(line) for line in table.meta.get("comments", ())]
     described = {f"col{found[1]}": found[2] for line in comments if (found := _DESCRIBED.fullmatch(line))}
     parts = [
         _part(name, table[name], described.get(name, "")) for name in table.colnames if name != MALFORMED
     ]
-    if not options.parts and _has_title_for_names(parts):
+    if not options.parts and has_title_for_names(parts):
         parts = [replace(part, label=f"col{number}") for number, part in enumerate(parts, 1)]
     roles = assign_roles(parts, options.parts)
     if all(re.fullmatch(r"col\d+", part.name) for part in parts):
-        roles = _by_position(parts, roles, options)
+        roles = roles_by_position(parts, roles, options)
 
-    if "flux" in roles and not (roles["flux"].stated_unit or options.flux_unit):
+    if "flux" in roles and not (roles["flux"].stated_unit or roles["flux"].implied_unit or options.flux_unit):
         _check_no_unit_in(comments)
 
     stated = [found[1] for line in comments if (found := _REDSHIFT.match(line))]
@@ -65,6 +65,7 @@ def filled(column: Any) -> np.ndarray:
     values, blank = np.asarray(column), np.ma.getmaskarray(column)
     if not blank.any():
         return values
+    values = values.astype(int) if values.dtype == bool else values
     return (
         np.where(blank, np.nan, values)
         if values.dtype.kind == "f"
@@ -87,44 +88,4 @@ def _check_no_unit_in(comments: list[str]) -> None:
         raise InputError(
             f"The flux column has no unit, but the header says '{remark[:80]}'. "
             "Give the unit with --flux-unit: uJy, say, or flambda or fnu for an arbitrary scale."
-        )
-
-
-def _has_title_for_names(parts: list[Part]) -> bool:
-    """A line above the data, such as "Spectrum of J1342", can have as many words as there are columns."""
-    names = [part.label for part in parts]
-    if len(parts) > 4 or any(
-        part.read().dtype.kind not in "fi" or part.stated_unit or part.title for part in parts
-    ):
-        return False
-    is_named = {"wavelength", "ivar", "variance"}.intersection(map(role_of, names)) or "flux" in map(
-        str.lower, names
-    )
-    return not is_named and len(parts[0].read()) > 100 and bool(np.nanmin(parts[0].read()) > 900)
-
-
-def _by_position(parts: list[Part], roles: dict[str, Part], options: SpectrumOptions) -> dict[str, Part]:
-    if len(parts) < 2:
-        raise InputError("It has one column, and a spectrum needs a wavelength and a flux.")
-    free = [part for part in parts if part not in roles.values()]
-    roles = dict(roles)
-    for role in ("wavelength", "flux"):
-        if role not in roles and free:
-            roles[role] = free.pop(0)
-    if "wavelength" not in options.parts:
-        _check_is_wavelength(roles["wavelength"])
-    if free and set(options.parts).isdisjoint(NOISE_ROLES):
-        check_is_error(free[0], roles["flux"])
-        roles["error"] = replace(free[0], unit="")
-    return roles
-
-
-def _check_is_wavelength(part: Part) -> None:
-    values = part.numbers()
-    steps = np.diff(values[values > 0])
-    counts_rows = values[0] in (0, 1) and (steps == 1).all()
-    if counts_rows or max((steps >= 0).sum(), (steps <= 0).sum()) < 0.9 * steps.size:
-        raise InputError(
-            "The columns have no names, and the first does not look like a wavelength. "
-            "Number them, as in --parts wavelength=2,flux=3,error=4."
         )

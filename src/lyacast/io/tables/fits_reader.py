@@ -10,12 +10,13 @@ import numpy as np
 from astropy.io import fits
 
 from lyacast.errors import InputError
+from lyacast.io.fits import physical_values
 from lyacast.io.tables.columns import Columns, Stored, choose_part, plain, spans, with_blanks
 
 _BLOCK_BYTES = 2**25
 
 
-def open_fits(path: Path, part: str | None = None) -> Stored:
+def open_fits_table(path: Path, part: str | None = None) -> Stored:
     """The first table of the file, unless `part` gives an extension's name or number."""
     with warnings.catch_warnings(action="ignore"), fits.open(path) as hdus:
         tables = {
@@ -66,9 +67,4 @@ def _physical(raw: np.ndarray, column: fits.Column) -> np.ndarray:
     if values.dtype.kind == "U":
         return np.char.rstrip(values)
     blank = values == column.null if isinstance(column.null, int) else np.zeros((), bool)
-    zero, scale = column.bzero or 0, column.bscale or 1
-    if values.dtype.kind == "i" and scale == 1 and zero == 2 ** (8 * values.itemsize - 1):
-        values = values.view(f"u{values.itemsize}") + np.array(zero, f"u{values.itemsize}")
-    elif (zero, scale) != (0, 1):
-        values = values * float(scale) + float(zero)
-    return with_blanks(values, blank)
+    return with_blanks(physical_values(values, column.bscale or 1, column.bzero or 0), blank)

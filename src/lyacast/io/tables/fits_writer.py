@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from lyacast.errors import InputError
+from lyacast.io.gzipped import open_output
 from lyacast.io.tables.columns import Columns, Units, to_json
-from lyacast.io.tables.gzipped import open_output
 from lyacast.io.tables.spool import Records, spooled
 
 _CARD, _BLOCK = 80, 2880

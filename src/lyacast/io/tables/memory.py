@@ -32,8 +32,8 @@ def _named_columns(table: Any) -> Mapping[Any, Any]:
         return table
     if hasattr(table, "colnames"):
         return {name: table[name] for name in table.colnames}
-    if hasattr(table, "iloc") and hasattr(table, "columns"):
-        return _frame_columns(table)
+    if hasattr(table, "iloc"):  # a DataFrame, or one row of it
+        return _frame_columns(table) if hasattr(table, "columns") else table.to_dict()
     if hasattr(table, "__arrow_c_stream__"):
         import pyarrow as pa
 

@@ -11,7 +11,6 @@ import csv
 import os
 import re
 import warnings
-import zlib
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
@@ -22,9 +21,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from lyacast.errors import InputError
+from lyacast.io.gzipped import unzipped
 from lyacast.io.tables.columns import Columns, Stored, concatenate, rechunk, rows_between
-from lyacast.io.tables.gzipped import unzipped
 from lyacast.io.tables.memory import open_memory
+from lyacast.labels import listing
 
 if TYPE_CHECKING:
     from astropy.table import Table
@@ -34,13 +34,13 @@ HEAD_ROWS = 1000
 
 # A file's first bytes pick its reader, as "module:function" in this package. Any other file is plain text.
 READERS = {
-    rb"SIMPLE  =[^\n]{160}": "fits_reader:open_fits",
+    rb"SIMPLE  =[^\n]{160}": "fits_reader:open_fits_table",
     rb"PAR1": "parquet:open_parquet",
     rb"\x89HDF": "hdf5:open_hdf5",
-    rb"# %ECSV": "described:open_ecsv",
-    rb"(?s)\s*<.*<VOTABLE|\s*<VOTABLE": "described:open_votable",
-    rb"(?si)[^#].*\nByte-by-byte Description": "described:open_cds",
-    rb"(\\.*\n)*\|.*\|\s*\n\|.*\|\s*\n(\|.*\n)* ": "described:open_ipac",
+    rb"# %ECSV": "astropy_formats:open_ecsv",
+    rb"(?s)\s*<.*<VOTABLE|\s*<VOTABLE": "astropy_formats:open_votable",
+    rb"(?si)[^#].*\nByte-by-byte Description": "astropy_formats:open_cds",
+    rb"(\\.*\n)*\|.*\|\s*\n\|.*\|\s*\n(\|.*\n)* ": "astropy_formats:open_ipac",
 }
 _NOT_TABLES = {
     rb"PK\x03\x04|\xd0\xcf\x11\xe0": "it is a spreadsheet or a zip archive; export the table as CSV",
@@ -57,7 +57,7 @@ def read_table(source: Any) -> Table:
     with _reading(source):
         stored = _open(source)
         table = _as_table(concatenate(list(stored.blocks(stored.names, 2**62))), stored)
-    for name in getattr(source, "colnames", ()):
+    for name in source.colnames if hasattr(source, "itercols") else ():
         if not isinstance(source[name], np.ndarray):  # coordinates and times
             table[name] = source[name]
         table[name].info.description = source[name].info.description
@@ -73,7 +73,7 @@ def iter_table(
     with _reading(source):
         stored = _open(source)
         if absent := [name for name in columns or () if name not in stored.names]:
-            raise InputError(f"The table has no column {absent[0]!r}. It has: {', '.join(stored.names)}.")
+            raise InputError(f"The table has no column {absent[0]!r}. It has: {listing(stored.names)}.")
         names = [name for name in stored.names if columns is None or name in columns] or stored.names[:1]
         for chunk in rechunk(stored.blocks(names, chunk_rows), chunk_rows):
             yield _as_table(chunk, stored)
@@ -110,7 +110,7 @@ def _open(source: Any) -> Stored:
         raise InputError("there is no such file")
     if not (path.is_file() or path.is_dir()):
         raise InputError("it is a pipe or a device; save the table to a file first")
-    if path.is_file() and _first_bytes(path).startswith(b"\x1f\x8b"):
+    if path.is_file():
         path = unzipped(path)
     return resolve_name(f"lyacast.io.tables.{_reader(path)}")(path, part)
 
@@ -131,10 +131,10 @@ def _reader(path: Path) -> str:
     if kind := _BINARY_EXTENSIONS.get(path.suffix.lower()):
         raise InputError(f"its name says {kind}, but its content is not")
     if path.with_name("ReadMe").is_file():
-        from lyacast.io.tables.described import cds_readme
+        from lyacast.io.tables.astropy_formats import cds_readme
 
         if cds_readme(path):
-            return "described:open_cds"
+            return "astropy_formats:open_cds"
     return "text:open_text"
 
 
@@ -150,10 +150,10 @@ def _reading(source: Any) -> Iterator[None]:
         cause = str(error)
         raise InputError(cause if cause.endswith(".") else f"Cannot read {source}: {cause}.") from None
     except UnicodeDecodeError:
-        raise InputError(f"Cannot read {source}: it is not UTF-8 text. Save it as UTF-8.") from None
+        raise InputError(f"Cannot read {source}: it is neither UTF-8 text nor a known format.") from None
     except PermissionError:
         raise InputError(f"Cannot read {source}: permission is denied.") from None
-    except (OSError, ValueError, LookupError, TypeError, EOFError, zlib.error, csv.Error) as error:
+    except (OSError, ValueError, LookupError, TypeError, EOFError, csv.Error) as error:
         detail = " ".join(str(error).split())[:200]
         raise InputError(f"Cannot read {source}: it is truncated or corrupt ({detail}).") from error
 

@@ -18,9 +18,10 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from lyacast.errors import InputError
+from lyacast.io.cells import NULL_MARKERS
 from lyacast.io.tables.arrow import to_arrow, to_numpy
 from lyacast.io.tables.columns import MALFORMED, Columns, Stored, is_id_name, row_count, spans
-from lyacast.io.tables.text_layout import NULL_MARKERS, Layout, find_layout, is_comment, split
+from lyacast.io.tables.text_layout import FRAME_MARKS, Layout, find_layout, is_comment, split
 
 HEAD_CHARACTERS = 2**20
 BLOCK_CHARACTERS = 2**23
@@ -123,6 +124,8 @@ def _parse_regular(block: str, layout: Layout, types: dict[str, pa.DataType]) ->
     separator = layout.separator
     empty_row = "\n" + separator * (len(layout.names) - 1) + "\n"
     if ("#" in block or "%" in block) and re.search(r"(?m)^\s*[#%]" if separator != " " else "[#%]", block):
+        return None
+    if any(mark in block[-4096:] for mark in FRAME_MARKS):
         return None
     if separator != " " and (
         empty_row in block or block.startswith(empty_row[1:]) or block.endswith(empty_row[:-1])

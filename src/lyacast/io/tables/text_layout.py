@@ -6,17 +6,16 @@ from collections import Counter
 from dataclasses import dataclass
 
 from lyacast.errors import InputError
+from lyacast.io.cells import NULL_MARKERS
 
-NULL_MARKERS = (
-    *("", "-", "--", "---", "–", "—", "...", "…", "?", "\\nodata", "INDEF", "#N/A"),
-    *(form for word in ("nan", "na", "n/a", "null", "none") for form in (word, word.upper(), word.title())),
-    "NaN",
-)
 _NUMBER = re.compile(r"(?i)[<>≤≥]?\s*[+−-]?((\d+[.,]?\d*|[.,]\d+)([ed][+−-]?\d+)?|inf)")
 _UNIT = re.compile(
     r"(?i)[(\[].*[)\]]|.*(erg|/s\b|/yr|sun\b|sol|☉).*|mag|dex|[kM]?pc|deg|Å|A+|ang\w*|.?m|.?Jy"
 )
-_RULE = re.compile(r"[\s|+:]*[-=]{2,}[-=\s|+:]*")
+# Under a header: dashes, or the column types of an RDB table.
+_RULE = re.compile(r"[\s|+:]*[-=]{2,}[-=\s|+:]*|---[-;]+|(\d*[NS][\t ])+\d*[NS]")
+# Anywhere: the frame of a printed table, which unlike dashes cannot be a row of blanks.
+FRAME_MARKS = ("+--", "===", "```")
 _SEPARATORS = "\t;,| "  # in order of preference; the space stands for any run of white space
 
 
@@ -49,7 +48,7 @@ def is_comment(line: str, separator: str, width: int) -> bool:
     """A row of a delimited file may have an id such as #12, so there a full row is not a comment."""
     line = line.strip()
     if not line.startswith(("#", "%")):
-        return False
+        return line.startswith(FRAME_MARKS) and not re.search(r"\d", line)
     return separator == " " or not line[1:2].strip() or len(split(line, separator)) != width
 
 
@@ -74,9 +73,10 @@ def find_layout(lines: list[str]) -> Layout:
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise InputError(f"two columns are named {repeated[0]!r}; rename one")
     cells = [cell for place, row in rows.items() if place >= first_line for cell in row]
-    units_by_name = {
-        name: re.sub(r"^[(\[](.*)[)\]]$", r"\1", unit) for name, unit in zip(names, units, strict=False)
-    }
+    given = {name: unit for name, unit in zip(names, units, strict=False) if unit not in NULL_MARKERS}
+    # Where only some units are in square brackets, as in VizieR's tables, those are logarithms.
+    brackets = r"^[(\[](.*)[)\]]$" if all(unit[0] in "([" for unit in given.values()) else r"^\((.*)\)$"
+    units_by_name = {name: re.sub(brackets, r"\1", unit) for name, unit in given.items()}
     return Layout(
         separator,
         _has_decimal_commas(cells, separator),
@@ -187,7 +187,8 @@ def _commented_header(remarks: list[str], separator: str, width: int) -> tuple[l
         return numbered, []
     units: list[str] = []
     for line in [line for line in reversed(remarks) if line and not _RULE.fullmatch(line)]:
-        cells = _header_cells(line, separator, width) or _header_cells(line, " ", width)
+        line = re.sub(r"(?i)^col(umn)?s?\s*[:=]\s*", "", line)
+        cells = next(filter(None, (_header_cells(line, way, width) for way in (separator, " ", ","))), None)
         if cells and _are_units(cells):
             units = cells
         elif (

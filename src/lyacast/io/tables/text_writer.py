@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
+from lyacast.io.gzipped import open_output
 from lyacast.io.tables.astropy_header import header_lines
 from lyacast.io.tables.columns import FORMULA_STARTS, Columns, Units, row_count, rows_between, spans
-from lyacast.io.tables.gzipped import open_output
 
 # An array in each row that is no longer than this, such as a position, is spread over columns.
 MAX_SPREAD = 16

@@ -10,8 +10,8 @@ from xml.sax.saxutils import escape, quoteattr
 
 import numpy as np
 
+from lyacast.io.gzipped import open_output
 from lyacast.io.tables.columns import Columns, Units, row_count, rows_between, spans, to_json
-from lyacast.io.tables.gzipped import open_output
 
 _NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f]")
 

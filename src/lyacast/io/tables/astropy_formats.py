@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from astropy.table import Table
 
+from lyacast.errors import InputError
 from lyacast.io.tables.columns import FORMULA_STARTS, Stored, choose_part
 from lyacast.io.tables.memory import open_memory
 
@@ -18,6 +19,13 @@ _CDS_COLUMN = re.compile(r"(?m)^\s*\d+\s*(?:-\s*\d+)?\s+[AIFE][\d.]+\s+(\S+)\s+(
 def _read(path: Path, **options: Any) -> Table:
     with warnings.catch_warnings(action="ignore"):  # about units, which are parsed later and more widely
         return Table.read(path, **options)
+
+
+def _check_last_row(path: Path) -> None:
+    """In fixed-width text, a row that is cut short would read as blanks."""
+    *rows, last = path.read_bytes()[-(2**16) :].split(b"\n")
+    if rows and 0 < len(last) < min(len(row.rstrip()) for row in rows[-2:]):
+        raise InputError("its last row is short and has no line end, so the file looks truncated")
 
 
 def open_ecsv(path: Path, part: str | None = None) -> Stored:
@@ -30,6 +38,7 @@ def open_ecsv(path: Path, part: str | None = None) -> Stored:
 
 
 def open_ipac(path: Path, part: str | None = None) -> Stored:
+    _check_last_row(path)
     return open_memory(_read(path, format="ascii.ipac"))
 
 
@@ -54,6 +63,7 @@ def cds_readme(path: Path) -> Path | None:
 
 
 def open_cds(path: Path, part: str | None = None) -> Stored:
+    _check_last_row(path)
     readme = cds_readme(path)
     table = _read(path, format="ascii.cds", **({"readme": str(readme)} if readme else {}))
     stored = open_memory(table)

@@ -5,13 +5,11 @@ cards are out of order. Headers, images and fixed-width binary tables are theref
 rarer encodings are left to astropy.
 """
 
-import gzip
 import io
 import math
 import mmap
 import re
 import stat
-import zlib
 from collections.abc import Iterator
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -20,6 +18,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lyacast.errors import InputError
+from lyacast.io.gzipped import unzipped
 from lyacast.limits import MAX_DECOMPRESSED_BYTES, check_size
 
 _BLOCK, _CARD = 2880, 80
@@ -107,7 +106,7 @@ class Hdu:
         if self._kind != "IMAGE":
             check_size(8 * math.prod(self.shape), MAX_DECOMPRESSED_BYTES, "decompressed bytes")
             return self._decoded[rows]
-        return _scaled(self._stored[rows], *self._scaling)
+        return physical_values(self._stored[rows], *self._scaling)
 
     @cached_property
     def _stored(self) -> np.ndarray:
@@ -156,7 +155,7 @@ class Hdu:
             return np.strings.strip(np.strings.decode(cells, "latin-1"))
         if code == "L":
             return cells == b"T"
-        return _scaled(cells, self.get(f"TSCAL{number}", 1), self.get(f"TZERO{number}", 0))
+        return physical_values(cells, self.get(f"TSCAL{number}", 1), self.get(f"TZERO{number}", 0))
 
     @cached_property
     def _decoded(self) -> Any:
@@ -192,26 +191,12 @@ def open_fits(path: Path) -> FitsFile | None:
     """Open a FITS file, gzipped or not. None means that it is some other kind of file."""
     if not stat.S_ISREG(path.stat().st_mode):
         raise InputError("It is a folder, a pipe or a device, and a file is needed.")
-    content = _mapped(path)
-    if content[:2] == b"\x1f\x8b":
-        from lyacast.io.tables.gzipped import unzipped
-
-        try:
-            content = _mapped(unzipped(path))
-        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-            raise InputError(
-                "The gzipped file is cut short or corrupt. Copy or download it again."
-            ) from error
+    with unzipped(path).open("rb", buffering=0) as stream:
+        if stream.read(len(_SIGNATURE)) != _SIGNATURE:
+            return None
+        content = mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
     # A header printed above a text table starts the same way, but has line ends.
-    is_fits = content[: len(_SIGNATURE)] == _SIGNATURE and b"\n" not in content[: 2 * _CARD]
-    return FitsFile(path, content) if is_fits else None
-
-
-def _mapped(path: Path) -> mmap.mmap:
-    with path.open("rb", buffering=0) as stream:
-        if not stream.read(1):
-            raise InputError("The file is empty.")
-        return mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
+    return None if b"\n" in content[: 2 * _CARD] else FitsFile(path, content)
 
 
 def _index_cards(header: bytes) -> dict[bytes, int]:
@@ -241,11 +226,12 @@ def _whole_blocks(size: int) -> int:
     return -(-size // _BLOCK) * _BLOCK
 
 
-def _scaled(stored: np.ndarray, scale: float, zero: float) -> np.ndarray:
+def physical_values(stored: np.ndarray, scale: float, zero: float) -> np.ndarray:
+    """Stored numbers with their scale and offset applied. Unsigned integers keep every digit."""
     if scale == 1 and zero == 0:
         return stored
     if scale == 1 and stored.dtype.kind == "i" and zero == 2 ** (8 * stored.itemsize - 1):
-        unsigned = stored.view(f">u{stored.itemsize}").astype(f"u{stored.itemsize}")
+        unsigned = stored.astype(f"u{stored.itemsize}")
         unsigned ^= unsigned.dtype.type(zero)
         return unsigned
     return stored.astype(float) * scale + zero

@@ -1,6 +1,7 @@
-"""Gzipped tables."""
+"""Gzipped inputs and outputs."""
 
 import gzip
+import zlib
 from functools import lru_cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,11 +15,16 @@ _MAX_EXPANSION, _FREE_BYTES = 200, 2**26
 
 
 def unzipped(path: Path) -> Path:
-    """A scratch copy of a gzipped file's content. It lasts until a few others have been asked for."""
+    """The file, or if it is gzipped a scratch copy of its content, which lasts until a few more are made."""
+    with path.open("rb", buffering=0) as file:
+        if file.read(2) != b"\x1f\x8b":
+            return path
     status = path.stat()
-    return Path(
-        _unzip(path.resolve(), status.st_mtime_ns, status.st_size).name, path.name.removesuffix(".gz")
-    )
+    try:
+        folder = _unzip(path.resolve(), status.st_mtime_ns, status.st_size)
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise InputError("it is truncated: the gzipped data are cut short or corrupt") from error
+    return Path(folder.name, path.resolve().name.removesuffix(".gz"))
 
 
 @lru_cache(maxsize=4)
