@@ -35,7 +35,7 @@ def solve_each_row(relation: DefaultRelation, galaxies: Galaxies) -> np.ndarray:
     joint = np.tile(weights @ population.covariance @ weights.T, (galaxies.size, 1, 1))
     for index, column in enumerate(measured):
         joint[:, index, index] += column.variance
-    towards = weights @ population.covariance @ relation.coefficients[1:]
+    towards = weights @ population.covariance @ relation.regimes.combinations(0 * population.mean)[0]
     gains = np.linalg.solve(joint, towards)
     residuals = np.array([column.value for column in measured]).T - weights @ population.mean
     return np.array([np.einsum("nk,nk->n", gains, residuals), gains @ towards])

@@ -1,5 +1,8 @@
 """Rebuild the default galaxy relation from the reference data: `python -m validation.build_relation`."""
 
+from typing import Any
+
+import numpy as np
 from astropy.table import Table
 
 from lyacast.galaxy.default import DefaultRelation
@@ -10,10 +13,10 @@ from validation import galaxy_reference_distant as distant
 from validation.galaxy_reference import as_galaxies, local_samples
 
 
-def train_on(table: Table, **settings: float) -> DefaultRelation:
+def train_on(table: Table, **settings: Any) -> DefaultRelation:
     """The local relation from these rows of `local_samples`, each galaxy once."""
     table = table[~table["repeat"]]
-    return train_local(as_galaxies(table), table["sample"], **settings)
+    return train_local(as_galaxies(table), table["sample"], np.array(table["sample"] == "LARS"), **settings)
 
 
 def anchored_on(relation: DefaultRelation, *surveys: Table) -> DefaultRelation:

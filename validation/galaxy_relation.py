@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from astropy.table import Table
@@ -11,7 +12,7 @@ from lyacast.galaxy.default import DefaultRelation
 from lyacast.galaxy.default_traits import TRAITS
 from lyacast.galaxy.derived import complete
 from lyacast.galaxy.likelihood import Observed, likelihoods
-from lyacast.galaxy.predict import PROBABILITIES
+from lyacast.galaxy.predict import reported_quantiles
 from validation.build_relation import train_on
 from validation.galaxy_reference import as_galaxies, conventions, local_samples
 
@@ -28,7 +29,7 @@ COLUMN_SETS = {
 }
 
 
-def folds(table: Table, by: str, **settings: float) -> Iterator[tuple[Bools, DefaultRelation]]:
+def folds(table: Table, by: str, **settings: Any) -> Iterator[tuple[Bools, DefaultRelation]]:
     """The rows of each galaxy or sample, and a relation that saw no row of those galaxies."""
     for name in np.unique(table[by]):
         rows = np.array(table[by] == name)
@@ -47,7 +48,7 @@ def held_out(table: Table, fits: list[tuple[Bools, DefaultRelation]], keep: tupl
         lya = Observed.of(as_galaxies(table[rows]), "lum_lya")
         limit = lya.value < lya.error
         seen = Observed(np.where(limit, 2 * lya.error, lya.value), lya.error, limit)
-        result[:3, rows] = predicted.quantile(PROBABILITIES[:, None])
+        result[:3, rows] = reported_quantiles(predicted)
         result[3, rows] = np.log(likelihoods(seen, predicted)[:, 0])
     return result
 
@@ -95,8 +96,6 @@ def accuracy() -> None:
             "every column, not reconciled", table, *held_out(local_samples(reconciled=False), fits, None)[:3]
         )
         baselines(table, by)
-        others = table["id"] != "L06"
-        report("every column, without L06", table[others], *held_out(table, fits, None)[:3, others])
 
 
 def choices() -> None:
@@ -105,16 +104,12 @@ def choices() -> None:
     For each galaxy, the variant is the one with the best held-out likelihood over the other galaxies.
     """
     table = local_samples()
-    linear = table.copy()
-    # A covering fraction whose logarithmic trait is linear in the original one.
-    linear["f_cov"] = 1.15 - 10 ** (0.06 - 0.85 * table["f_cov"])
-    linear["f_cov_err"] = table["f_cov_err"] * 0.85 * np.log(10) * (1.15 - linear["f_cov"])
-    variants = {
+    variants: dict[str, tuple[Table, dict[str, Any]]] = {
         "as shipped": (table, {}),
+        "one regime": (table, {"contrast_width": 1e-3, "slope_width": 0.1}),
+        "half the contrast": (table, {"contrast_width": 0.125}),
+        "slopes expected at 0": (table, {"expected_slopes": {}}),
         "shrinkage 10": (table, {"shrinkage": 10.0}),
-        "shrinkage 40": (table, {"shrinkage": 40.0}),
-        "f_cov linear": (linear, {}),
-        "without oh": (table[[name for name in table.colnames if name != "oh"]], {}),
         "not reconciled": (local_samples(reconciled=False), {}),
     }
     results = []

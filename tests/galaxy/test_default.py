@@ -1,5 +1,6 @@
 import pickle
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,7 +14,7 @@ from lyacast.galaxy.default_population import Population, fit_population
 from lyacast.galaxy.default_traits import COLUMNS, FUV, TRAITS, measurements
 from lyacast.galaxy.galaxies import Galaxies
 from lyacast.galaxy.likelihood import STEP, Observed, likelihoods
-from lyacast.galaxy.predict import PROBABILITIES, load_relation
+from lyacast.galaxy.predict import PROBABILITIES, load_relation, reported_quantiles
 from lyacast.galaxy.samples import lars
 
 RELATION = load_relation()
@@ -55,7 +56,7 @@ def test_conditioning_matches_the_textbook_formula_row_by_row(seed):
         cross = population.covariance @ weights.T
         np.testing.assert_allclose(seen.gain @ seen.pulls[:, row], cross @ inverse @ residual, atol=1e-8)
         left = FUV @ (population.covariance - cross @ inverse @ cross.T) @ FUV
-        assert seen.variances[0, row] == pytest.approx(left, abs=1e-9)
+        assert seen.covariance(0, 0)[row] == pytest.approx(left, abs=1e-9)
         assert seen.chi_square[row] == pytest.approx(residual @ inverse @ residual)
 
 
@@ -145,6 +146,24 @@ def test_predictions_change_smoothly_with_redshift():
 def test_emitter_fraction_at_redshift_5_matches_the_published_one():
     # Prieto-Lyon et al. 2025 infer 45 ± 5% from their part of our anchor.
     assert 0.35 < 1 - RELATION.predict(galaxies(m_uv=-19.5, z=5.5), "ew").cdf(np.log10(25)) < 0.55
+
+
+def test_a_new_samples_error_widens_the_interval_of_odd_rows_with_few_columns():
+    def added(**columns):
+        predicted = RELATION.predict(galaxies(**columns), "luminosity")
+        own, reported = predicted.quantile(PROBABILITIES[:, None]), reported_quantiles(predicted)
+        assert reported[0] == own[0] and reported[2] <= predicted.cap
+        return (own[1] - reported[1]).item()
+
+    assert added(m_uv=-17.5) > 0.1 > added(**STARBURST) > 0
+    assert added(m_uv=-17.5, z=6) == pytest.approx(0, abs=1e-9)
+
+
+def test_a_stored_file_of_the_first_format_still_predicts_the_same():
+    stored = load_relation(Path(__file__).parent / "data" / "default_relation_v1.npz")
+    table = galaxies(z=[0.3, 6], m_uv=[-18, -20], uv_size=[3, 0.5], o32=[0.5, 8])
+    expected = [[41.127, 40.68, 41.457], [42.219, 41.662, 42.678]]
+    np.testing.assert_allclose(reported_quantiles(stored.predict(table, "luminosity")).T, expected, atol=1e-3)
 
 
 def test_it_survives_pickling():

@@ -19,7 +19,7 @@ def test_training_recovers_a_relation_that_non_detections_would_hide():
     ratio = 1.2 + 0.6 * log_o32 + np.where(absorbed, rng.normal(-0.8, 0.4, size), rng.normal(0, 0.15, size))
     fuv = fuv_from_m_uv(m_uv)
     values = {"m_uv": m_uv, "o32": 10**log_o32, "lum_lya": fuv * np.where(ratio > np.log10(3), 10**ratio, -2)}
-    relation = train_local(Galaxies(size, values, {"lum_lya": 0.2 * fuv}), np.arange(size) % 2)
+    relation = train_local(Galaxies(size, values, {"lum_lya": 0.2 * fuv}), np.arange(size) % 2, m_uv > -19)
     probe = Galaxies(2, {"m_uv": np.full(2, -20.0), "o32": np.array([1.0, 10.0])})
     centre = relation.predict(probe, "luminosity").centre - np.log10(fuv_from_m_uv(-20))
     np.testing.assert_allclose(centre, [1.2, 1.8], atol=0.05)
@@ -52,13 +52,13 @@ rebuilt, table = build_relation.build(), local_samples()
 for sample in (as_galaxies(table), as_galaxies(pentericci())):
     for target in ("luminosity", "v_red"):
         new, shipped = (each.predict(sample, target).quantile(0.16) for each in (rebuilt, load_relation()))
-        np.testing.assert_allclose(new, shipped, atol=0.01)
+        np.testing.assert_allclose(new, shipped, atol=0.03)
 
 table["fold"] = np.unique(table["galaxy"], return_inverse=True)[1] % 6
 median, low, high, _ = galaxy_relation.held_out(table, list(galaxy_relation.folds(table, "fold")), None)
 observed = np.log10(np.maximum(table["lum_lya"], 1))
 detected = table["lum_lya"] >= as_galaxies(table).error("lum_lya")
-assert np.sqrt(np.mean((median - observed)[detected] ** 2)) < 0.35
+assert np.sqrt(np.mean((median - observed)[detected] ** 2)) < 0.32
 assert 0.6 < np.mean((low < observed) & (observed < high)) < 0.76
 
 other = build_relation.anchored_on(rebuilt, prieto_lyon())

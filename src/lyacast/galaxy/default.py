@@ -1,14 +1,14 @@
 """The default relation: Lyα from whichever columns each row has.
 
 A population's joint distribution turns a row's columns into traits with an uncertainty, and log(Lyα / FUV)
-is linear in the traits. Between z = 0.5 and 5 the local population gives way to a distant one, and a
+follows from the traits. Between z = 0.5 and 5 the local population gives way to a distant one, and a
 correction measured at z = 5–6 comes in. docs/galaxies.md has the accuracy and the limits.
 """
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import astuple, dataclass, replace
+from dataclasses import asdict, astuple, dataclass, fields, replace
 from functools import cached_property
 from typing import ClassVar
 
@@ -17,6 +17,7 @@ import numpy as np
 from lyacast.arrays import Bools, Floats, Ints
 from lyacast.errors import InputError
 from lyacast.galaxy.default_population import Population
+from lyacast.galaxy.default_regimes import Regimes
 from lyacast.galaxy.default_scatter import CappedPredictive, Scatter
 from lyacast.galaxy.default_traits import (
     BLANK,
@@ -43,6 +44,8 @@ NEAREST_VELOCITY_Z = 2.4  # the middle of the nearest sample that has velocities
 _EXTRAPOLATION_ERROR, _REDSHIFT_ERROR = 0.2, 0.03
 # Three samples understate how much the unmeasured traits differ in a fourth, so their variance is raised.
 _UNSEEN_VARIETY = 1.4
+# A new local sample also shares an error: this times that variance, for each unit of χ² a column.
+_SHARED_ERROR, _ODDEST = 1.0, 9.0
 _RANGE_MARGIN = 0.1  # standard deviations past the range before a row is flagged
 # Lyα is capped by case B, and by the most that the youngest stars make for their FUV (an EW near 650 Å).
 # A cap is 2σ above what the row's columns imply, or exactly there if they fix it to within _WELL_KNOWN dex.
@@ -94,13 +97,10 @@ class DefaultRelation:
     """See the module's description.
 
     Attributes:
-        coefficients: log(Lyα / FUV) is these times (1, traits − the local mean).
-        covariance: of the coefficients.
         ranges: for each of COLUMNS, the least and greatest value in training, and the standard deviation.
     """
 
-    coefficients: Floats
-    covariance: Floats
+    regimes: Regimes
     scatter: Scatter
     ranges: Floats
     local: Epoch
@@ -120,13 +120,13 @@ class DefaultRelation:
                 "or say which of your columns they are."
             )
         measured, z = measurements(galaxies), galaxies.value("z")
-        moments = np.zeros((4, galaxies.size))
+        moments = np.zeros((5, galaxies.size))
         # Rows at once: enough to hide Python's overhead, and few enough to stay in the cache.
         step = max(2**19 // (len(measured) + 4) ** 2, 4000)
         for start in range(0, galaxies.size if measured else 0, step):
             rows = slice(start, start + step)
             moments[:, rows] = self._blend([column.rows(rows) for column in measured], z[rows], target)
-        centre, variance, cap, excess = moments
+        centre, variance, cap, excess, shared = moments
         known = _any_present(measured, galaxies.size)
         centre[~known] = np.nan
         flags = {
@@ -141,7 +141,7 @@ class DefaultRelation:
         if target == "v_red":
             flags["beyond_calibrated_redshift"] |= ~(z > NEAREST_VELOCITY_Z - 0.5)
         scatter = _VELOCITY_SCATTER if target == "v_red" else self.scatter
-        return CappedPredictive(centre, variance, cap, scatter, flags)
+        return CappedPredictive(centre, variance, cap, shared, scatter, flags)
 
     def log_continuum(self, galaxies: Galaxies) -> Floats:
         """log10 of the continuum at Lyα, in erg/s/Å, that equivalent widths refer to."""
@@ -149,7 +149,7 @@ class DefaultRelation:
 
     def _blend(self, measured: Sequence[Measurement], z: Floats, target: Target) -> Floats:
         share = _distant_share(z, NEAREST_VELOCITY_Z if target == "v_red" else LOCAL_Z)
-        moments = np.zeros((4, len(z)))
+        moments = np.zeros((5, len(z)))
         for epoch, weight in ((self.local, 1 - share), (self.distant, share)):
             used = weight > 1e-12
             if used.all():
@@ -158,45 +158,51 @@ class DefaultRelation:
                 rows: Ints = np.flatnonzero(used)
                 some = [column.rows(rows) for column in measured]
                 moments[:, rows] += weight[rows] * self._moments(epoch, some, target)
+        moments[4] *= 1 - share  # distant samples share the correction's error instead
         moments[1] += _EXTRAPOLATION_ERROR**2 * moments[3]
         moments[1] += (_REDSHIFT_ERROR * np.fmax(z - HIGHEST_CALIBRATED_Z, 0)) ** 2
         return moments
 
     def _moments(self, epoch: Epoch, measured: Sequence[Measurement], target: Target) -> Floats:
-        """The centre, variance and cap of the log target, and the squared distance past the range."""
-        population, slopes, denominator = epoch.population, self.coefficients[1:], _DENOMINATORS[target]
+        """The centre, variance and cap of the log target, the squared distance past the range, and
+        the variance that a whole sample may share."""
+        population, denominator = epoch.population, _DENOMINATORS[target]
         trend = epoch.velocity if target == "v_red" else epoch.correction
-        direction = trend.slope * FUV + (0 if target == "v_red" else slopes + FUV - denominator)
         bounds = [INTRINSIC_HALPHA - denominator, FUV - denominator]
-        seen = population.condition(measured, np.array([direction, *bounds]))
-        wanted = np.array([FUV, slopes + FUV - denominator, *bounds])
+        if target == "v_red":
+            seen = population.condition(measured, FUV[None])
+        else:
+            combinations = self.regimes.combinations(trend.slope * FUV + FUV - denominator)
+            seen = population.condition(measured, np.array([*combinations, *bounds]))
+        wanted = np.array([FUV, *bounds])
         expected = (wanted @ population.mean)[:, None] + wanted @ seen.gain @ seen.pulls
-        fuv, linear = expected[:2]
+        fuv = expected[0]
         centre, variance = trend.at(fuv)
-        variance += _UNSEEN_VARIETY * seen.variances[0] + trend.scatter**2
-        excess = self._excess(measured, seen.chi_square)
+        variance += trend.scatter**2
+        noise = np.array(np.broadcast_arrays(*(column.variance for column in measured)))
+        count = np.sum(noise < BLANK, axis=0)
+        excess = self._excess(measured, noise, np.sqrt(seen.chi_square) - np.sqrt(count))
         fuv_spread = self.ranges[list(COLUMNS).index("lum_fuv"), 2]
         excess = np.maximum(excess, ((np.clip(fuv, trend.faintest, trend.brightest) - fuv) / fuv_spread) ** 2)
         if target == "v_red":
+            variance += _UNSEEN_VARIETY * trend.slope**2 * seen.covariance(0, 0)
             cap = np.full(len(fuv), np.log10(_FASTEST))
-            return np.array([centre, variance - _VELOCITY_SCATTER.width**2, cap, excess])
+            return np.array([centre, variance - _VELOCITY_SCATTER.width**2, cap, excess, 0 * cap])
 
-        shift = self.coefficients[0] - slopes @ self.local.population.mean
-        # The error of the coefficients: a quadratic form in the traits, and so in the pulls.
-        base = np.concatenate([[1], population.mean - self.local.population.mean])
-        gain = np.concatenate([np.zeros((1, len(measured))), seen.gain])
-        leverage = (2 * base @ self.covariance @ gain)[:, None] + gain.T @ self.covariance @ gain @ seen.pulls
-        variance += np.einsum("kn,kn->n", leverage, seen.pulls) + base @ self.covariance @ base
-        leeway = 2 * np.sqrt(np.maximum(seen.variances[1:] - _WELL_KNOWN**2, 0))
-        cap = np.minimum(*(expected[2:] + leeway + np.array([[_LOG_CASE_B], [_LOG_MOST_PER_FUV]])))
+        ratio, unmeasured, fitted = self.regimes.moments(population.mean, seen)
+        variance += _UNSEEN_VARIETY * unmeasured + fitted
+        oddness = np.minimum(seen.chi_square / np.maximum(count, 1), _ODDEST)
+        shared = _SHARED_ERROR * oddness * unmeasured
+        doubts = np.array([seen.covariance(3, 3), seen.covariance(4, 4)])
+        leeway = 2 * np.sqrt(np.maximum(doubts - _WELL_KNOWN**2, 0))
+        cap = np.minimum(*(expected[1:] + leeway + np.array([[_LOG_CASE_B], [_LOG_MOST_PER_FUV]])))
         unit = _LOG_CASE_B if target == "fesc" else 0
-        return np.array([centre + linear + (shift - unit), variance, cap - unit, excess])
+        return np.array([centre + ratio + expected[2] - unit, variance, cap - unit, excess, shared])
 
-    def _excess(self, measured: Sequence[Measurement], chi_square: Floats) -> Floats:
+    def _excess(self, measured: Sequence[Measurement], variances: Floats, misfit: Floats) -> Floats:
         """Squared standard deviations past the range: of single columns, and of their combination."""
-        # √χ² scatters by 0.7 about the root of the number of columns, so 3.5 above that is 5σ.
-        variances = np.array(np.broadcast_arrays(*(column.variance for column in measured)))
-        odd = np.maximum(np.sqrt(chi_square) - (np.sqrt(np.sum(variances < BLANK, axis=0)) + 3.5), 0)
+        # `misfit` is √χ² less the root of the number of columns. It scatters by 0.7, so 3.5 is 5σ.
+        odd = np.maximum(misfit - 3.5, 0)
         least, greatest, spread = self.ranges[[list(COLUMNS).index(m.name) for m in measured]].T[..., None]
         values = np.array([column.value for column in measured])
         # A value within its error of the range is not outside it, and so neither is a blank.
@@ -209,8 +215,7 @@ class DefaultRelation:
 
     def to_file(self) -> ModelFile:
         arrays = {
-            "coefficients": self.coefficients,
-            "covariance": self.covariance,
+            **asdict(self.regimes),
             "scatter": np.array(astuple(self.scatter)),
             "ranges": self.ranges,
         }
@@ -235,7 +240,8 @@ class DefaultRelation:
             for name in ("local", "distant")
         )
         scatter = Scatter(*arrays["scatter"].tolist())
-        return cls(arrays["coefficients"], arrays["covariance"], scatter, arrays["ranges"], local, distant)
+        regimes = Regimes(*(arrays[field.name] for field in fields(Regimes)))
+        return cls(regimes, scatter, arrays["ranges"], local, distant)
 
 
 # v_red is log-normal; `Trend.scatter` holds its width, of which this is the least.

@@ -22,14 +22,21 @@ class Conditioned:
 
     Attributes:
         gain, pulls: the traits are expected at `population.mean + gain @ pulls`.
-        variances: of the combinations of traits that were asked for.
+        before, explained: the covariance of the combinations of traits that were asked for, before the
+            columns were seen, and a factor of what they remove from it.
         chi_square: of the columns against the population.
     """
 
     gain: Floats
     pulls: Floats
-    variances: Floats
+    before: Floats
+    explained: Floats
     chi_square: Floats
+
+    def covariance(self, first: int, second: int) -> Floats:
+        """Between two of the combinations."""
+        removed = np.einsum("kn,kn->n", self.explained[first], self.explained[second])
+        return self.before[first, second] - removed
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,9 +70,8 @@ class Population:
             if j < count - 1:
                 pulls[j] -= np.einsum("kn,kn->n", factor[j + 1 : count, j], pulls[j + 1 :])
             pulls[j] *= factor[j, j]
-        explained = np.einsum("ikn,ikn->in", factor[count:], factor[count:])
-        variances = np.maximum(joint.diagonal().T[count:] - explained, 0)
-        return Conditioned(self.covariance @ weights[:count].T, pulls, variances, chi_square)
+        gain = self.covariance @ weights[:count].T
+        return Conditioned(gain, pulls, joint[count:, count:], factor[count:], chi_square)
 
     def traits(self, measured: Sequence[Measurement]) -> tuple[Floats, Floats]:
         """Each galaxy's expected traits, and their whole covariance. For training sets, which are small."""

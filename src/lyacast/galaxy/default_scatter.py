@@ -74,11 +74,16 @@ class Scatter:
 
 @dataclass(frozen=True, eq=False)
 class CappedPredictive:
-    """`centre` plus the scatter, cut off at `cap`. Arrays have shape (galaxies,); `centre` may be NaN."""
+    """`centre` plus the scatter, cut off at `cap`. Arrays have shape (galaxies,); `centre` may be NaN.
+
+    `shared_variance` is an error that a whole sample may have. It widens the reported interval, but is kept
+    out of the distribution, since as scatter it would inflate every sum of light.
+    """
 
     centre: Floats
     variance: Floats
     cap: Floats
+    shared_variance: Floats
     scatter: Scatter
     flags: dict[str, Bools]
 
@@ -98,6 +103,11 @@ class CappedPredictive:
             residual = self.scatter.quantile(wanted, self.variance[rows]) + 0 * wanted  # keeps NaN
             result[..., rows] = np.minimum(self.centre[rows] + residual, self.cap[rows])
         return result
+
+    def widened(self, median: Floats, low: Floats, high: Floats) -> Floats:
+        """The median and a 1σ interval, with the shared error added to each side."""
+        below, above = (np.sqrt((end - median) ** 2 + self.shared_variance) for end in (low, high))
+        return np.array([median, median - below, np.minimum(median + above, self.cap)])
 
     def cdf(self, log_value: ArrayLike) -> Floats:
         below = self.scatter.cdf(np.asarray(log_value, dtype=float) - self.centre, self.variance)

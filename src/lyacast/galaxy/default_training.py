@@ -1,6 +1,6 @@
 """Fitting the default relation to local galaxies. `python -m validation.build_relation` runs it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -9,8 +9,9 @@ from numpy.typing import ArrayLike
 from lyacast.arrays import Bools, Floats
 from lyacast.galaxy.default import PIVOT_FUV, SAMPLE_OFFSET, DefaultRelation, Epoch, Trend
 from lyacast.galaxy.default_population import fit_population
+from lyacast.galaxy.default_regimes import Regimes, averaged_gate, fit_gate
 from lyacast.galaxy.default_scatter import Scatter
-from lyacast.galaxy.default_traits import COLUMNS, FUV, Measurement, measurements
+from lyacast.galaxy.default_traits import COLUMNS, FUV, TRAITS, Measurement, measurements
 from lyacast.galaxy.galaxies import Galaxies
 from lyacast.galaxy.likelihood import Observed
 
@@ -19,7 +20,10 @@ _DEEPEST_LIMIT = 3.0
 # Weak priors on the scatter, as (ln width, logit of the absorbed share, drop, ln absorbed width).
 _SCATTER_PRIOR = np.array([np.log(0.2), -1.0, 0.6, np.log(0.5)])
 _SCATTER_PRIOR_WIDTH = np.array([0.5, 1.0, 0.5, 0.5])
-_RIDGE_ROUNDS = 3
+# Slopes are expected at 0, but Lyα should follow the uncovered share, and lie between following FUV and Hα.
+_EXPECTED_SLOPES = {"leak": 1.0, "halpha/fuv": 0.5}
+# Hamiltonian Monte Carlo: the step is in posterior standard deviations.
+_WARM_UP, _DRAWS, _LEAPS, _STEP = 20, 400, 5, 0.35
 
 
 def _scatter(numbers: Floats) -> Scatter:
@@ -27,7 +31,10 @@ def _scatter(numbers: Floats) -> Scatter:
 
 
 class _Regression:
-    """log(Lyα / FUV) against uncertain traits. The parameters are the design's, then the scatter's four."""
+    """log(Lyα / FUV) against uncertain traits. The parameters are the design's, then the scatter's four.
+
+    `spread` has a row for each independent error of each galaxy's design.
+    """
 
     def __init__(self, design: Floats, spread: Floats, ratio: Floats, error: Floats, limit: Bools) -> None:
         self.design, self.spread, self.ratio, self.error, self.limit = design, spread, ratio, error, limit
@@ -37,10 +44,10 @@ class _Regression:
         from scipy.special import log_ndtr
 
         weights, scatter = parameters[:-4], _scatter(parameters[-4:])
-        leaning = self.spread @ weights
+        moves = (self.spread @ weights).reshape(len(self.ratio), -1)
         share, at, width = (
             np.array(each).reshape(2, -1)
-            for each in zip(*scatter.parts(leaning @ weights + self.error**2), strict=True)
+            for each in zip(*scatter.parts(np.sum(moves**2, axis=1) + self.error**2), strict=True)
         )
         deviate = (self.ratio - self.design @ weights - at) / width
         density, below = -(deviate**2 + np.log(2 * np.pi)) / 2, log_ndtr(deviate)
@@ -56,17 +63,46 @@ class _Regression:
             -by_centre[1].sum(),
             2 * scatter.absorbed_width**2 * by_variance[1].sum(),
         ]
-        gradient = np.append(by_centre.sum(0) @ self.design + 2 * by_variance.sum(0) @ leaning, by_scatter)
+        by_moves = (2 * by_variance.sum(0)[:, None] * moves).ravel()
+        gradient = np.append(by_centre.sum(0) @ self.design + by_moves @ self.spread, by_scatter)
         pull = precision * (parameters - centre)
         return pull @ (parameters - centre) / 2 - total.sum(), pull - gradient
 
-    def fit(self, start: Floats, centre: Floats, precision: Floats) -> tuple[Floats, Floats]:
-        """The most probable parameters, and their covariance from the curvature there."""
+    def posterior(self, centre: Floats, precision: Floats) -> Floats:
+        """Seeded draws of the parameters. The peak alone jumps when one galaxy is taken to be absorbed."""
         from scipy.optimize import approx_fprime, minimize
 
-        best = minimize(self.cost, start, (centre, precision), "BFGS", jac=True, tol=1e-3).x
-        curvature = approx_fprime(best, lambda at: self.cost(at, centre, precision)[1], 1e-6)
-        return best, np.linalg.inv((curvature + curvature.T) / 2)
+        widths = precision**-0.5
+        options = {"hess_inv0": np.diag(widths**2 / len(self.ratio))}
+        at = minimize(self.cost, centre, (centre, precision), "BFGS", jac=True, tol=1e-2, options=options).x
+        curvature = approx_fprime(at, lambda near: self.cost(near, centre, precision)[1], 1e-6)
+        sharpness, axes = np.linalg.eigh(curvature * np.outer(widths, widths))
+        # No direction takes longer steps than its prior would.
+        stride = _STEP * widths[:, None] * (axes / np.sqrt(np.maximum(sharpness, 1))) @ axes.T
+        rng, draws = np.random.default_rng(0), []
+        cost, gradient = self.cost(at, centre, precision)
+        for _ in range(_WARM_UP + _DRAWS):
+            momentum = rng.normal(size=len(at))
+            energy, trial, trial_gradient = cost + momentum @ momentum / 2, at, gradient
+            for _ in range(_LEAPS):
+                momentum -= trial_gradient @ stride / 2
+                trial = trial + stride @ momentum
+                trial_cost, trial_gradient = self.cost(trial, centre, precision)
+                momentum -= trial_gradient @ stride / 2
+            if rng.exponential() > trial_cost + momentum @ momentum / 2 - energy:
+                at, cost, gradient = trial, trial_cost, trial_gradient
+            draws.append(at)
+        return np.array(draws[_WARM_UP:])
+
+
+def _design(traits: Floats, covariances: Floats, score: Floats) -> tuple[Floats, Floats]:
+    """The expected terms that `Regimes.coefficients` multiply, and a factor of their covariance."""
+    towards = covariances @ score[1:]
+    lean, rate, _ = averaged_gate(score[0] + traits @ score[1:], towards @ score[1:])
+    design = np.column_stack([np.ones(len(traits)), traits, lean[:, None] * traits + rate[:, None] * towards])
+    root = np.linalg.cholesky(covariances)
+    gated = lean[:, None, None] * root + (rate[:, None] * traits)[..., None] * (score[1:] @ root)[:, None]
+    return design, np.concatenate([0 * root[:, :1], root, gated], axis=1)
 
 
 def _ranges(traits: Floats, measured: Sequence[Measurement]) -> Floats:
@@ -82,51 +118,53 @@ def _ranges(traits: Floats, measured: Sequence[Measurement]) -> Floats:
     return np.array(ranges)
 
 
-def train_local(galaxies: Galaxies, sample: ArrayLike, *, shrinkage: float = 3.0) -> DefaultRelation:
-    """Fit galaxies that have `lum_lya`; `sample` names each one's survey, which gets an offset of its own.
+def train_local(
+    galaxies: Galaxies,
+    sample: ArrayLike,
+    extended: Bools,
+    *,
+    shrinkage: float = 3.0,
+    slope_width: float = 0.06,
+    contrast_width: float = 0.25,
+    gate_width: float = 1.7,
+    expected_slopes: Mapping[str, float] = _EXPECTED_SLOPES,
+) -> DefaultRelation:
+    """Fit galaxies that have `lum_lya`. Those below S/N = 1, net absorbers among them, are upper limits.
 
-    Galaxies below S/N = 1, net absorbers among them, are upper limits. The slopes share a normal prior
-    whose width is learnt from the same galaxies. `shrinkage` steadies the traits' correlations. The
-    result treats every redshift alike until the steps of `default_distant` have been applied.
+    The result treats every redshift alike until the steps of `default_distant` have been applied.
+
+    Args:
+        sample: each galaxy's survey, which gets an offset of its own.
+        extended: the galaxies that the gate learns to recognise from their traits.
+        shrinkage: steadies the traits' correlations.
+        slope_width, contrast_width, gate_width: of the normal priors, for a standard deviation of a trait.
+        expected_slopes: the priors' centres, for a unit of a trait.
     """
     measured = measurements(galaxies)
     population = fit_population(measured, prior_size=shrinkage)
     traits, covariances = population.traits(measured)
     scale = np.sqrt(population.covariance.diagonal())
+    score = fit_gate((traits - population.mean) / scale, extended, gate_width) / np.append(1, scale)
+    terms, roots = _design(traits - population.mean, covariances, score)
     surveys = np.asarray(sample)[:, None] == np.unique(np.asarray(sample))
-    design = np.column_stack([np.ones(galaxies.size), (traits - population.mean) / scale, surveys])
-    slopes = slice(1, 1 + len(scale))
-    spread = np.zeros((galaxies.size, design.shape[1], design.shape[1]))
-    spread[:, slopes, slopes] = covariances / np.outer(scale, scale)
+    spread = np.pad(np.concatenate(roots.transpose(0, 2, 1)), ((0, 0), (0, surveys.shape[1])))
 
     lya, fuv = Observed.of(galaxies, "lum_lya"), traits @ FUV
     limit = lya.value < lya.error
     level = np.where(limit, np.maximum(2 * lya.error, _DEEPEST_LIMIT * 10**fuv), lya.value)
     error = np.where(limit, 0, lya.error / level / np.log(10))
-    regression = _Regression(design, spread, np.log10(level) - fuv, error, limit)
+    regression = _Regression(np.column_stack([terms, surveys]), spread, np.log10(level) - fuv, error, limit)
 
-    centre = np.concatenate([[1.5], np.zeros(design.shape[1] - 1), _SCATTER_PRIOR])
-    widths = np.concatenate(
-        [[3], np.full(len(scale), 0.1), np.full(surveys.shape[1], SAMPLE_OFFSET), _SCATTER_PRIOR_WIDTH]
-    )
-    best = centre
-    for _ in range(_RIDGE_ROUNDS):
-        best, covariance = regression.fit(best, centre, widths**-2.0)
-        # MacKay's update: the slopes' size for each one that the data determine.
-        determined = np.sum(1 - covariance.diagonal()[slopes] / widths[slopes] ** 2)
-        widths[slopes] = np.sqrt(np.sum(best[slopes] ** 2) / max(determined, 1))
+    slopes, offsets = [expected_slopes.get(name, 0) for name in TRAITS], np.ones(surveys.shape[1])
+    centre = np.concatenate([[1.5], slopes, 0 * scale, 0 * offsets, _SCATTER_PRIOR])
+    widths = np.r_[3, slope_width / scale, contrast_width / scale, SAMPLE_OFFSET * offsets]
+    draws = regression.posterior(centre, np.append(widths, _SCATTER_PRIOR_WIDTH) ** -2.0)
+    coefficients = draws[:, : terms.shape[1]]
+    regimes = Regimes(population.mean, score, coefficients.mean(0), np.cov(coefficients.T))
 
-    units, kept = np.append(1, 1 / scale), slice(slopes.stop)
     ranges = _ranges(traits, measured)
     faintest, brightest, _ = ranges[list(COLUMNS).index("lum_fuv")]
     level_trend = Trend(0.0, 0.0, 0.0, SAMPLE_OFFSET, 0.0, faintest, brightest)
     no_velocity = replace(level_trend, offset=np.nan, faintest=PIVOT_FUV, brightest=PIVOT_FUV)
     epoch = Epoch(population, level_trend, no_velocity)
-    return DefaultRelation(
-        best[kept] * units,
-        covariance[kept, kept] * np.outer(units, units),
-        _scatter(best[-4:]),
-        ranges,
-        local=epoch,
-        distant=epoch,
-    )
+    return DefaultRelation(regimes, _scatter(draws[:, -4:].mean(0)), ranges, local=epoch, distant=epoch)

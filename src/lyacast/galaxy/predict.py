@@ -9,14 +9,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from lyacast.arrays import Bools
+from lyacast.arrays import Bools, Floats
 from lyacast.errors import InputError
 from lyacast.estimate import central_quantiles
 from lyacast.galaxy import default, linear
 from lyacast.galaxy.catalog import Catalog, ColumnsLike, read_galaxies
+from lyacast.galaxy.default_scatter import CappedPredictive
 from lyacast.galaxy.galaxies import Galaxies
 from lyacast.galaxy.published import PUBLISHED_RELATIONS, published_relation
-from lyacast.galaxy.relation import Relation, Target
+from lyacast.galaxy.relation import Predictive, Relation, Target
 from lyacast.galaxy.terms import response_name
 from lyacast.io.model_file import PACKAGED_DATA, read_model_file
 from lyacast.provenance import provenance
@@ -111,9 +112,15 @@ def prediction_columns(galaxies: Galaxies, relation: Relation, target: Target) -
     """The columns that a prediction adds. They are rounded, so that they do not vary with the chunking."""
     name = f"pred_log_{response_name(target)}"
     predictive = relation.predict(galaxies, target)
-    quantiles = predictive.quantile(PROBABILITIES[:, None]).round(5)
+    quantiles = reported_quantiles(predictive).round(5)
     columns = {name + suffix: row for suffix, row in zip(SUFFIXES, quantiles, strict=True)}
     return columns | {"flags": flag_text(galaxies.size, galaxies.flags, predictive.flags)}
+
+
+def reported_quantiles(predictive: Predictive) -> Floats:
+    """The median and 68% interval, shape (3, galaxies), with any error that the whole sample may share."""
+    quantiles = predictive.quantile(PROBABILITIES[:, None])
+    return predictive.widened(*quantiles) if isinstance(predictive, CappedPredictive) else quantiles
 
 
 def prediction_meta(relation: Relation, target: Target, **settings: Any) -> dict[str, Any]:
