@@ -366,3 +366,11 @@ def test_our_own_columns_need_no_options(seed):
     galaxies = read(table | {f"{name}_err": np.abs(values) / 5 for name, values in table.items()})
     np.testing.assert_equal(dict(galaxies.values), table)
     assert not galaxies.flags
+
+
+@pytest.mark.parametrize(
+    ("variable", "unit", "cell", "expected"),
+    [("ew_lya", "negated", -30, 30), ("z", "1+z", 7, 6), ("oh", "solar", 0.1, 7.69)],
+)
+def test_conventions(variable, unit, cell, expected):
+    assert read({variable: [cell]}, units={variable: unit}).values[variable] == pytest.approx([expected])

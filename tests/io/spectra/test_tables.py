@@ -186,3 +186,10 @@ def test_astropy_units_as_options(write_text, arrays, check):
     w, f, e = arrays
     path = write_text("", w / 10, f * 1e17, e * 1e17)
     check(read_spectrum(path, wave_unit=u.nm, flux_unit=1e-17 * u.erg / u.s / u.cm**2 / u.AA))
+
+
+def test_a_mask_of_words_with_a_blank(write_text, arrays, check):
+    lines = write_text("wave,flux,err", *arrays, separator=",").read_text().splitlines()
+    marks = ["good", "False", "", *["True"] * 598]
+    path = write_text("\n".join(f"{line},{mark}" for line, mark in zip(lines, marks, strict=True)))
+    check(read_spectrum(path), bad=[0, 1])

@@ -3,6 +3,7 @@ import gzip
 import h5py
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from astropy.io import fits
 from astropy.table import MaskedColumn, Table
@@ -219,3 +220,18 @@ def test_fixed_width_text_that_is_cut_short(tmp_path, kind):
     Table({"a": [1.25] * 4, "b": [2.25] * 4}).write(path := tmp_path / "t.txt", format=f"ascii.{kind}")
     with pytest.raises(InputError, match="truncated"):
         read(tmp_path, path.read_bytes().rstrip()[:-2])
+
+
+def test_a_cds_table_with_its_readme_beside_it(tmp_path):
+    rule = "-" * 80 + "\n"
+    (tmp_path / "ReadMe").write_text(
+        f"Byte-by-byte Description of file: table1.dat\n{rule}   Bytes Format Units Label Notes\n{rule}"
+        f"   1-  3 A3   ---  ID   Name\n   5-  9 F5.1 mag  MUV  Magnitude\n{rule}"
+    )
+    assert [tuple(row) for row in read(tmp_path, "007 -20.5\n", "table1.dat")] == [("007", -20.5)]
+
+
+def test_arrow_tables_and_record_arrays():
+    frame = pd.DataFrame({"field": pd.Categorical(["a", "b"]), "z": [6.0, 7.0]})
+    for source in pa.Table.from_pandas(frame), frame.to_records(index=False):
+        assert [tuple(row) for row in read_table(source)] == [("a", 6), ("b", 7)]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from lyacast.arrays import Bools
-from lyacast.io.cells import NULL_MARKERS, Cells, is_among, is_null, parse_cells
+from lyacast.io.cells import NULL_MARKERS, Cells, as_text, is_among, is_null, parse_cells
 
 _TRUE = {"1", "1.0", "true", "t", "yes", "y", "<", "<=", "≤", "u", "ul", "upper", "limit", "upper limit"}
 _FALSE = {"0", "0.0", "false", "f", "no", "n", "=", "~", ">", *(marker.lower() for marker in NULL_MARKERS)}
@@ -24,7 +24,7 @@ def read_cells(column: Any, nulls: Collection[float] = ()) -> Cells:
 
 def words(column: Any) -> np.ndarray:
     """Any column's cells as lower-case text."""
-    return np.char.lower(np.char.strip(np.ma.filled(np.ma.asarray(column.data).astype(str), "")))
+    return np.char.lower(np.char.strip(as_text(column)))
 
 
 def read_flags(column: Any) -> tuple[Bools, Bools]:

@@ -9,15 +9,12 @@ import numpy as np
 from lyacast.errors import InputError
 from lyacast.galaxy.columns.matching import find_id
 from lyacast.galaxy.columns.options import ColumnOptions
+from lyacast.io.cells import as_text
 from lyacast.io.tables.columns import with_blanks
 from lyacast.io.tables.read import read_table
 
 if TYPE_CHECKING:
     from astropy.table import Table
-
-
-def _ids(table: Table, column: str) -> np.ndarray:
-    return np.ma.filled(np.ma.asarray(table[column].data).astype(str), "")
 
 
 class Join:
@@ -29,20 +26,20 @@ class Join:
         other_key = key if key in other.colnames else find_id(other.colnames)
         if key is None or key not in head.colnames or other_key is None:
             raise InputError("--join needs an id column in both tables. Name it with --column id=COLUMN.")
-        ids = _ids(other, other_key)
+        ids = as_text(other[other_key])
         self.key = key
         self._ids, order, counts = np.unique(ids[ids != ""], return_index=True, return_counts=True)
         if (counts > 1).any():
             raise InputError(
                 f"{options.join} has the id {self._ids[counts > 1][0]} twice, so it cannot be joined."
             )
-        if len(head) and not np.isin(_ids(head, key), self._ids).any():
+        if len(head) and not np.isin(as_text(head[key]), self._ids).any():
             raise InputError(f"No {key!r} among the table's first rows is a {other_key!r} of {options.join}.")
         added = [name for name in other.colnames if name not in head.colnames and name != other_key]
         self._columns = {name: other[name][ids != ""][order] for name in added}
 
     def __call__(self, table: Table) -> Table:
-        ids = _ids(table, self.key)
+        ids = as_text(table[self.key])
         rows = np.minimum(np.searchsorted(self._ids, ids), self._ids.size - 1)
         absent = self._ids[rows] != ids
         for name, column in self._columns.items():

@@ -32,6 +32,11 @@ class Term:
     limit_sigma: float | None = None
     corrected: bool = False
 
+    @property
+    def columns(self) -> set[str | None]:
+        """Whatever of it may name a column."""
+        return {self.column, *self.errors, self.limit_values, self.limit_rule, self.limit_rule.split("=")[0]}
+
     def describe(self) -> str:
         notes = [
             f"({self.meaning.text})" not in self.column and self.meaning.text,

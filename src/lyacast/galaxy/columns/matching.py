@@ -27,6 +27,14 @@ _GROUPS = {"lines": NEBULAR_LINES, "lya": ("lum_lya", "ew_lya", "fesc_lya")}
 _NOT_BY_NAME = {"distance", "n2", "o3", "o2", "logn2", "logo3", "logo2"}
 
 
+class _Choice(NamedTuple):
+    """A variable's columns, whether they are summed, and the number that fills their blanks."""
+
+    columns: list[str]
+    summed: bool = False
+    constant: float | None = None
+
+
 class _Match(NamedTuple):
     rank: int
     column: str
@@ -43,15 +51,12 @@ def match_columns(
     given = {
         name: _parse(expanded.columns.get(name, name), name, head) for name in [*expanded.columns, *extra]
     }
-    taken = {column for spec in given.values() for column in spec[0]}
+    taken = {column for choice in given.values() for column in choice.columns}
     free = [column for column in columns if column not in taken and normalise(column) not in _NOT_BY_NAME]
     sources, problems = {}, []
     for variable in dict.fromkeys([*VARIABLES, *extra]):
         try:
-            chosen, summed, constant = given.get(variable) or (
-                *_recognise(variable, free, columns, expanded),
-                None,
-            )
+            chosen, summed, constant = given.get(variable) or _recognise(variable, free, columns, expanded)
             terms = [_term(variable, column, head, expanded) for column in chosen]
             terms = [with_partners(variable, term, head, expanded, first=term is terms[0]) for term in terms]
             if terms or constant is not None:
@@ -59,23 +64,11 @@ def match_columns(
         except InputError as problem:
             problems.append(str(problem))
     problems += [] if problems else _unused_options(options, sources)
-    used = {
-        column
-        for source in sources.values()
-        for term in source.terms
-        for column in (
-            term.column,
-            *term.errors,
-            term.limit_values,
-            term.limit_rule,
-            term.limit_rule.split("=")[0],
-        )
-    }
-    id_column = given["id"][0][0] if given.get("id", [()])[0] else find_id(columns)
+    used = {column for source in sources.values() for term in source.terms for column in term.columns}
+    id_column = next(iter(given["id"].columns if "id" in given else ()), find_id(columns))
     unused = tuple(name for name in head.colnames if name not in used and name not in (id_column, MALFORMED))
-    return ColumnMapping(
-        sources, options, id_column, tuple(filter(used.__contains__, columns)), unused
-    ), problems
+    in_order = tuple(name for name in columns if name in used)
+    return ColumnMapping(sources, options, id_column, in_order, unused), problems
 
 
 def find_id(columns: Collection[str]) -> str | None:
@@ -108,19 +101,20 @@ def _expand(options: ColumnOptions, extra: Sequence[str]) -> ColumnOptions:
     return replace(options, columns=expanded["columns"], units=expanded["units"], limits=expanded["limits"])
 
 
-def _parse(text: str, key: str, head: Table) -> tuple[list[str], bool, float | None]:
-    """A --column's columns, whether they are summed, and the number that fills their blanks."""
+def _parse(text: str, key: str, head: Table) -> _Choice:
+    """What a --column says."""
     if text in head.colnames:
-        return [find_column(text, head, key)], False, None
+        return _Choice([find_column(text, head, key)])
     if text.lower() in ("none", ""):
-        return [], False, None
+        return _Choice([])
     parts = [part.strip() for part in re.split(r",|(?<!\de)\+(?!,|$)", text)]
     constant = None
     if parts[-1] not in head.colnames and re.fullmatch(r"(?i)-?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", parts[-1]):
         constant = float(parts.pop())
     if key not in VARIABLES and constant is not None:
         raise InputError(f"--column {key} needs a column's name, not a number.")
-    return [find_column(part, head, key) for part in parts], len(parts) > 1 and "," not in text, constant
+    summed = len(parts) > 1 and "," not in text
+    return _Choice([find_column(part, head, key) for part in parts], summed, constant)
 
 
 def _match(variable: str, column: str) -> _Match | None:
@@ -142,13 +136,11 @@ def _is_unit(variable: str, label: str) -> bool:
         return bool(re.search(r"[/^]|erg|sun", label))  # so that the user hears why it cannot be read
 
 
-def _recognise(
-    variable: str, free: list[str], columns: list[str], options: ColumnOptions
-) -> tuple[list[str], bool]:
-    """The columns whose names say that they hold the variable, and whether they are to be summed."""
+def _recognise(variable: str, free: list[str], columns: list[str], options: ColumnOptions) -> _Choice:
+    """The columns whose names say that they hold the variable."""
     matches = [match for column in free if (match := _match(variable, column))]
     if variable == "z":
-        return _redshifts(matches, columns), False
+        return _Choice(_redshifts(matches, columns))
     if variable in LINES and re.search(r"cm|m2|e-\d", options.units.get(variable, "")):
         # The user speaks of a flux, so of a line that has both, the luminosity is not meant.
         matches = [match for match in matches if match.rank] or matches
@@ -157,12 +149,12 @@ def _recognise(
             [c for c in free if any(re.fullmatch(half, n.stem) for n in readings(c))] for half in OII_DOUBLET
         ]
         if all(len(half) == 1 for half in halves):
-            return [half[0] for half in halves], True
+            return _Choice([half[0] for half in halves], summed=True)
         if halves[1] and matches:
             raise InputError("Say which [O II] columns make up the doublet, with --column lum_oii=A+B.")
     # In a simulation, "mass" beside a stellar mass is the halo's.
     if variable in free and not (variable == "mass" and min(matches).rank == 0 and not min(matches).name.log):
-        return [variable], False
+        return _Choice([variable])
 
     def merit(match: _Match) -> tuple[bool, int, bool]:
         return match.name.corrected, match.rank, match.name.log
@@ -174,7 +166,7 @@ def _recognise(
             f"{' and '.join(map(repr, best))} could each be the {VARIABLES[variable].label}. "
             f"Choose, as in --column {quote(f'{variable}={best[0]}')}."
         )
-    return best, False
+    return _Choice(best)
 
 
 def _redshifts(matches: list[_Match], columns: list[str]) -> list[str]:

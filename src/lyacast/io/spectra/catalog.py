@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lyacast.errors import InputError
-from lyacast.io.cells import parse_cells
+from lyacast.io.cells import filled, parse_cells
 from lyacast.io.fits import open_fits
 from lyacast.io.spectra.record import REDSHIFT_NAMES, file_stem, usable_redshift
 from lyacast.io.spectra.sdss import parse_sdss_name, sdss_name
@@ -39,7 +39,6 @@ class Columns:
         if hdu is not None:
             names, self._read = hdu.column_names, hdu.column
         else:
-            from lyacast.io.spectra.text import filled
             from lyacast.io.tables.read import read_table
 
             table = read_table(path)

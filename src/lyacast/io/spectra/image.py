@@ -1,6 +1,7 @@
 """Spectra stored as images: IRAF's layouts, and flux, noise and wavelength in rows or HDUs of their own."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
@@ -24,7 +25,7 @@ _MAX_ROWS = 10
 
 
 def read_images(file: FitsFile, options: SpectrumOptions) -> list[Record]:
-    owners = {part: hdu for hdu in file if hdu.shape and not hdu.is_table for part in _planes(hdu)}
+    owners = _all_planes(file)
     parts = list(owners)
     if not parts:
         raise InputError(f"It holds no one-dimensional spectrum, only: {_contents(file)}.")
@@ -47,6 +48,10 @@ def read_images(file: FitsFile, options: SpectrumOptions) -> list[Record]:
         for role, part in roles.items()
     }
     return table_records([], roles, air=header_air(hdu, file.primary), **header_labels(hdu, file.primary))
+
+
+def _all_planes(hdus: Iterable[Hdu]) -> dict[Part, Hdu]:
+    return {part: hdu for hdu in hdus if hdu.shape and not hdu.is_table for part in _planes(hdu)}
 
 
 def _planes(hdu: Hdu) -> list[Part]:
@@ -90,9 +95,7 @@ def _error_file_beside(path: Path, roles: dict[str, Part]) -> Path | None:
 
 def _error_plane(path: Path) -> Part:
     try:
-        planes = [
-            part for hdu in open_fits(path) or () if hdu.shape and not hdu.is_table for part in _planes(hdu)
-        ]
+        planes = list(_all_planes(open_fits(path) or ()))
     except InputError as error:
         raise InputError(f"Its error file {path} cannot be read. {error}") from error
     if len(planes) != 1:

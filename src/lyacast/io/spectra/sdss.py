@@ -13,6 +13,7 @@ from lyacast.io.spectra.record import SURVEY_FLUX_UNIT, Record, Segment, file_st
 _BRIGHT_SKY = 1 << 23
 _MANY_OUTLIERS = 1 << 4  # The one ZWARNING bit that marks a high S/N more often than a wrong redshift.
 _RESOLUTION = 2000.0
+_COLUMNS = ("loglam", "flux", "ivar", "and_mask")
 
 
 def sdss_name(plate: int, mjd: int, fiber: int) -> str:
@@ -27,7 +28,7 @@ def parse_sdss_name(name: str) -> tuple[int, int, int] | None:
 
 def is_spec(file: FitsFile) -> bool:
     coadd = file.find(1)
-    return coadd is not None and coadd.has("loglam", "flux", "ivar", "and_mask")
+    return coadd is not None and coadd.has(*_COLUMNS)
 
 
 def read_spec(file: FitsFile, options: SpectrumOptions) -> list[Record]:
@@ -39,17 +40,9 @@ def read_spec(file: FitsFile, options: SpectrumOptions) -> list[Record]:
         present = (name for name in names if summary is not None and summary.has(name) and summary.shape[0])
         return next((summary.column(name).flat[0].item() for name in present if summary), None)
 
-    segment = Segment(
-        wavelength=coadd.column("loglam").ravel(),
-        flux=coadd.column("flux").ravel(),
-        noise=coadd.column("ivar").ravel(),
-        noise_kind="ivar",
-        good=coadd.column("and_mask").ravel().astype(np.int64) & _BRIGHT_SKY == 0,
-        air=False,
-        wave_unit="log10",
-        flux_unit=SURVEY_FLUX_UNIT,
-    )
+    segment = _segment("ivar", *(coadd.column(name).ravel() for name in _COLUMNS))
     warning, catalog_id = cell("zwarning"), cell("catalogid")
+    doubted = isinstance(warning, int) and bool(warning & ~_MANY_OUTLIERS)
     ra, dec = cell("plug_ra", "racat", "ra"), cell("plug_dec", "deccat", "dec")
     return [
         Record(
@@ -60,9 +53,7 @@ def read_spec(file: FitsFile, options: SpectrumOptions) -> list[Record]:
             aliases=tuple(str(alias) for alias in (catalog_id, cell("specobjid")) if alias),
             z=usable_redshift(cell("z")),
             z_origin="column Z of HDU 2",
-            z_flags=("pipeline_redshift_warning",)
-            if isinstance(warning, int) and warning & ~_MANY_OUTLIERS
-            else (),
+            z_flags=("pipeline_redshift_warning",) * doubted,
             resolution=_RESOLUTION,
             position=None if ra is None or dec is None else (ra, dec),
         )
@@ -80,15 +71,8 @@ def read_spspec(file: FitsFile, options: SpectrumOptions) -> list[Record]:
     """The rows are flux, continuum-subtracted flux, σ and mask, with log λ = COEFF0 + COEFF1 × pixel."""
     header = file.primary
     flux, _, error, mask = header.image()[:4]
-    segment = Segment(
-        wavelength=header.get("COEFF0") + header.get("COEFF1") * np.arange(flux.size),
-        flux=flux,
-        noise=error,
-        good=np.nan_to_num(mask).astype(np.int64) & _BRIGHT_SKY == 0,
-        air=False,
-        wave_unit="log10",
-        flux_unit=SURVEY_FLUX_UNIT,
-    )
+    loglam = header.get("COEFF0") + header.get("COEFF1") * np.arange(flux.size)
+    segment = _segment("error", loglam, flux, error, np.nan_to_num(mask))
     return [
         Record(
             load=lambda: [segment],
@@ -99,6 +83,13 @@ def read_spspec(file: FitsFile, options: SpectrumOptions) -> list[Record]:
             resolution=_RESOLUTION,
         )
     ]
+
+
+def _segment(noise_kind: str, *arrays: np.ndarray) -> Segment:
+    loglam, flux, noise, mask = arrays
+    good = mask.astype(np.int64) & _BRIGHT_SKY == 0
+    units: dict[str, Any] = {"wave_unit": "log10", "flux_unit": SURVEY_FLUX_UNIT, "air": False}
+    return Segment(wavelength=loglam, flux=flux, noise=noise, noise_kind=noise_kind, good=good, **units)
 
 
 def _name(plate: object, mjd: object, fiber: object) -> str:

@@ -34,6 +34,7 @@ def segment_of(roles: Mapping[str, Part], rows: object = ..., *, air: bool | Non
     for role in {"good", "bad", "mask"}.intersection(roles):
         if values[role].shape != good.shape:
             continue  # A flag of the whole row, not of its pixels.
+        good &= ~np.isnan(values[role])
         is_set = (values[role] != 0) & ~is_null(values[role])
         good &= _unmasked(is_set, values[role], roles[role]) if role == "mask" else is_set == (role == "good")
     return Segment(

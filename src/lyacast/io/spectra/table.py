@@ -84,13 +84,9 @@ def table_records(
             return [segment_of(roles, rows, air=air)]
         return [segment_of(roles, row, air=air) for row in rows]
 
-    records = []
+    records, aliases = [], labels.get("aliases", ())
     for name, rows in groups.items():
-        own = (
-            {**labels, "name": name}
-            if len(groups) > 1
-            else {**labels, "aliases": (name, *labels.get("aliases", ()))}
-        )
+        own = labels | ({"name": name} if len(groups) > 1 else {"aliases": (name, *aliases)})
         if z_part is not None and len(redshifts := np.unique(z_part.read()[rows])) == 1:
             own |= {"z": usable_redshift(redshifts[0]), "z_origin": f"column {z_part}"}
         used = {role: str(part) for role, part in roles.items()}

@@ -6,9 +6,8 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from lyacast.errors import InputError
+from lyacast.io.cells import filled
 from lyacast.io.spectra.options import SpectrumOptions
 from lyacast.io.spectra.parts import Part, split_label
 from lyacast.io.spectra.record import REDSHIFT_NAMES, Record, usable_redshift
@@ -57,19 +56,6 @@ def read_text(path: Path, options: SpectrumOptions) -> list[Record]:
         air=None if medium is None else "air" in medium.lower(),
         z=usable_redshift(stated[0]) if stated else None,
         z_origin="the file's header",
-    )
-
-
-def filled(column: Any) -> np.ndarray:
-    """An astropy column as a plain array. Integers with blanks become text, so that ids keep every digit."""
-    values, blank = np.asarray(column), np.ma.getmaskarray(column)
-    if not blank.any():
-        return values
-    values = values.astype(int) if values.dtype == bool else values
-    return (
-        np.where(blank, np.nan, values)
-        if values.dtype.kind == "f"
-        else np.where(blank, "", values.astype(str))
     )
 
 
