@@ -128,6 +128,7 @@ def test_rows_with_too_little_are_flagged():
     assert np.isfinite(predicted.quantile(0.5)).tolist() == [True, True, False]
     assert predicted.flags["no_brightness"].tolist() == [False, True, False]
     assert predicted.flags["no_usable_columns"].tolist() == [False, False, True]
+    assert RELATION.predict(galaxies(mass=1e9), "luminosity").flags["no_brightness"]
     with pytest.raises(InputError, match="no column to predict"):
         RELATION.predict(galaxies(z=3, lum_lya=1e42), "luminosity")
 

@@ -74,7 +74,8 @@ def test_a_galaxy_without_a_redshift_is_not_silently_local():
     table = {"m_uv": [-20.0, -20.0], "ew_lya": [20.0, 20.0]}
     mixed = galaxy_transmission(table | {"z": [7.0, np.nan]}).table
     assert list(mixed["flags"]) == ["", "no_redshift"] and np.isnan(mixed["transmission"][1])
-    assert list(galaxy_transmission(table).table["flags"]) == ["no_redshift"] * 2
+    with pytest.raises(InputError, match="no redshifts"):
+        galaxy_transmission(table)
     assert list(predict_galaxies(table | {"z": [5.0, np.nan]})["flags"]) == ["", "no_redshift"]
 
 
@@ -216,3 +217,20 @@ def test_bad_options_are_refused(options, message):
 def test_bad_tables_are_refused(table, message):
     with pytest.raises(InputError, match=message):
         fit_neutral_fraction(table)
+
+
+def test_one_galaxy_at_the_ceiling_does_not_fix_the_zero_point():
+    anchor, table = survey(0.001, size=60, z=5.5, offset=-0.1), survey(0.5, size=20)
+    plain = fit_neutral_fraction(table, anchor=anchor)
+    anchor.add_row({"z": 5.5, "m_uv": -17.0, "ew_lya": 850.0, "ew_lya_err": NOISE})
+    extreme = fit_neutral_fraction(table, anchor=anchor)
+    assert extreme.zero_point == pytest.approx(plain.zero_point, abs=0.06)
+    assert extreme.zero_point_error > 0.85 * plain.zero_point_error
+
+
+def test_a_limit_is_printed_and_drawn_as_a_limit():
+    fit = fit_neutral_fraction(vstack([survey(0.001, z=6.5), survey(0.8, z=7.5)]))
+    ionised, neutral = (each.summary() for each in fit.bins)
+    assert "x_HI < " in ionised and "x_HI = " in neutral
+    by_redshift = fit.plot().axes[1]
+    assert len(by_redshift.texts) == 1 and len(by_redshift.lines) == 1

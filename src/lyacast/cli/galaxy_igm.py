@@ -11,14 +11,14 @@ import click
 
 from lyacast.cli.batch_options import SOME_FAILED
 from lyacast.cli.options import output_option, overwrite_option, plot_option, relation_option
+from lyacast.cli.outputs import Outputs
 from lyacast.cli.table_options import report_mapping, table_options
 from lyacast.errors import InputError
 from lyacast.galaxy.catalog import ColumnOptions, iter_galaxies
 from lyacast.galaxy.predict import load_relation, own_columns, with_predictions
 from lyacast.inference.neutral_fraction import fit_neutral_fraction
 from lyacast.inference.transmission import Tally, transmission_columns, transmission_meta
-from lyacast.io.atomic import check_output
-from lyacast.io.tables.write import check_table_output, format_table, write_chunks, write_table
+from lyacast.io.tables.write import format_table, write_chunks
 from lyacast.physics.bubbles import BUBBLE_SIZE
 
 if TYPE_CHECKING:
@@ -26,19 +26,6 @@ if TYPE_CHECKING:
 
 PRINTED_ROWS = 100
 DRAWN_ROWS = 20_000
-
-
-def _check_outputs(
-    output: Path | None, figure: str | None, overwrite: bool, inputs: list[str]
-) -> Path | None:
-    """Refuse outputs that must not be written, and say where the figure goes."""
-    if output:
-        check_table_output(output, overwrite=overwrite, inputs=inputs)
-    if not figure:
-        return None
-    path = output.with_suffix(".png") if output else Path(figure)
-    check_output(path, overwrite=overwrite, inputs=inputs)
-    return path
 
 
 @click.command()
@@ -62,7 +49,9 @@ def transmission(
     as <25 or measured below 2σ, gives an upper limit.
     """
     inputs = [name for name in (table, relation, columns.join) if name]
-    figure = _check_outputs(output, "transmission.png" if plot else None, overwrite, inputs)
+    outputs = Outputs(*inputs, overwrite=overwrite)
+    outputs.claim_tables(output)
+    figure = outputs.claim_figure(output) if plot else None
     loaded, tally = load_relation(relation), Tally()
     catalogs = iter_galaxies(table, columns, extra=own_columns(loaded))
     head = next(catalogs)
@@ -83,17 +72,20 @@ def transmission(
         write_chunks(
             chunks(), output, meta=transmission_meta(loaded, head), overwrite=overwrite, inputs=inputs
         )
+        click.echo(f"Wrote {output}.", err=True)
     else:
         if (rows := sum(map(len, chunks()))) > PRINTED_ROWS:
             click.echo(f"The first {PRINTED_ROWS} of {rows:,} rows. Write them all with -o.", err=True)
         click.echo(format_table(shown[0][:PRINTED_ROWS]))
     click.echo(tally.summary(), err=True)
+    click.echo("Galaxies scatter widely about 1 on their own. For the IGM, use neutral-fraction.", err=True)
     if figure:
         from lyacast.plots.reionization import plot_transmission_table
-        from lyacast.plots.style import save_figure
 
-        save_figure(plot_transmission_table(shown[0], head.galaxies.value("z")[:DRAWN_ROWS]), figure)
-        click.echo(f"Drew the first {len(shown[0]):,} rows in {figure}.", err=True)
+        z = head.galaxies.value("z")[:DRAWN_ROWS]
+        outputs.draw(lambda: plot_transmission_table(shown[0], z), figure)
+        if len(z) < tally.measured + tally.limits + tally.failed:
+            click.echo(f"The figure shows the first {len(z):,} rows.", err=True)
     if tally.failed:
         raise click.exceptions.Exit(SOME_FAILED)
 
@@ -145,8 +137,10 @@ def neutral_fraction(
     """
     if anchor and no_anchor:
         raise InputError("Give --anchor or --no-anchor, not both.")
-    inputs = [name for name in (table, relation, anchor, settings["transmission_table"]) if name]
-    figure = _check_outputs(output, "neutral_fraction.png" if plot else None, overwrite, inputs)
+    others = (anchor, settings["transmission_table"], settings["columns"].join)
+    outputs = Outputs(table, relation, *others, overwrite=overwrite)
+    outputs.claim_tables(output)
+    figure = outputs.claim_figure(output) if plot else None
     loaded = load_relation(relation)
     report_mapping(next(iter_galaxies(table, settings["columns"], extra=own_columns(loaded))).mapping)
     result = fit_neutral_fraction(
@@ -155,10 +149,5 @@ def neutral_fraction(
     for note in result.notes:
         click.echo(note, err=True)
     click.echo(result.summary(notes=False))
-    if output:
-        write_table(result.to_table(), output, overwrite=overwrite, inputs=inputs)
-    if figure:
-        from lyacast.plots.style import save_figure
-
-        save_figure(result.plot(), figure)
-        click.echo(f"Drew {figure}.", err=True)
+    outputs.write(result.to_table(), output)
+    outputs.draw(result.plot, figure)

@@ -136,7 +136,8 @@ class DefaultRelation:
             "no_redshift": np.isnan(z) & ("z" in galaxies.values),
         }
         if target == "luminosity":
-            scaled = [column for column in measured if COLUMNS[column.name].weights @ FUV]
+            # A mass says next to nothing of the light, in samples that were chosen for their starbursts.
+            scaled = [each for each in measured if each.name != "mass" and COLUMNS[each.name].weights @ FUV]
             flags["no_brightness"] = known & ~_any_present(scaled, galaxies.size)
         if target == "v_red":
             flags["beyond_calibrated_redshift"] |= ~(z > NEAREST_VELOCITY_Z - 0.5)

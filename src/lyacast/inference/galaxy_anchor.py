@@ -18,6 +18,8 @@ from lyacast.inference.galaxy_survey import Survey, ionised
 
 # Given galaxies of the user's own: the prior chance that their survey lies far from ours, and how far.
 _FAR_CHANCE, _FAR_DEX = 0.2, 0.5
+# Dex that blur the relation's ceiling. Left sharp, one galaxy beside it would fix the zero point.
+_CEILING_BLUR = 0.15
 _RANKS = (np.arange(40)[:, None] + 0.5) / 40
 
 
@@ -58,7 +60,7 @@ def anchored(survey: Survey) -> tuple[Survey, float, float]:
     error = float(np.sqrt(correction.at(np.array(typical))[1]))
     ours = replace(survey, relation=without_errors(default))
     if default is survey.relation:
-        return ours, 0.0, error
+        return replace(ours, extra_scatter=_CEILING_BLUR), 0.0, error
     # Moments, not medians: the default's scatter is lopsided, and the likelihood of a normal one is not.
     own = survey.compared()[1].quantile(_RANKS)
     known = bool(survey.galaxies.values.keys() & COLUMNS.keys())

@@ -134,7 +134,10 @@ def _usable(survey: Survey, what: str, notes: list[str]) -> Survey:
     if any(np.any(limits[name] & (errors(name) == 0)) for name in limits.keys() & {"lum_lya", "ew_lya"}):
         notes.append(f"The {what}'s upper limits were taken as 3σ. If they are not, give --limit-sigma.")
     if outside := survey.compared()[1].flags["outside_training_range"].sum():
-        notes.append(f"{outside:,} galaxies of the {what} are outside the relation's training range.")
+        notes.append(
+            f"{outside:,} galaxies of the {what} are outside the relation's training range, "
+            "and were kept with wider predictions."
+        )
     return survey
 
 

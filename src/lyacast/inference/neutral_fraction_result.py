@@ -44,15 +44,16 @@ class RedshiftBin:
 
     def summary(self) -> str:
         low, high = self.x_hi.interval()
-        bounds = {
-            "upper limit": f"; consistent with 0, below {self.x_hi.quantile(0.95):.2f} at 95%",
-            "lower limit": f"; above {self.x_hi.quantile(0.05):.2f} at 95%",
-            "unconstrained": "; unconstrained",
+        # A limit comes without a median, which would only reflect the prior.
+        found = {
+            "measured": f"= {self.x_hi.median:.2f} (68%: {low:.2f}–{high:.2f})",
+            "upper limit": f"< {self.x_hi.quantile(0.95):.2f} at 95%, consistent with 0",
+            "lower limit": f"> {self.x_hi.quantile(0.05):.2f} at 95%",
+            "unconstrained": "is unconstrained",
         }
         return (
             f"z = {self.z_span[0]:.2f}–{self.z_span[1]:.2f}, "
-            f"{self.detected:,} of {self.galaxies:,} detected: "
-            f"x_HI = {self.x_hi.median:.2f} (68%: {low:.2f}–{high:.2f}){bounds.get(self.constraint, '')}"
+            f"{self.detected:,} of {self.galaxies:,} detected: x_HI {found[self.constraint]}"
         )
 
 

@@ -59,10 +59,14 @@ def _ratios(
     }
     # Past the calibrated redshifts is where transmissions are meant to be measured.
     flags |= {name: rows for name, rows in expected.flags.items() if name != "beyond_calibrated_redshift"}
-    # Among galaxies that have redshifts, one without is unlikely to be local, as the relation would take it.
+    # A galaxy without a redshift is unlikely to be local, as the relation would take it.
     if "no_redshift" in flags:
+        if "z" not in galaxies.values:
+            raise InputError(
+                "The table has no redshifts, and the prediction depends on them. Give a column z, "
+                "or one for all, as with --column z=7 (z=0 for local galaxies)."
+            )
         light = np.where(flags["no_redshift"], np.nan, light)
-        flags["no_redshift"] = np.isnan(galaxies.value("z"))
     with np.errstate(over="ignore", invalid="ignore"):
         return light * np.exp(-np.log(10) * expected.quantile(uniforms[0])), flags
 

@@ -11,9 +11,11 @@ from lyacast.plots.style import BLUE, DARK, ORANGE, new_figure, styled
 
 if TYPE_CHECKING:
     from astropy.table import Table
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
+    from matplotlib.typing import ColorType
 
-    from lyacast.inference.neutral_fraction_result import NeutralFraction
+    from lyacast.inference.neutral_fraction_result import NeutralFraction, RedshiftBin
     from lyacast.inference.transmission import Transmissions
 
 _X_HI = r"Neutral fraction $x_\mathrm{HI}$"
@@ -47,22 +49,38 @@ def plot_transmission_table(table: Table, z: Floats) -> Figure:
     return figure
 
 
+def _draw_bin(axes: Axes, each: RedshiftBin, colour: ColorType) -> None:
+    if each.constraint == "unconstrained":
+        axes.axvspan(*each.z_span, color=colour, alpha=0.12, linewidth=0)
+        return
+    if each.constraint == "measured":
+        level = each.x_hi.median
+        for share, width in ((0.95, 0.8), (0.68, 2.5)):
+            axes.vlines(each.z, *each.x_hi.interval(share), color=colour, linewidth=width)
+        axes.plot(each.z, level, "o", color=colour)
+    else:
+        upper = each.constraint == "upper limit"
+        level = each.x_hi.quantile(0.95 if upper else 0.05)
+        tip = float(np.clip(level + (-0.12 if upper else 0.12), 0, 1))
+        arrow = {"arrowstyle": "-|>", "color": colour, "shrinkA": 0, "shrinkB": 0}
+        axes.annotate("", (each.z, tip), (each.z, level), arrowprops=arrow)
+    axes.hlines(level, *each.z_span, color=colour, linewidth=0.8)
+
+
 @styled
 def plot_neutral_fraction(result: NeutralFraction) -> Figure:
-    """Each bin's posterior, and its median with the 68% and 95% intervals against redshift."""
+    """Each bin's posterior, and against redshift its median with 68% and 95% intervals, or a 95% limit."""
     figure = new_figure(7.5, 3.4)
     left, right = figure.subplots(1, 2)
     for each in result.bins:
         label = f"$z$ = {each.z_span[0]:.1f}–{each.z_span[1]:.1f} ({each.galaxies:,})"
         colour = left.plot(each.grid, each.density, label=label)[0].get_color()
         left.fill_between(each.grid, each.density, color=colour, alpha=0.12, linewidth=0)
-        for level, width in ((0.95, 0.8), (0.68, 2.5)):
-            right.vlines(each.z, *each.x_hi.interval(level), color=colour, linewidth=width)
-        right.hlines(each.x_hi.median, *each.z_span, color=colour, linewidth=0.8)
-        right.plot(each.z, each.x_hi.median, "o", color=colour)
+        _draw_bin(right, each, colour)
     tallest = max(each.density.max() for each in result.bins)
     left.set(xlabel=_X_HI, ylabel="Posterior density", xlim=(0, 1), ylim=(0, 1.4 * tallest))
     left.legend(loc="upper center", ncols=2, fontsize=8, handlelength=1.2, columnspacing=1)
     span = (result.bins[0].z_span[0] - 0.3, result.bins[-1].z_span[1] + 0.3)
+    right.set_title("Bars: 68% and 95%. Arrows: 95% limits", fontsize=8)
     right.set(xlabel="Redshift", ylabel=_X_HI, xlim=span, ylim=(0, 1))
     return figure
