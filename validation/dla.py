@@ -9,7 +9,7 @@ from astropy.table import Table
 
 from lyacast.estimate import Estimate
 from lyacast.inference.dla import fit_dla
-from lyacast.inference.dla_result import DlaFit
+from lyacast.inference.dla_result import DampedAbsorber, DlaFit
 from lyacast.physics.constants import C_KMS, LYA_WAVELENGTH
 from lyacast.physics.voigt import voigt_depth
 from lyacast.spectrum import Spectrum
@@ -22,6 +22,13 @@ class Trial(NamedTuple):
     velocity: float
     cover: str
     extra: float  # the covering fraction, or the emission's flux
+
+    @property
+    def match(self) -> DampedAbsorber | None:
+        """The detection at the injected absorber, and not at one of the quasar's own."""
+        nearest = min(self.fit.absorbers, key=lambda a: abs(a.velocity.median - self.velocity))
+        found = self.fit.status != "none" and abs(nearest.velocity.median - self.velocity) < 2000
+        return nearest if found else None
 
 
 def trials(
@@ -64,9 +71,9 @@ def _power_law(spectrum: Spectrum) -> np.ndarray:
 def report(title: str, results: list[Trial]) -> None:
     """Columns are scored where an absorber was detected; the rest have limits, which must hold."""
     fits = [trial.fit for trial in results]
-    missed = [trial for trial in results if trial.fit.status == "none"]
-    results = [trial for trial in results if trial.fit.status != "none"]
-    nearest = [min(t.fit.absorbers, key=lambda a: abs(a.velocity.median - t.velocity)) for t in results]
+    missed = [trial for trial in results if trial.match is None]
+    results = [trial for trial in results if trial.match]
+    nearest = [trial.match for trial in results]
     print(f"{title}\n  log N: {scores([a.log_nhi for a in nearest], [t.log_nhi for t in results])}")
     if nearest[0].z_source != "given":
         print(f"  km/s: {scores([a.velocity for a in nearest], [t.velocity for t in results], 0)}")
@@ -81,7 +88,11 @@ def report(title: str, results: list[Trial]) -> None:
     ]:
         print(f"  log flux: {scores([Estimate(np.log10(ratio)) for ratio in ratios], [0.0] * len(ratios))}")
     if missed:
-        near = [trial.log_nhi < trial.fit.log_nhi_limit for trial in missed if trial.velocity > -3000]
+        near = [
+            trial.log_nhi < trial.fit.log_nhi_limit
+            for trial in missed
+            if trial.velocity > -3000 and trial.fit.log_nhi_limit
+        ]
         print(f"  missed {len(missed)}; {sum(near)} of the {len(near)} that a limit applies to lie below it")
     print(f"  cover: {dict(Counter(fit.cover for fit in fits))}", end="; ")
     print(f"not converged: {sum(not fit.converged for fit in fits)}", flush=True)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -29,6 +30,15 @@ red_min_option = click.option(
 )
 
 
+def _fit_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """The options that both commands have."""
+    fitting = (model_option, red_min_option, seed_option)
+    running = (output_option, overwrite_option, plot_option, spectrum_options, batch_options)
+    for option in reversed((*fitting, *running)):
+        command = option(command)
+    return command
+
+
 @click.command()
 @files_argument
 @click.option(
@@ -40,14 +50,7 @@ red_min_option = click.option(
 @click.option(
     "--absorbers", metavar="TABLE", help="Known absorbers, a row each, in the columns id and z_abs."
 )
-@model_option
-@red_min_option
-@seed_option
-@output_option
-@overwrite_option
-@plot_option
-@spectrum_options
-@batch_options
+@_fit_options
 def dla(
     files: tuple[str, ...],
     z_abs: tuple[float, ...],
@@ -94,14 +97,7 @@ def dla(
 @click.option("--z-end", type=float, help="Where the neutral gas ends.  [default: 6, or z − 1 if lower]")
 @click.option("--velocity", default=DEFAULT_VELOCITY, help="Report the optical depth at these km/s redward.")
 @click.option("--combine", is_flag=True, help="Also print the one x_HI that all the quasars give together.")
-@model_option
-@red_min_option
-@seed_option
-@output_option
-@overwrite_option
-@plot_option
-@spectrum_options
-@batch_options
+@_fit_options
 def wing(
     files: tuple[str, ...],
     igm: str,

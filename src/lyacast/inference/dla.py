@@ -167,6 +167,7 @@ def _emission(values: dict[str, Floats], sightline: Sightline) -> TroughEmission
 def _absorber_flags(absorbers: Sequence[DampedAbsorber], sightline: Sightline) -> tuple[str, ...]:
     checks = {
         "trough_not_observed": not all(sightline.observes(a.velocity.median) for a in absorbers),
+        "ghost_without_metals": any(a.cover == "partial" and a.z_source == "lyman_alpha" for a in absorbers),
         "column_at_limit": any(a.log_nhi.quantile(0.95) > MAX_LOG_NHI - 0.03 for a in absorbers),
     }
     return tuple(name for name, failed in checks.items() if failed)
