@@ -55,7 +55,7 @@ def plot_wing(fit: WingFit) -> Figure:
     headline = {"wing": "damping wing", "ionised": "no neutral IGM", "dla": "a damped absorber fits better"}
     title = f"{headline.get(fit.status, 'no wing detected')} ({fit.igm.split()[0]} IGM model)"
     figure, panels = _spectrum_figure(fit.fitted, title, fit.flags)
-    _histogram(panels["first"], fit.x_hi, _X_HI, (0, 1))
+    _histogram(panels["first"], fit.x_hi, _X_HI, (0, 1), bins=10)
     depth_label = rf"$\tau$ at +{fit.velocity:.0f} km s$^{{-1}}$"
     if fit.status == "ionised":
         _histogram(panels["second"], fit.optical_depth, depth_label, (0, 1))
