@@ -280,3 +280,8 @@ def test_a_row_of_pure_noise_does_not_swamp_the_totals():
         result = luminosity_function(table, volume=1e3, relation=relation)
     rest = luminosity_function(table[1:], volume=1e3, relation=relation)
     assert result.luminosity_density == pytest.approx(rest.luminosity_density, rel=0.01)
+
+
+def test_mass_alone_gives_no_total():
+    with pytest.raises(InputError, match="no_brightness: 50"):
+        luminosity_function({"mass": np.geomspace(1e7, 1e10, 50)}, volume=1e3)

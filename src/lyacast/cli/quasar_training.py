@@ -21,7 +21,7 @@ from lyacast.cli.outputs import Outputs
 from lyacast.cli.spectrum_options import spectrum_options
 from lyacast.errors import InputError
 from lyacast.io.spectra.options import SpectrumOptions
-from lyacast.io.spectra.sources import expand_sources
+from lyacast.io.spectra.sources import expand_sources, files_read
 from lyacast.quasar.evaluation import evaluate_quasar_model
 from lyacast.quasar.model import DEFAULT_RED_MIN
 from lyacast.quasar.network_training import EPOCHS, PAPER_LAYERS, PATIENCE
@@ -118,7 +118,7 @@ def evaluate(
     if correlation and not output:
         raise InputError("--correlation adds to the output table. Name one with -o.")
     paths = expand_sources(files)
-    outputs = Outputs(*paths, *spectrum_options.files, settings["model"], overwrite=overwrite)
+    outputs = Outputs(*files_read([*paths, *spectrum_options.files]), settings["model"], overwrite=overwrite)
     outputs.claim_tables(output)
     errors, examples = (
         outputs.claim_figure(output, part) if plot else None for part in ("_errors", "_examples")
@@ -143,7 +143,7 @@ def _fit(
     **settings: Any,
 ) -> None:
     paths = expand_sources(files)
-    outputs = Outputs(*paths, *spectrum_options.files, overwrite=overwrite)
+    outputs = Outputs(*files_read([*paths, *spectrum_options.files]), overwrite=overwrite)
     outputs.claim_model(output, table_options="--report")
     outputs.claim_tables(report)
     figure = outputs.claim_figure(output) if plot else None
