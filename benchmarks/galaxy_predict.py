@@ -29,16 +29,16 @@ def mock(relation: DefaultRelation, size: int, names: list[str], blanks: float) 
 
 
 def solve_each_row(relation: DefaultRelation, galaxies: Galaxies) -> np.ndarray:
-    """The same conditional means and variances by numpy's batched solver, without quantiles or flags."""
+    """Means and covariances of the relation's three scores by numpy's solver; no quantiles or flags."""
     measured, population = measurements(galaxies), relation.local.population
     weights = np.array([COLUMNS[column.name].weights for column in measured])
     joint = np.tile(weights @ population.covariance @ weights.T, (galaxies.size, 1, 1))
     for index, column in enumerate(measured):
         joint[:, index, index] += column.variance
-    towards = weights @ population.covariance @ relation.regimes.combinations(0 * population.mean)[0]
-    gains = np.linalg.solve(joint, towards)
+    towards = weights @ population.covariance @ relation.regimes.combinations(0 * population.mean).T
+    gains = np.linalg.solve(joint, towards[None])
     residuals = np.array([column.value for column in measured]).T - weights @ population.mean
-    return np.array([np.einsum("nk,nk->n", gains, residuals), gains @ towards])
+    return np.concatenate([residuals[:, None] @ gains, towards.T @ gains], axis=1)
 
 
 def measure() -> Iterator[Comparison]:

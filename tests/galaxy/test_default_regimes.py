@@ -58,3 +58,9 @@ def test_opposite_slopes_of_two_kinds_of_galaxy_are_recovered_from_their_traits(
     probe = {"m_uv": np.full(2, -20.0), "o32": np.full(2, 10**0.5), "uv_size": np.array([3, 0.3])}
     centre = relation.predict(Galaxies(2, probe), "luminosity").centre - np.log10(fuv_from_m_uv(-20))
     np.testing.assert_allclose(centre, [1.3, 1.7], atol=0.06)
+
+
+def test_faint_galaxies_are_taken_for_evolved_dwarfs_only_nearby():
+    table = Galaxies(4, {"m_uv": np.array([-19.0, -16, -19, -16]), "z": np.array([0.0, 0, 6, 6])})
+    near_bright, near_faint, far_bright, far_faint = load_default().predict(table, "ew").quantile(0.5)
+    assert near_faint < near_bright and far_faint > far_bright

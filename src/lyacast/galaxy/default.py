@@ -45,7 +45,7 @@ _EXTRAPOLATION_ERROR, _REDSHIFT_ERROR = 0.2, 0.03
 # Three samples understate how much the unmeasured traits differ in a fourth, so their variance is raised.
 _UNSEEN_VARIETY = 1.4
 # A new local sample also shares an error: this times that variance, for each unit of χ² a column.
-_SHARED_ERROR, _ODDEST = 1.0, 9.0
+_SHARED_ERROR, _ODDEST = 1.0, 4.0
 _RANGE_MARGIN = 0.1  # standard deviations past the range before a row is flagged
 # Lyα is capped by case B, and by the most that the youngest stars make for their FUV (an EW near 650 Å).
 # A cap is 2σ above what the row's columns imply, or exactly there if they fix it to within _WELL_KNOWN dex.
@@ -151,20 +151,23 @@ class DefaultRelation:
     def _blend(self, measured: Sequence[Measurement], z: Floats, target: Target) -> Floats:
         share = _distant_share(z, NEAREST_VELOCITY_Z if target == "v_red" else LOCAL_Z)
         moments = np.zeros((5, len(z)))
-        for epoch, weight in ((self.local, 1 - share), (self.distant, share)):
+        epochs = (self.local, self.regimes, 1 - share), (self.distant, self.regimes.compact(), share)
+        for epoch, regimes, weight in epochs:
             used = weight > 1e-12
             if used.all():
-                moments += weight * self._moments(epoch, measured, target)
+                moments += weight * self._moments(epoch, regimes, measured, target)
             elif used.any():
                 rows: Ints = np.flatnonzero(used)
                 some = [column.rows(rows) for column in measured]
-                moments[:, rows] += weight[rows] * self._moments(epoch, some, target)
+                moments[:, rows] += weight[rows] * self._moments(epoch, regimes, some, target)
         moments[4] *= 1 - share  # distant samples share the correction's error instead
         moments[1] += _EXTRAPOLATION_ERROR**2 * moments[3]
         moments[1] += (_REDSHIFT_ERROR * np.fmax(z - HIGHEST_CALIBRATED_Z, 0)) ** 2
         return moments
 
-    def _moments(self, epoch: Epoch, measured: Sequence[Measurement], target: Target) -> Floats:
+    def _moments(
+        self, epoch: Epoch, regimes: Regimes, measured: Sequence[Measurement], target: Target
+    ) -> Floats:
         """The centre, variance and cap of the log target, the squared distance past the range, and
         the variance that a whole sample may share."""
         population, denominator = epoch.population, _DENOMINATORS[target]
@@ -173,7 +176,7 @@ class DefaultRelation:
         if target == "v_red":
             seen = population.condition(measured, FUV[None])
         else:
-            combinations = self.regimes.combinations(trend.slope * FUV + FUV - denominator)
+            combinations = regimes.combinations(trend.slope * FUV + FUV - denominator)
             seen = population.condition(measured, np.array([*combinations, *bounds]))
         wanted = np.array([FUV, *bounds])
         expected = (wanted @ population.mean)[:, None] + wanted @ seen.gain @ seen.pulls
@@ -190,7 +193,7 @@ class DefaultRelation:
             cap = np.full(len(fuv), np.log10(_FASTEST))
             return np.array([centre, variance - _VELOCITY_SCATTER.width**2, cap, excess, 0 * cap])
 
-        ratio, unmeasured, fitted = self.regimes.moments(population.mean, seen)
+        ratio, unmeasured, fitted = regimes.moments(population.mean, seen)
         variance += _UNSEEN_VARIETY * unmeasured + fitted
         oddness = np.minimum(seen.chi_square / np.maximum(count, 1), _ODDEST)
         shared = _SHARED_ERROR * oddness * unmeasured

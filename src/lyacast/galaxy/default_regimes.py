@@ -3,7 +3,9 @@
 A gate, the logistic function of one linear score of the traits, says how far a galaxy is of the second kind.
 """
 
-from dataclasses import dataclass
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -48,6 +50,10 @@ class Regimes:
     score: Floats
     coefficients: Floats
     covariance: Floats
+
+    def compact(self) -> Regimes:
+        """With the gate shut. Nearby, a faint galaxy is an evolved dwarf; in the early universe it is not."""
+        return replace(self, score=np.append(-np.inf, 0 * self.origin))
 
     def combinations(self, added: Floats) -> Floats:
         """What `moments` needs its traits conditioned for, first and in this order."""

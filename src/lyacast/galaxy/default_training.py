@@ -131,7 +131,7 @@ def train_local(
 ) -> DefaultRelation:
     """Fit galaxies that have `lum_lya`. Those below S/N = 1, net absorbers among them, are upper limits.
 
-    The result treats every redshift alike until the steps of `default_distant` have been applied.
+    The result suits only local galaxies until the steps of `default_distant` have been applied.
 
     Args:
         sample: each galaxy's survey, which gets an offset of its own.
