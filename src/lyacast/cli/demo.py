@@ -7,9 +7,9 @@ import numpy as np
 from astropy.table import Table
 
 from lyacast.cli.options import overwrite_option
+from lyacast.cli.outputs import Outputs
 from lyacast.galaxy.predict import predict_galaxies
 from lyacast.galaxy.samples import SAMPLE_FILES
-from lyacast.io.atomic import check_output
 from lyacast.io.tables.write import write_table
 from lyacast.plots.style import save_figure
 from lyacast.quasar.predict import predict_quasar
@@ -31,8 +31,7 @@ _FILES = ("simulated_quasar.ecsv", "quasar_line.ecsv", "quasar.png", "galaxies.e
 def demo(output: Path, overwrite: bool) -> None:
     """Predict Lyα for a simulated quasar and for the real LARS galaxies."""
     paths = [output / name for name in _FILES]
-    for path in paths:
-        check_output(path, overwrite=overwrite)
+    Outputs(overwrite=overwrite).claim(*paths)
     spectrum_file, line_file, quasar_figure, galaxy_file, galaxy_figure = paths
 
     spectrum = simulate_quasar(z=2.8, seed=1).replace(name="Simulated quasar")
