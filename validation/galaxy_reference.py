@@ -32,7 +32,7 @@ def read_reference(name: str, **options: object) -> Table:
 
 def as_galaxies(table: Table, keep: tuple[str, ...] | None = None) -> Galaxies:
     """A table of this module, or only the columns `keep`, as a relation takes it."""
-    numbers = {
+    numbers: dict[str, np.ndarray] = {
         name: np.ma.filled(np.ma.asarray(table[name].data, dtype=float), np.nan)
         for name in table.colnames
         if table[name].dtype.kind == "f"

@@ -101,7 +101,7 @@ def accuracy() -> None:
 def choices() -> None:
     """The error when the model's open choices, too, are made without the galaxy that is predicted.
 
-    For each galaxy, the variant is the one with the best held-out likelihood over the other galaxies.
+    For each galaxy, the variant is the one with the best held-out score over the other galaxies.
     """
     table = local_samples()
     variants: dict[str, tuple[Table, dict[str, Any]]] = {
@@ -118,8 +118,11 @@ def choices() -> None:
         report(f"{label} (ln L {results[-1][3, ~table['repeat']].sum():.1f})", table, *results[-1][:3])
     stacked = np.array(results)
     others = (np.array(table["galaxy"])[:, None] != np.array(table["galaxy"])) & ~np.array(table["repeat"])
-    best = (others @ stacked[:, 3].T).argmax(axis=1)
-    report("chosen without the galaxy", table, *stacked[best, :3, np.arange(len(table))].T)
+    lya = Observed.of(as_galaxies(table), "lum_lya")
+    misses = (stacked[:, 0] - np.log10(np.maximum(lya.value, 1))) * (lya.value >= lya.error)
+    for criterion, merit in {"likelihood": stacked[:, 3], "squared error": -(misses**2)}.items():
+        best = (others @ merit.T).argmax(axis=1)
+        report(f"chosen by {criterion}", table, *stacked[best, :3, np.arange(len(table))].T)
 
 
 if __name__ == "__main__":

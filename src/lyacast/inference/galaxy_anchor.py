@@ -58,9 +58,13 @@ def anchored(survey: Survey) -> tuple[Survey, float, float]:
     fuv = np.log10(complete(survey.galaxies).value("lum_fuv"))
     typical = np.nanmean(fuv) if np.isfinite(fuv).any() else correction.faintest
     error = float(np.sqrt(correction.at(np.array(typical))[1]))
-    ours = replace(survey, relation=without_errors(default))
     if default is survey.relation:
-        return replace(ours, extra_scatter=_CEILING_BLUR), 0.0, error
+        # The blur is taken out of the scatter that the ceiling cuts, so the whole is no wider.
+        blur = min(_CEILING_BLUR, correction.scatter)
+        narrower = replace(correction, scatter=float(np.sqrt(correction.scatter**2 - blur**2)))
+        softened = without_errors(default.with_correction(narrower))
+        return replace(survey, relation=softened, extra_scatter=blur), 0.0, error
+    ours = replace(survey, relation=without_errors(default))
     # Moments, not medians: the default's scatter is lopsided, and the likelihood of a normal one is not.
     own = survey.compared()[1].quantile(_RANKS)
     known = bool(survey.galaxies.values.keys() & COLUMNS.keys())
