@@ -23,6 +23,12 @@ def files_here():
     return sorted(path.name for path in Path().iterdir())
 
 
+def test_one_quasar_is_printed_with_an_output_too(run, spectra):
+    one = run("quasar", "predict", spectra / "q01.fits", "-o", "one.csv", "--no-curves")
+    assert one.stdout.strip() == predict_quasar(spectra / "q01.fits").summary()
+    assert "summary" not in Path("one.csv").read_text()
+
+
 def test_quasars_are_printed_without_an_output(run, spectra):
     one = run("quasar", "predict", spectra / "q01.fits")
     assert (one.exit_code, one.stdout.strip()) == (0, predict_quasar(spectra / "q01.fits").summary())

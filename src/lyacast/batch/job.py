@@ -115,7 +115,7 @@ def run_chunk(chunk: Chunk, *, job: Job, options: SpectrumOptions, figures: bool
     items = [found for item in chunk.items for found in read_item(item, options)]
     spectra = {row: item.content for row, item in enumerate(items) if isinstance(item.content, Spectrum)}
     failed = {row: item.content for row, item in enumerate(items) if isinstance(item.content, Unreadable)}
-    parts = _measure(list(spectra.values()), job, figures, summaries) if spectra else []
+    parts = _measure(list(spectra.values()), job, figures, summaries and len(items) == 1) if spectra else []
     parts += [_bare_row(bad, bad.reason) for bad in failed.values()]
     columns = stack(parts)
     if spectra and failed:

@@ -26,6 +26,7 @@ class BatchReport:
         resumed: objects that an earlier, interrupted run had finished.
         failures: the first few failed objects, as (name, reason).
         columns: the rows themselves, when there is no output file.
+        described: the result in words, when there is just one object.
     """
 
     output: Path | None
@@ -35,6 +36,7 @@ class BatchReport:
     resumed: int = 0
     failures: list[tuple[str, str]] = field(default_factory=list)
     columns: Columns = field(default_factory=dict)
+    described: str = ""
 
     def count(
         self, good: Bools, flagged: Bools, describe: Callable[[int], tuple[str, str]], *, replayed: bool

@@ -73,8 +73,7 @@ def process_spectra(
     # Absolute, since a cluster's workers have their own working folder.
     items = (Item(path.absolute(), str(path)) for path in paths)
     chunks = _object_chunks(items, options, chunk_size) if slow else _file_chunks(items, chunk_size)
-    summaries = output is None and len(paths) == 1
-    work = partial(run_chunk, job=job, options=options, figures=folder is not None, summaries=summaries)
+    work = partial(run_chunk, job=job, options=options, figures=folder is not None, summaries=len(paths) == 1)
     with journal, Progress(len(paths), "spectra", show=progress) as bar:
         parts = _alike(_tallied(journal.map(work, chunks, workers), report, journal, bar))
         first = next(parts, None)
@@ -137,6 +136,7 @@ def _tallied(
         good = part["status"] == OK
         report.count(good, part.get("flags", np.array("")) != "", describe, replayed=journal.replaying)
         bar.advance(good.size, float(part.pop("share")), replayed=journal.replaying)
+        report.described = str(part.pop("summary", [""])[0])
         yield part
 
 

@@ -75,8 +75,8 @@ def run_job(
         chunk_size=chunk_size,
     )
     columns = report.columns
-    if report.rows == 1 and "summary" in columns:
-        click.echo(columns["summary"][0])
+    if report.rows == 1 and report.described:
+        click.echo(report.described)
     elif columns:
         shown = ["id", "z", *job.shown, "flags", *(["status"] if report.failed else [])]
         click.echo(format_table({name: columns[name] for name in shown if name in columns}))

@@ -63,10 +63,10 @@ class Screen:
         flags = {
             "bal_like": trough > _BAL_DEPTH,
             "doubtful_redshift": np.abs(raw.alignment.shift) * BIN_KMS > _DOUBTFUL_SHIFT_KMS,
-            "low_signal": binned.signal_to_noise < _LOW_SNR_PER_BIN,
+            "low_signal": raw.red.signal_to_noise < _LOW_SNR_PER_BIN,
             "unlike_training": unusual | weak | (raw.rejected_share > _UNUSUAL_REJECTED_SHARE),
             "no_civ": ~has_carbon,
-            "low_resolution": binned.spacing > 2,
+            "low_resolution": raw.red.spacing > 2,
         }
         # Without C IV, only lines that are clearly too weak rule a quasar out.
         unseen = np.where(has_carbon, strength < 3 * error, strength + 2 * error < _WEAK_LINES)
