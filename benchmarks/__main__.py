@@ -1,10 +1,12 @@
 """Run every benchmark, or the named ones: `python -m benchmarks [TOPIC...]`."""
 
-import importlib
 import pkgutil
 import sys
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 
 import benchmarks
+from benchmarks.timing import measured
 
 NOT_TOPICS = {"__main__", "timing"}
 
@@ -14,7 +16,10 @@ def main(topics: list[str]) -> None:
     print("| Job | Baseline | lyacast (s) | Baseline (s) | Ratio | Target | Note |")
     print("|---|---|--:|--:|--:|--:|---|")
     for topic in topics or [name for name in known if name not in NOT_TOPICS]:
-        for row in importlib.import_module(f"benchmarks.{topic}").measure():
+        # A process for each topic, since a child inherits its parent's peak memory.
+        with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+            rows = pool.submit(measured, topic).result()
+        for row in rows:
             target = (
                 ""
                 if row.target is None

@@ -116,7 +116,14 @@ def measure() -> Iterator[Comparison]:
         yield Comparison("1,000 SDSS spectra in memory", LOOP, ours, theirs, 10, _rate(len(spectra), ours))
 
         coadds = write_coadds(folder / "desi", 2)
-        ours = best_seconds(lambda: to_file(coadds, output))
         theirs = best_seconds(lambda: [one_at_a_time(read_spectra(coadd)) for coadd in coadds], 2)
-        job, baseline = "1,000 spectra in DESI coadds to a FITS result", "`read_spectra`, then that loop"
-        yield Comparison(job, baseline, ours, theirs, 10, _rate(2 * COADD_TARGETS, ours))
+        for job, work in {
+            "1,000 spectra in DESI coadds": lambda: [
+                predict_quasars(read_spectra(c)).columns() for c in coadds
+            ],
+            "The same, also written to FITS": lambda: to_file(coadds, output),
+        }.items():
+            ours = best_seconds(work)
+            yield Comparison(
+                job, "`read_spectra`, then that loop", ours, theirs, 10, _rate(2 * COADD_TARGETS, ours)
+            )

@@ -1,5 +1,6 @@
 """Side-by-side timing."""
 
+import importlib
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -19,6 +20,10 @@ class Comparison:
     @property
     def ratio(self) -> float:
         return self.baseline_seconds / self.ours_seconds
+
+
+def measured(topic: str) -> list[Comparison]:
+    return list(importlib.import_module(f"benchmarks.{topic}").measure())
 
 
 def best_seconds(work: Callable[[], object], repeats: int = 3) -> float:

@@ -10,11 +10,11 @@ import click
 from lyacast.batch.galaxies import predict_galaxy_file
 from lyacast.cli.batch_options import batch_options, finish
 from lyacast.cli.options import output_option, overwrite_option, plot_option, relation_option
+from lyacast.cli.outputs import Outputs
 from lyacast.cli.table_options import report_mapping, table_options
 from lyacast.galaxy.catalog import Catalog, ColumnMapping, ColumnOptions
 from lyacast.galaxy.predict import SUFFIXES, load_relation
 from lyacast.galaxy.relation import Target
-from lyacast.io.atomic import check_output
 from lyacast.io.tables.read import CHUNK_ROWS
 from lyacast.io.tables.write import format_table
 
@@ -87,9 +87,7 @@ def predict(
     and adds log10 of the target, its 68% interval and flags. After an interruption, the same command
     finishes the job.
     """
-    figure = output.with_suffix(".png") if output else Path("galaxy_predict.png")
-    if plot:
-        check_output(figure, overwrite=overwrite, inputs=[table])
+    figure = Outputs(table, overwrite=overwrite).claim_figure(output) if plot else None
 
     def explain(mapping: ColumnMapping) -> None:
         report_mapping(mapping)
@@ -113,7 +111,7 @@ def predict(
         click.echo(format_table(first))
         if report.rows > len(first):
             click.echo(f"… and {report.rows - len(first):,} more rows. Write them all with -o.")
-    if plot:
+    if figure:
         from lyacast.plots.galaxy import plot_predictions
         from lyacast.plots.style import save_figure
 

@@ -15,7 +15,7 @@ from lyacast.galaxy.least_squares import rms
 from lyacast.galaxy.linear import LinearRelation
 from lyacast.galaxy.linear_cuts import Cuts, describe_left_out, row_ids, sift
 from lyacast.galaxy.linear_sample import Sample
-from lyacast.galaxy.predict import load_relation, own_columns
+from lyacast.galaxy.predict import load_relation, own_columns, reported_quantiles
 from lyacast.galaxy.relation import Relation, Target
 from lyacast.galaxy.samples import is_packaged, read_sample, source_name
 from lyacast.galaxy.terms import require, response_name
@@ -128,7 +128,7 @@ def score_with_cuts(
     if not isinstance(relation, LinearRelation):
         _check_default_conventions(source, catalog, target)
     predictive = relation.predict(catalog.galaxies, target)
-    low, median, high = predictive.quantile(np.array([[0.16], [0.5], [0.84]]))
+    median, low, high = reported_quantiles(predictive)
     galaxies = require(catalog.galaxies, cuts.needs, user="The test")
     unpredicted = {"without a prediction": np.isnan(median), "predicted to absorb": np.isinf(median)}
     failures = cuts.failures(galaxies) | unpredicted

@@ -107,8 +107,12 @@ def _add_pixels(sums: Floats, rest: Floats, spectrum: Spectrum, red_min: float) 
     if starts[-1] > starts[0]:
         flux, ivar = spectrum.flux[starts[0] : starts[-1]], spectrum.ivar[starts[0] : starts[-1]]
         weighted = ivar * flux
-        terms = np.array([ivar > 0, ivar, weighted, weighted * flux])
-        sums[:, filled] = np.add.reduceat(terms, starts[:-1][filled] - starts[0], axis=1)
+        offsets = starts[:-1][filled] - starts[0]
+        count = np.diff(starts)[filled] if ivar.all() else np.add.reduceat(np.sign(ivar), offsets)
+        sums[:, filled] = [
+            count,
+            *(np.add.reduceat(term, offsets) for term in (ivar, weighted, weighted * flux)),
+        ]
 
 
 def _noise_factor(flux: Floats, weight: Floats) -> Floats:
