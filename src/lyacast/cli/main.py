@@ -38,7 +38,11 @@ class LazyGroup(click.Group):
             return super().invoke(ctx)
         except InputError as error:
             click.echo(f"Error: {error}", err=True)
-            ctx.exit(2)
+        except MemoryError as error:
+            click.echo(
+                f"Error: Out of memory; ask for fewer cells, draws or rows at a time. {error}", err=True
+            )
+        ctx.exit(2)
 
 
 quasar = LazyGroup(
