@@ -374,3 +374,10 @@ def test_our_own_columns_need_no_options(seed):
 )
 def test_conventions(variable, unit, cell, expected):
     assert read({variable: [cell]}, units={variable: unit}).values[variable] == pytest.approx([expected])
+
+
+def test_a_zero_beside_a_listed_limit_is_that_limit_where_the_sign_marks_limits():
+    table = {"ew_lya": [40, -6, 0], "ew_lya_lim": [5, 6, 2]}
+    galaxies = read_galaxies(table, ColumnOptions(limits={"ew_lya": "negative"})).galaxies
+    assert galaxies.values["ew_lya"].tolist() == [40, 6, 2]
+    assert galaxies.upper_limits["ew_lya"].tolist() == [False, True, True]

@@ -118,7 +118,9 @@ class Rows:
             limits = self.cells(term.limit_values).values
             if self.table[term.limit_values].dtype.kind == "U":  # flags, after a start that was all blank
                 found = found | (read_flags(self.table[term.limit_values])[0] & np.isnan(limits))
-            listed = ~np.isnan(limits) & (found | np.isnan(raw))
+            # Tables that mark limits by their sign also write a non-detection as 0.
+            unmeasured = np.isnan(raw) | ((raw == 0) & (rule == "negative"))
+            listed = ~np.isnan(limits) & (found | unmeasured)
             raw, found = np.where(listed, limits, raw), found | listed
         return raw, found & ~np.isnan(raw)
 
