@@ -135,7 +135,7 @@ def main(rows: Table) -> None:
     weak, strong = np.percentile(width, [33, 67])
     groups = {
         "All": np.ones(len(rows), bool),
-        "Folds that the design never saw": ~np.isin(rows["fold"], DESIGN_FOLDS),
+        "Folds not used to choose the design": ~np.isin(rows["fold"], DESIGN_FOLDS),
         **{survey: rows["survey"] == survey for survey in sorted(set(rows["survey"]))},
         "S/N below 15": rows["snr"] < 15,
         "S/N above 40": rows["snr"] > 40,

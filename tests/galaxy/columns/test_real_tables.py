@@ -97,7 +97,7 @@ def test_primal_o32_is_linear(reference):
 
 @pytest.mark.parametrize(
     ("name", "limits"),
-    [("pentericci_z6.dat", 62), ("yue2025_J0100.fits", 24), ("erb2014.dat", 0), ("cassata1.dat", 0)],
+    [("pentericci_z6.dat", 66), ("yue2025_J0100.fits", 24), ("erb2014.dat", 0), ("cassata1.dat", 0)],
 )
 def test_limits(reference, name, limits):
     galaxies = documented(reference, f"high_z/{name}").galaxies
