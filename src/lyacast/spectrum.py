@@ -11,6 +11,7 @@ from lyacast.errors import InputError
 from lyacast.pixels import air_to_vacuum, ascending, estimate_ivar, to_ivar
 from lyacast.quantities import flambda_factor, plain_numbers, sigma_in_flux_units, to_angstrom, unit_of
 
+FLUX_UNIT = "erg / (s cm2 Angstrom)"  # of a calibrated spectrum
 MIN_REDSHIFT, MAX_REDSHIFT = -0.01, 20.0
 _PIXEL_ARGUMENTS = {"wavelength", "flux", "ivar", "error", "variance", "air"}
 

@@ -14,8 +14,8 @@ from lyacast.io.tables.write import write_table
 from lyacast.plots.style import save_figure
 from lyacast.quasar.predict import predict_quasar
 from lyacast.quasar.simulate import simulate_quasar
+from lyacast.spectrum import FLUX_UNIT
 
-_FLUX_UNIT = "erg / (s cm2 Angstrom)"
 _FILES = ("simulated_quasar.ecsv", "quasar_line.ecsv", "quasar.png", "galaxies.ecsv", "galaxies.png")
 
 
@@ -40,7 +40,7 @@ def demo(output: Path, overwrite: bool) -> None:
     pixels = Table(
         [spectrum.wavelength, spectrum.flux, spectrum.ivar**-0.5],
         names=("wavelength", "flux", "error"),
-        units=("Angstrom", _FLUX_UNIT, _FLUX_UNIT),
+        units=("Angstrom", FLUX_UNIT, FLUX_UNIT),
     )
     write_table(pixels, spectrum_file, meta={"z": spectrum.z, "simulated": True}, overwrite=overwrite)
     write_table(line.to_table(), line_file, overwrite=overwrite)

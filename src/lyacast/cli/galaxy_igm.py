@@ -11,7 +11,7 @@ import click
 
 from lyacast.cli.batch_options import SOME_FAILED
 from lyacast.cli.options import output_option, overwrite_option, plot_option, relation_option
-from lyacast.cli.outputs import Outputs
+from lyacast.cli.outputs import DRAWN_ROWS, PRINTED_ROWS, Outputs
 from lyacast.cli.table_options import report_mapping, table_options
 from lyacast.errors import InputError
 from lyacast.galaxy.catalog import ColumnOptions, iter_galaxies
@@ -23,9 +23,6 @@ from lyacast.physics.bubbles import BUBBLE_SIZE
 
 if TYPE_CHECKING:
     from astropy.table import Table
-
-PRINTED_ROWS = 100
-DRAWN_ROWS = 20_000
 
 
 @click.command()

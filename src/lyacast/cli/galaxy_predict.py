@@ -10,7 +10,7 @@ import click
 from lyacast.batch.galaxies import predict_galaxy_file
 from lyacast.cli.batch_options import batch_options, finish
 from lyacast.cli.options import output_option, overwrite_option, plot_option, relation_option
-from lyacast.cli.outputs import Outputs
+from lyacast.cli.outputs import DRAWN_ROWS, PRINTED_ROWS, Outputs
 from lyacast.cli.table_options import report_mapping, table_options
 from lyacast.galaxy.catalog import Catalog, ColumnMapping, ColumnOptions
 from lyacast.galaxy.predict import SUFFIXES, load_relation
@@ -21,8 +21,6 @@ from lyacast.io.tables.write import format_table
 if TYPE_CHECKING:
     from astropy.table import Table
 
-PRINTED_ROWS = 100
-DRAWN_ROWS = 20_000
 _LOCAL_ONLY = (
     "Note: The table has no redshifts, so these are predictions for local galaxies. "
     "For distant ones give z, as with --column z=6."

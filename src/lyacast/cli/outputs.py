@@ -11,6 +11,10 @@ from lyacast.io.atomic import check_output
 from lyacast.io.tables.read import split_part
 from lyacast.io.tables.write import WRITERS, check_table_output, write_table
 
+# The most rows of a table that are printed, and that are drawn.
+PRINTED_ROWS = 100
+DRAWN_ROWS = 20_000
+
 
 class Outputs:
     """Refuses an output that is an input or another output, or that exists without `overwrite`.

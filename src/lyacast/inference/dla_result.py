@@ -3,19 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from lyacast.arrays import Floats
 from lyacast.estimate import Estimate
+from lyacast.inference.absorber_fit import AbsorberFit
 from lyacast.inference.dla_model import MAX_ABSORBERS, Cloud
-from lyacast.inference.fitted_spectrum import FittedSpectrum
 from lyacast.inference.sightline import Sightline
-from lyacast.result import Result
-
-if TYPE_CHECKING:
-    from astropy.table import Table
 
 COVERS = {
     "none": "no absorber",
@@ -78,7 +73,7 @@ class TroughEmission:
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class DlaFit(Result):
+class DlaFit(AbsorberFit):
     """Damped absorbers and the continuum, fitted together. Draws of different quantities line up.
 
     Attributes:
@@ -105,9 +100,6 @@ class DlaFit(Result):
     emission: TroughEmission | None
     probabilities: dict[str, float]
     log_bayes: dict[str, float]
-    flags: tuple[str, ...]
-    fitted: FittedSpectrum
-    meta: dict[str, Any]
 
     _drawn_by = "absorbers:plot_dla"
 
@@ -120,10 +112,6 @@ class DlaFit(Result):
     def z_abs(self) -> Estimate:
         """Of the first absorber."""
         return self.absorbers[0].z_abs
-
-    @property
-    def converged(self) -> bool:
-        return "not_converged" not in self.flags
 
     def summary(self) -> str:
         first = self.absorbers[0]
@@ -166,9 +154,6 @@ class DlaFit(Result):
             cells |= (getattr(self.emission, name, None) or MISSING).columns(f"emission_{name}")
         cells |= {f"p_{cover}": self.probabilities.get(cover, np.nan) for cover in COVERS}
         return cells | {"flags": ",".join(self.flags)}
-
-    def to_table(self) -> Table:
-        return self.fitted.labelled(self.row(), self.meta)
 
 
 def with_errors(estimate: Estimate) -> str:

@@ -3,18 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from lyacast.arrays import Floats
 from lyacast.estimate import Estimate
+from lyacast.inference.absorber_fit import AbsorberFit
 from lyacast.inference.dla_result import MISSING, DampedAbsorber, with_errors
-from lyacast.inference.fitted_spectrum import FittedSpectrum
-from lyacast.result import Result
-
-if TYPE_CHECKING:
-    from astropy.table import Table
 
 X_HI_EDGES = np.linspace(0, 1, 11)
 SHARE_COLUMNS = tuple(f"p_x_hi_{round(100 * edge):02d}" for edge in X_HI_EDGES[:-1])
@@ -36,7 +31,7 @@ def ionised_probability(log_bayes: float, z: float) -> float:
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class WingFit(Result):
+class WingFit(AbsorberFit):
     """The IGM and the continuum, fitted together. Draws of different quantities line up.
 
     Attributes:
@@ -67,15 +62,8 @@ class WingFit(Result):
     x_hi_shares: Floats
     igm: str
     assumptions: str
-    flags: tuple[str, ...]
-    fitted: FittedSpectrum
-    meta: dict[str, Any]
 
     _drawn_by = "absorbers:plot_wing"
-
-    @property
-    def converged(self) -> bool:
-        return "not_converged" not in self.flags
 
     def summary(self) -> str:
         lines = [
@@ -107,6 +95,3 @@ class WingFit(Result):
             "assumptions": self.assumptions,
             "flags": ",".join(self.flags),
         }
-
-    def to_table(self) -> Table:
-        return self.fitted.labelled(self.row(), self.meta)

@@ -16,7 +16,19 @@ from lyacast.galaxy.galaxies import Galaxies
 from lyacast.galaxy.predict import SUFFIXES, load_default
 from lyacast.galaxy.relation import Target
 from lyacast.galaxy.terms import response_name
-from lyacast.plots.style import BLUE, DARK, GREEN, GREY, ORANGE, PURPLE, RED, new_figure, plain, styled
+from lyacast.plots.style import (
+    BLUE,
+    DARK,
+    GREEN,
+    GREY,
+    MOST_WITH_BARS,
+    ORANGE,
+    PURPLE,
+    RED,
+    new_figure,
+    plain,
+    styled,
+)
 
 if TYPE_CHECKING:
     from astropy.table import Table
@@ -30,7 +42,6 @@ TARGET_LABELS = {
     "v_red": r"log $v_\mathrm{red}$ (km s$^{-1}$)",
 }
 _LOOKS = ((BLUE, "o"), (ORANGE, "s"), (GREEN, "D"), (RED, "^"), (PURPLE, "P"))
-_MOST_WITH_BARS = 300
 
 
 @dataclass(frozen=True)
@@ -55,7 +66,7 @@ def draw_comparison(figure: Figure | SubFigure, samples: Sequence[Points], label
         colour, marker = _LOOKS[index % len(_LOOKS)]
         shown = np.isfinite(points.observed) & np.isfinite(points.predicted)
         limit = shown & (False if points.is_limit is None else points.is_limit)
-        measured, few = shown & ~limit, shown.sum() <= _MOST_WITH_BARS
+        measured, few = shown & ~limit, shown.sum() <= MOST_WITH_BARS
         name = f"{plain(points.name)}: " * bool(points.name) + f"{measured.sum():,} measured"
         if measured.any():
             name += f", RMS {np.sqrt(np.mean((points.predicted - points.observed)[measured] ** 2)):.2f}"
@@ -134,8 +145,8 @@ def _plot_alone(median: Floats, low: Floats, high: Floats, m_uv: Floats, label: 
     else:
         x = np.argsort(np.argsort(np.where(shown, median, np.inf))) + 1.0
         axes.set_xlabel("Galaxies, in order of the prediction")
-    few = shown.sum() <= _MOST_WITH_BARS
-    bars = np.flatnonzero(shown & np.isfinite(low))[:: max(shown.sum() // _MOST_WITH_BARS, 1)]
+    few = shown.sum() <= MOST_WITH_BARS
+    bars = np.flatnonzero(shown & np.isfinite(low))[:: max(shown.sum() // MOST_WITH_BARS, 1)]
     axes.vlines(x[bars], low[bars], high[bars], color=GREY, linewidth=0.7, alpha=0.6, label="68% interval")
     axes.plot(x[shown], median[shown], "o", ms=4 if few else 1.5, mew=0, rasterized=not few, label="Median")
     axes.set_ylabel(f"Predicted {label}")

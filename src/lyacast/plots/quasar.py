@@ -5,11 +5,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from lyacast.arrays import Floats
+from lyacast.physics.constants import LYA_WAVELENGTH
 from lyacast.plots.style import BLUE, DARK, GREY, RED, new_figure, plain, styled
 from lyacast.quasar.prediction import QuasarPrediction, QuasarPredictions
 from lyacast.spectrum import Spectrum
 
-_EMISSION_LINES = {"Lyα": 1215.67, "N V": 1240.8, "Si IV": 1398.0, "C IV": 1549.1, "C III]": 1908.7}
+_EMISSION_LINES = {"Lyα": LYA_WAVELENGTH, "N V": 1240.8, "Si IV": 1398.0, "C IV": 1549.1, "C III]": 1908.7}
 _DRAWN_PIXELS = 900
 _MOST_LINES_DRAWN = 200
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from lyacast.arrays import Floats
-from lyacast.plots.style import BLUE, DARK, ORANGE, new_figure, styled
+from lyacast.plots.style import BLUE, DARK, MOST_WITH_BARS, ORANGE, new_figure, styled
 
 if TYPE_CHECKING:
     from astropy.table import Table
@@ -19,7 +19,6 @@ if TYPE_CHECKING:
     from lyacast.inference.transmission import Transmissions
 
 _X_HI = r"Neutral fraction $x_\mathrm{HI}$"
-_MOST_WITH_BARS = 300
 
 
 def plot_transmissions(result: Transmissions) -> Figure:
@@ -33,7 +32,7 @@ def plot_transmission_table(table: Table, z: Floats) -> Figure:
     axes = figure.subplots()
     median, low, high = (np.asarray(table[f"transmission{suffix}"]) for suffix in ("", "_p16", "_p84"))
     shown, limit = np.isfinite(median), np.asarray(table["transmission_is_limit"])
-    by_z, few = np.isfinite(z[shown]).all(), shown.sum() <= _MOST_WITH_BARS
+    by_z, few = np.isfinite(z[shown]).all(), shown.sum() <= MOST_WITH_BARS
     x = z if by_z else np.arange(1.0, len(table) + 1)
     look: dict[str, Any] = {"linestyle": "", "markersize": 4 if few else 1.5, "rasterized": not few}
     if (rows := shown & ~limit).any():

@@ -15,6 +15,7 @@ from lyacast.io.atomic import atomic_path
 # From the Okabe–Ito palette, which colour-blind readers can tell apart.
 BLUE, ORANGE, GREEN, RED, PURPLE = "#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7"
 DARK, GREY = "#262626", "#A6A6A6"
+MOST_WITH_BARS = 300  # points; more error bars than this hide the data
 
 _STYLE: Any = {
     "font.size": 10,

@@ -11,6 +11,7 @@ from lyacast.quasar.band import Band, traits
 from lyacast.quasar.binning import Binned
 from lyacast.quasar.grid import BIN_KMS, GRID, LINE_BINS, between, cubic
 from lyacast.quasar.line_model import LineModel
+from lyacast.quasar.model import DEFAULT_RED_MIN
 from lyacast.quasar.properties import half_width
 
 _WAVELENGTH = GRID[:LINE_BINS]
@@ -44,7 +45,7 @@ def degraded(binned: Binned, rng: np.random.Generator) -> tuple[Binned, Floats]:
     added_noise = sometimes(10 ** rng.uniform(-1.5, -0.7, size), 0.0)
     gap = np.abs(GRID - sometimes(rng.uniform(1280, 1600, size), 0.0)) < rng.uniform(10, 30, size)
     kept = ~gap & (sometimes(rng.uniform(1560, 1700, size), np.inf) > GRID)
-    start = sometimes(rng.uniform(1260, 1350, size), 1260.0)
+    start = sometimes(rng.uniform(DEFAULT_RED_MIN, 1350, size), DEFAULT_RED_MIN)
     flux, weight = binned.flux.copy(), binned.weight.copy()
     for row in np.flatnonzero(rng.random(len(binned)) < 0.15):
         flux[row], weight[row] = _with_wide_pixels(flux[row], weight[row], int(rng.integers(2, 9)))
@@ -67,7 +68,7 @@ def held_out_errors(model: LineModel, truth: Binned, rng: np.random.Generator) -
     z_error = rng.normal(0, 500 / BIN_KMS, len(truth)) * (rng.random(len(truth)) < 0.4)
     moved = truth.shifted(z_error)
     return [
-        _errors(model, truth, truth, np.full((len(truth), 1), 1260.0)),
+        _errors(model, truth, truth, np.full((len(truth), 1), DEFAULT_RED_MIN)),
         _errors(model, moved, *degraded(moved, rng)),
     ]
 

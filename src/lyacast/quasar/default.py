@@ -15,7 +15,7 @@ from lyacast.io.model_file import ModelFile
 from lyacast.quasar.band import Band
 from lyacast.quasar.binning import Binned, bin_spectra
 from lyacast.quasar.grid import EDGES, LINE_BINS, LINE_WAVELENGTH, cubic, position
-from lyacast.quasar.latent import FLOOR_VARIANCE, LatentModel, inlier_share
+from lyacast.quasar.latent import LatentModel, inlier_share, linearised
 from lyacast.quasar.line_model import LineModel
 from lyacast.quasar.model import DEFAULT_RED_MIN, Forecast
 from lyacast.quasar.regression import LineRegression
@@ -95,16 +95,13 @@ class DefaultModel:
 def _conditioned(log_flux: Floats, modes: Floats, binned: Binned, shift: Floats) -> tuple[Floats, Floats]:
     """Update lines with the bins on their own red wing, which the factor fit does not read."""
     wing = binned.below(DEFAULT_RED_MIN).shifted(shift)
-    flux, offered = wing.flux[:, :LINE_BINS], wing.weight[:, :LINE_BINS]
     change = np.zeros_like(log_flux)
     for slack in (0.15, 0.05, 0.035):
-        fitted = np.exp(log_flux + change)
-        residual = np.clip(flux / fitted - 1, -3, 3)
-        weight = offered * fitted**2
-        weight = weight / (1 + weight * (FLOOR_VARIANCE[:LINE_BINS] + slack**2))
-        weighted = modes.swapaxes(1, 2) * (weight * inlier_share(residual, weight))[:, None]
+        data, weight = linearised(wing, log_flux + change, slack)
+        offset = data - log_flux
+        weighted = modes.swapaxes(1, 2) * (weight * inlier_share(offset - change, weight))[:, None]
         precision = weighted @ modes + np.eye(modes.shape[2])
-        change = (modes @ np.linalg.solve(precision, weighted @ (change + residual)[..., None]))[..., 0]
+        change = (modes @ np.linalg.solve(precision, weighted @ offset[..., None]))[..., 0]
     narrowed = np.linalg.solve(np.linalg.cholesky(precision), modes.swapaxes(1, 2)).swapaxes(1, 2)
     return log_flux + change, (_CONDITIONED_WIDENING * narrowed).astype(np.float32)
 

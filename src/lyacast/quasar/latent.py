@@ -101,9 +101,10 @@ class LatentModel:
 def linearised(binned: Binned, log_flux: Floats, slack: float) -> tuple[Floats, Floats]:
     """Data and weights in ln flux, to first order about `log_flux`: unbiased at any S/N, unlike ln(data)."""
     flux = np.exp(np.clip(log_flux, -5, 5))
-    weight = binned.weight * flux**2
-    data = log_flux + np.clip(binned.flux / flux - 1, -3, 3)
-    return data, weight / (1 + weight * (FLOOR_VARIANCE + np.float32(slack**2)))
+    bins = log_flux.shape[1]  # A line alone is shorter than the grid.
+    weight = binned.weight[:, :bins] * flux**2
+    data = log_flux + np.clip(binned.flux[:, :bins] / flux - 1, -3, 3)
+    return data, weight / (1 + weight * (FLOOR_VARIANCE[:bins] + np.float32(slack**2)))
 
 
 def first_guess(binned: Binned) -> tuple[Floats, Floats]:

@@ -16,7 +16,7 @@ from lyacast.provenance import provenance
 from lyacast.quasar.model import Forecast, QuasarModel
 from lyacast.quasar.properties import draw_errors, half_width, line_flux_and_width, peak_velocity
 from lyacast.result import Result
-from lyacast.spectrum import Spectrum
+from lyacast.spectrum import FLUX_UNIT, Spectrum
 
 if TYPE_CHECKING:
     from astropy.table import Table
@@ -119,7 +119,7 @@ class QuasarPrediction(Result):
         from astropy.table import Table
 
         low, high = self.interval()
-        unit = "erg / (s cm2 Angstrom)" if self.spectrum.calibrated else None
+        unit = FLUX_UNIT if self.spectrum.calibrated else None
         meta = provenance(model=self.model.name, checksum=self.model.checksum, red_min=self.red_min)
         return Table(
             {"wavelength_rest": self.wavelength_rest, "flux": self.flux, "flux_p16": low, "flux_p84": high},
