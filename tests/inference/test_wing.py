@@ -2,9 +2,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from astropy.table import vstack
 
 from lyacast import InputError, fit_damping_wing, read_spectrum
 from lyacast.inference.wing_combined import combine_damping_wings
+from lyacast.io.tables.write import write_table
 from lyacast.physics.constants import C_KMS, LYA_WAVELENGTH
 from lyacast.physics.igm import damping_wing_depth
 from lyacast.physics.voigt import voigt_depth
@@ -132,3 +134,12 @@ def test_j1342_agrees_with_published_fractions(reference):
     fit = fit_damping_wing(read_spectrum(reference / "quasars" / "spectra" / "J1342+0928.fits"))
     assert fit.x_hi.median == pytest.approx(0.58, abs=0.23)
     assert fit.x_hi.samples.std() > 0.18  # no published method does much better on one spectrum
+
+
+@pytest.mark.parametrize("extension", ["csv", "tsv", "ecsv", "fits", "vot", "h5", "parquet"])
+def test_combining_from_a_file_in_which_no_fit_has_a_flag(neutral, extension, tmp_path):
+    fits = [replace(fit, flags=()) for fit in neutral]
+    write_table(vstack([fit.to_table() for fit in fits]), tmp_path / f"wings.{extension}")
+    combined = combine_damping_wings(tmp_path / f"wings.{extension}")
+    assert combined.flags == ()
+    assert combined.x_hi.median == pytest.approx(combine_damping_wings(fits).x_hi.median)

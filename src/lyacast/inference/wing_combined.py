@@ -96,7 +96,7 @@ def combine_damping_wings(fits: Any) -> CombinedWings:
         densities=densities,
         left_out=tuple((str(row["id"]), reason) for row in rows if (reason := _why_left_out(row))),
         igm=str(used[0]["igm"]),
-        flags=tuple(sorted({flag for row in used for flag in (row["flags"] or "").split(",") if flag})),
+        flags=tuple(sorted({flag for row in used for flag in row["flags"].split(",") if flag})),
     )
 
 
@@ -110,7 +110,11 @@ def _rows(fits: Any) -> list[dict[str, Any]]:
         raise InputError(f"The table has no {missing[0]}. Give one that `lyacast quasar wing` wrote.")
     cells = zip(*(table[name].tolist() for name in _COLUMNS), strict=True)
     rows = [dict(zip(_COLUMNS, row, strict=True)) for row in cells]
-    return [row | {"log_bayes_ionised": row["log_bayes_ionised"] or 0.0} for row in rows]
+    for row in rows:
+        row["log_bayes_ionised"] = row["log_bayes_ionised"] or 0.0
+        # A file gives blank text back as masked, or as NaN where the whole column is blank.
+        row |= {name: "" for name in ("outcome", "igm", "flags") if not isinstance(row[name], str)}
+    return rows
 
 
 def _why_left_out(row: dict[str, Any]) -> str:
@@ -118,7 +122,7 @@ def _why_left_out(row: dict[str, Any]) -> str:
         return "the fit failed"
     if row["outcome"] == "dla":
         return "a damped absorber fits better"
-    return "the fit did not converge" if "not_converged" in (row["flags"] or "") else ""
+    return "the fit did not converge" if "not_converged" in row["flags"] else ""
 
 
 def _check_alike(rows: list[dict[str, Any]], z: Floats) -> None:
