@@ -8,13 +8,14 @@ import numpy as np
 
 from benchmarks.timing import Comparison, best_seconds
 from lyacast.arrays import Floats
-from lyacast.inference import dla_model, wing
-from lyacast.inference.chains import Draws, sample
-from lyacast.inference.dla import fit_dla
-from lyacast.inference.exploration import explore
-from lyacast.inference.joint import Absorber, Joint, to_parameters
-from lyacast.inference.sightline import MODES, prepare_sightline
-from lyacast.inference.wing_model import UniformIgm
+from lyacast.inference.absorbers.chains import Draws, sample
+from lyacast.inference.absorbers.dla import model as dla_model
+from lyacast.inference.absorbers.dla.fit import fit_dla
+from lyacast.inference.absorbers.exploration import explore
+from lyacast.inference.absorbers.posterior import Absorber, Joint, to_parameters
+from lyacast.inference.absorbers.sightline import MODES, prepare_sightline
+from lyacast.inference.absorbers.wing import fit as wing
+from lyacast.inference.absorbers.wing.igm import UniformIgm
 from lyacast.physics.igm import damping_wing_depth
 from lyacast.physics.voigt import voigt_depth
 from lyacast.quasar.simulate import simulate_quasar

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from benchmarks.timing import Comparison, best_seconds
-from lyacast.galaxy.default import DefaultRelation
-from lyacast.galaxy.default_traits import COLUMNS, measurements
 from lyacast.galaxy.galaxies import Galaxies
+from lyacast.galaxy.pooled.properties import COLUMNS, measurements
+from lyacast.galaxy.pooled.relation import DefaultRelation
 from lyacast.galaxy.predict import load_default, prediction_columns
 
 ROWS, BASELINE_ROWS = 1_000_000, 50_000

@@ -13,8 +13,8 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from benchmarks.timing import Comparison
-from lyacast.population.intensity import intensity_map
-from lyacast.population.lf import luminosity_function
+from lyacast.population.intensity.cube import intensity_map
+from lyacast.population.luminosity.function import luminosity_function
 
 BOX, CELLS, Z = 300.0, 256, 6.0
 BASELINE = "`pyarrow.parquet.read_table`, then `numpy.histogramdd` weighted by a column, with no prediction"

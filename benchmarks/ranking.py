@@ -10,7 +10,7 @@ from sklearn.linear_model import LinearRegression
 
 from benchmarks.timing import Comparison, best_seconds
 from lyacast.arrays import Floats
-from lyacast.galaxy.ranking import rank_variables, selection_ranks
+from lyacast.galaxy.linear.rank import rank_variables, selection_ranks
 
 DRAWS = 1000
 # The loop takes minutes, and the same time for every draw, so it is timed on this many and scaled.

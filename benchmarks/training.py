@@ -13,7 +13,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from benchmarks.timing import Comparison
-from lyacast.quasar.default_training import train_default
+from lyacast.quasar.factor.train import train_default
 from lyacast.quasar.simulate import simulate_quasar
 from lyacast.spectrum import Spectrum
 

@@ -29,4 +29,4 @@ def test_only_plots_import_matplotlib():
         for path in PACKAGE.rglob("*.py")
         if re.search(r"^(from|import) matplotlib", path.read_text(), re.M)
     ]
-    assert {path.parent.name for path in importers} == {"plots"}
+    assert {path.relative_to(PACKAGE).parts[0] for path in importers} == {"plots"}

@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 from astropy.table import Table
 
-from lyacast.galaxy.default import DefaultRelation
-from lyacast.galaxy.default_distant import with_anchor, with_distant_population, with_velocities
-from lyacast.galaxy.default_training import train_local
+from lyacast.galaxy.pooled.relation import DefaultRelation
 from lyacast.galaxy.predict import DEFAULT_RELATION_FILE
 from validation import galaxy_reference_distant as distant
 from validation.galaxy_reference import as_galaxies, local_samples
+from validation.pooled_distant import with_anchor, with_distant_population, with_velocities
+from validation.pooled_training import train_local
 
 
 def train_on(table: Table, **settings: Any) -> DefaultRelation:

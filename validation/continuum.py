@@ -11,7 +11,7 @@ from lyacast.errors import InputError
 from lyacast.physics.constants import LYA_WAVELENGTH
 from lyacast.physics.forest import mean_transmission
 from lyacast.quasar.continuum import fit_continuum
-from lyacast.quasar.network_inputs import OUTPUT_GRID
+from lyacast.quasar.network.inputs import OUTPUT_GRID
 from lyacast.quasar.simulate import simulate_quasar
 from validation.reference import catalog, load
 

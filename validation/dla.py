@@ -8,8 +8,8 @@ import numpy as np
 from astropy.table import Table
 
 from lyacast.estimate import Estimate
-from lyacast.inference.dla import fit_dla
-from lyacast.inference.dla_result import DampedAbsorber, DlaFit
+from lyacast.inference.absorbers.dla.fit import fit_dla
+from lyacast.inference.absorbers.dla.result import DampedAbsorber, DlaFit
 from lyacast.physics.constants import C_KMS, LYA_WAVELENGTH
 from lyacast.physics.voigt import voigt_depth
 from lyacast.spectrum import Spectrum

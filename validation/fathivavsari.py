@@ -13,12 +13,12 @@ from astropy.table import Table, vstack
 
 from lyacast.io.model_file import ModelFile
 from lyacast.provenance import provenance
-from lyacast.quasar.evaluation import evaluate_predictions
-from lyacast.quasar.fathivavsari import BAND_FILE, NAME, SHA256, read_weights
-from lyacast.quasar.network import NetworkModel
-from lyacast.quasar.network_band import fit_band
-from lyacast.quasar.network_training import make_examples
+from lyacast.quasar.network.calibration import fit_band
+from lyacast.quasar.network.fathivavsari2020 import BAND_FILE, NAME, SHA256, read_weights
+from lyacast.quasar.network.model import NetworkModel
+from lyacast.quasar.network.train import make_examples
 from lyacast.quasar.predict import predict_quasar
+from lyacast.quasar.training.evaluate import evaluate_predictions
 from validation.reference import catalog, load
 
 MIN_SNR = 3

@@ -3,15 +3,15 @@
 import numpy as np
 from astropy.table import Table
 
-from lyacast.galaxy.default import DefaultRelation
-from lyacast.galaxy.default_distant import with_velocities
 from lyacast.galaxy.galaxies import Galaxies
 from lyacast.galaxy.likelihood import Observed, likelihoods
+from lyacast.galaxy.pooled.relation import DefaultRelation
 from lyacast.galaxy.predict import PROBABILITIES, load_default
 from lyacast.galaxy.relation import Target
 from validation import galaxy_reference_distant as distant
 from validation.build_relation import anchored_on
 from validation.galaxy_reference import as_galaxies
+from validation.pooled_distant import with_velocities
 
 _RANKS = (np.arange(200) + 0.5) / 200
 

@@ -6,8 +6,9 @@ from pathlib import Path
 import numpy as np
 from astropy.table import Table, vstack
 
-from lyacast.galaxy import derived, samples
+from lyacast.galaxy import derived
 from lyacast.galaxy.galaxies import Galaxies
+from lyacast.galaxy.runnholm2020 import tables as samples
 from lyacast.physics.constants import MPC_CM
 
 # Green Peas that LzLCS or LARS also holds. Each galaxy is trained on once, in the other sample's row.

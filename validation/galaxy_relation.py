@@ -8,10 +8,10 @@ import numpy as np
 from astropy.table import Table
 
 from lyacast.arrays import Bools, Floats
-from lyacast.galaxy.default import DefaultRelation
-from lyacast.galaxy.default_traits import TRAITS
 from lyacast.galaxy.derived import complete
 from lyacast.galaxy.likelihood import Observed, likelihoods
+from lyacast.galaxy.pooled.properties import TRAITS
+from lyacast.galaxy.pooled.relation import DefaultRelation
 from lyacast.galaxy.predict import reported_quantiles
 from validation.build_relation import train_on
 from validation.galaxy_reference import as_galaxies, conventions, local_samples

@@ -15,7 +15,7 @@ from lyacast.galaxy.predict import load_relation
 from lyacast.io.tables.read import read_table
 from lyacast.physics.constants import C_KMS
 from lyacast.plots.style import GREY, save_figure
-from lyacast.population.lf import luminosity_function
+from lyacast.population.luminosity.function import luminosity_function
 from lyacast.population.schechter import UVLuminosityFunction
 
 Z = 5.7

@@ -5,14 +5,14 @@ from dataclasses import replace
 import numpy as np
 from astropy.table import vstack
 
-from lyacast.galaxy.catalog import Catalog, ColumnOptions, read_galaxies
-from lyacast.galaxy.default import PIVOT_FUV, DefaultRelation
-from lyacast.galaxy.default_traits import COLUMNS, TRAITS
+from lyacast.galaxy.catalog.read import Catalog, ColumnOptions, read_galaxies
 from lyacast.galaxy.galaxies import Galaxies
+from lyacast.galaxy.pooled.properties import COLUMNS, TRAITS
+from lyacast.galaxy.pooled.relation import PIVOT_FUV, DefaultRelation
 from lyacast.galaxy.predict import load_default
-from lyacast.inference.galaxy_anchor import without_errors
-from lyacast.inference.galaxy_igm_models import BUBBLE_SIZE_ERROR
-from lyacast.inference.neutral_fraction import fit_neutral_fraction
+from lyacast.inference.galaxies.anchor import without_errors
+from lyacast.inference.galaxies.igm import BUBBLE_SIZE_ERROR
+from lyacast.inference.galaxies.neutral_fraction import fit_neutral_fraction
 from lyacast.physics import bubbles
 from validation import galaxy_reference_distant as distant
 from validation.build_relation import anchored_on

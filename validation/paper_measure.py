@@ -10,8 +10,8 @@ import numpy as np
 
 from lyacast.plots.style import save_figure
 from lyacast.provenance import provenance
-from lyacast.quasar.evaluation import evaluate_predictions
 from lyacast.quasar.predict import predict_quasar
+from lyacast.quasar.training.evaluate import evaluate_predictions
 from validation.reference import catalog, fold_model, load
 
 

@@ -5,7 +5,7 @@ from astropy.table import Table
 
 from lyacast.physics.constants import LYA_WAVELENGTH
 from lyacast.physics.forest import mean_transmission
-from lyacast.quasar.default_training import train_default
+from lyacast.quasar.factor.train import train_default
 from lyacast.quasar.predict import predict_quasar, predict_quasars
 from validation.quasar_accuracy import compare, scored
 from validation.reference import catalog, fold_model, load, training_spectra

@@ -1,7 +1,7 @@
 """Real absorbers beside their published values: `python -m validation.real_absorbers`."""
 
-from lyacast.inference.dla import fit_dla
-from lyacast.inference.wing import fit_damping_wing
+from lyacast.inference.absorbers.dla.fit import fit_dla
+from lyacast.inference.absorbers.wing.fit import fit_damping_wing
 from validation.reference import catalog, fold_model, load
 
 PUBLISHED_X_HI = "0.58 ± 0.23, 0.60 and 0.21"

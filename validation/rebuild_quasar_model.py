@@ -1,6 +1,6 @@
 """Rebuild the shipped default quasar model from the reference data."""
 
-from lyacast.quasar.default_training import train_default
+from lyacast.quasar.factor.train import train_default
 from lyacast.quasar.predict import SHIPPED_MODEL
 from validation.reference import catalog, training_spectra
 

@@ -9,8 +9,8 @@ from astropy.table import Row, Table
 
 from lyacast.io.model_file import read_model_file
 from lyacast.io.spectra.read import read_spectrum
-from lyacast.quasar.default import DefaultModel
-from lyacast.quasar.default_training import train_default
+from lyacast.quasar.factor.model import DefaultModel
+from lyacast.quasar.factor.train import train_default
 from lyacast.quasar.predict import SHIPPED_MODEL
 from lyacast.spectrum import Spectrum
 

@@ -9,10 +9,10 @@ from astropy.table import Table
 from scipy.ndimage import gaussian_filter1d
 
 from lyacast.arrays import Floats
-from lyacast.inference.wing import DEFAULT_VELOCITY, fit_damping_wing
-from lyacast.inference.wing_combined import combine_damping_wings
-from lyacast.inference.wing_model import PATCH_LENGTH
-from lyacast.inference.wing_result import WingFit
+from lyacast.inference.absorbers.wing.combine import combine_damping_wings
+from lyacast.inference.absorbers.wing.fit import DEFAULT_VELOCITY, fit_damping_wing
+from lyacast.inference.absorbers.wing.igm import PATCH_LENGTH
+from lyacast.inference.absorbers.wing.result import WingFit
 from lyacast.physics.constants import C_KMS, LYA_WAVELENGTH
 from lyacast.physics.cosmology import hubble
 from lyacast.physics.igm import damping_wing_depth

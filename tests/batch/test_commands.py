@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from astropy.table import Table
 
-from lyacast.cli import galaxy_predict
+from lyacast.cli.galaxy import predict as galaxy_predict
 from lyacast.galaxy.predict import predict_galaxies
 from lyacast.io.model_file import PACKAGED_DATA
 from lyacast.io.spectra.read import read_spectrum
@@ -161,7 +161,7 @@ def test_a_partitioned_table_streams_to_the_same_bytes_as_it_would_whole(run, ga
 
 
 def test_a_long_table_is_printed_in_part_and_drawn_from_end_to_end(run, galaxies, monkeypatch):
-    from lyacast.plots import galaxy as plots
+    from lyacast.plots.galaxy import predictions as plots
 
     drawn, draw = [], plots.plot_predictions
     monkeypatch.setattr(galaxy_predict, "DRAWN_ROWS", 200)

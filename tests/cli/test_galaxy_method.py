@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from astropy.table import Table
 
-from lyacast.galaxy.samples import lars
+from lyacast.galaxy.runnholm2020.tables import lars
 from lyacast.io.tables.read import read_table
 
 

@@ -9,7 +9,7 @@ from pyarrow import parquet
 
 from lyacast.io.tables.read import read_table
 from lyacast.io.tables.write import write_table
-from lyacast.population.lf_counts import BinCounter
+from lyacast.population.luminosity.counts import BinCounter
 from lyacast.population.mock import mock_catalog
 
 LF = ("galaxy", "lf", "mock.parquet", "--volume", 27_000)

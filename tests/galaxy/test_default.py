@@ -10,12 +10,12 @@ from scipy import integrate, stats
 
 from lyacast.errors import InputError
 from lyacast.galaxy import derived
-from lyacast.galaxy.default_population import Population, fit_population
-from lyacast.galaxy.default_traits import COLUMNS, FUV, TRAITS, measurements
 from lyacast.galaxy.galaxies import Galaxies
 from lyacast.galaxy.likelihood import STEP, Observed, likelihoods
+from lyacast.galaxy.pooled.conditioning import Population, fit_population
+from lyacast.galaxy.pooled.properties import COLUMNS, FUV, TRAITS, measurements
 from lyacast.galaxy.predict import PROBABILITIES, load_relation, reported_quantiles
-from lyacast.galaxy.samples import lars
+from lyacast.galaxy.runnholm2020.tables import lars
 
 RELATION = load_relation()
 STARBURST = {"m_uv": -20.0, "beta": -2.0, "sfr": 14.0, "ebv": 0.13, "o32": 3.5, "uv_size": 0.6, "f_cov": 0.5}

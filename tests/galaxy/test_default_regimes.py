@@ -3,12 +3,12 @@ import pytest
 from scipy.optimize import approx_fprime
 from scipy.special import expit
 
-from lyacast.galaxy.default_regimes import fit_gate
-from lyacast.galaxy.default_training import _Regression, train_local
-from lyacast.galaxy.default_traits import FUV, measurements
 from lyacast.galaxy.derived import fuv_from_m_uv
 from lyacast.galaxy.galaxies import Galaxies
+from lyacast.galaxy.pooled.properties import FUV, measurements
+from lyacast.galaxy.pooled.regimes import fit_gate
 from lyacast.galaxy.predict import load_default
+from validation.pooled_training import _Regression, train_local
 
 
 @pytest.mark.parametrize("columns", [{"m_uv": -19.0}, {"sfr": 5.0}, {"m_uv": -17, "uv_size": 2, "o32": 1}])

@@ -5,11 +5,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from lyacast.galaxy.default_distant import with_anchor
-from lyacast.galaxy.default_training import train_local
 from lyacast.galaxy.derived import fuv_from_m_uv
 from lyacast.galaxy.galaxies import Galaxies
 from lyacast.galaxy.predict import load_relation
+from validation.pooled_distant import with_anchor
+from validation.pooled_training import train_local
 
 
 def test_training_recovers_a_relation_that_non_detections_would_hide():

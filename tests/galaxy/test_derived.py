@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from lyacast.galaxy import derived
 from lyacast.galaxy.galaxies import Galaxies
-from lyacast.galaxy.samples import green_peas, lars
+from lyacast.galaxy.runnholm2020.tables import green_peas, lars
 
 
 def galaxies(errors=None, limits=None, **values):

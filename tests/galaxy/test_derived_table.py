@@ -3,10 +3,10 @@ import pytest
 from astropy.table import Table
 
 from lyacast import InputError
-from lyacast.galaxy.catalog import ColumnOptions, read_galaxies
+from lyacast.galaxy.catalog.read import ColumnOptions, read_galaxies
 from lyacast.galaxy.derived import luminosity_from_flux
 from lyacast.galaxy.derived_table import derive_quantities
-from lyacast.galaxy.samples import lars
+from lyacast.galaxy.runnholm2020.tables import lars
 
 
 def test_the_input_is_kept_and_only_new_columns_are_added():

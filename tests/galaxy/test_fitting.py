@@ -9,12 +9,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lyacast import InputError, predict_galaxies
-from lyacast.galaxy.catalog import read_galaxies
-from lyacast.galaxy.fitting import fit_relation
-from lyacast.galaxy.linear import LinearRelation
-from lyacast.galaxy.planning import next_measurement
-from lyacast.galaxy.samples import lars
-from lyacast.galaxy.terms import Term
+from lyacast.galaxy.catalog.read import read_galaxies
+from lyacast.galaxy.linear.fit import fit_relation
+from lyacast.galaxy.linear.plan import next_measurement
+from lyacast.galaxy.linear.relation import LinearRelation
+from lyacast.galaxy.linear.terms import Term
+from lyacast.galaxy.runnholm2020.tables import lars
 from lyacast.io.model_file import ModelFile, read_model_file
 
 

@@ -5,8 +5,8 @@ from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import LeaveOneOut, cross_val_predict
 
 from lyacast import InputError
-from lyacast.galaxy.planning import next_measurement
-from lyacast.galaxy.samples import lars
+from lyacast.galaxy.linear.plan import next_measurement
+from lyacast.galaxy.runnholm2020.tables import lars
 
 
 def simulated(seed, size=30, signal=0.0):

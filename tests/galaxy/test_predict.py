@@ -4,7 +4,7 @@ from astropy.table import Table
 
 from lyacast.errors import InputError
 from lyacast.galaxy.predict import flag_text, load_relation, predict_galaxies
-from lyacast.galaxy.samples import SAMPLE_FILES
+from lyacast.galaxy.runnholm2020.tables import SAMPLE_FILES
 from lyacast.io.model_file import ModelFile
 
 LARS = SAMPLE_FILES["lars"]

@@ -3,10 +3,10 @@ import pytest
 from astropy.table import Table
 
 from lyacast import InputError
-from lyacast.galaxy.catalog import read_galaxies
+from lyacast.galaxy.catalog.read import read_galaxies
 from lyacast.galaxy.galaxies import Galaxies
-from lyacast.galaxy.published import published_relation
-from lyacast.galaxy.samples import lars
+from lyacast.galaxy.runnholm2020.relations import published_relation
+from lyacast.galaxy.runnholm2020.tables import lars
 
 OBSERVABLE, PHYSICAL = "runnholm2020-observable", "runnholm2020-physical"
 both = pytest.mark.parametrize("name", [OBSERVABLE, PHYSICAL])

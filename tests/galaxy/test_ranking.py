@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lyacast.galaxy.ranking import rank_variables, selection_ranks
+from lyacast.galaxy.linear.rank import rank_variables, selection_ranks
 
 
 def ranks_by_refitting(data):

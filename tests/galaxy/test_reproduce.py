@@ -1,7 +1,7 @@
 import pytest
 
 from lyacast import InputError
-from lyacast.galaxy.reproduce import reproduce_paper
+from lyacast.galaxy.runnholm2020.reproduce import reproduce_paper
 
 
 @pytest.fixture(scope="module")

@@ -4,11 +4,11 @@ from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import LeaveOneOut, RepeatedKFold, cross_val_predict, cross_val_score
 
 from lyacast import InputError
-from lyacast.galaxy.catalog import ColumnOptions
-from lyacast.galaxy.least_squares import gain, leave_one_out
-from lyacast.galaxy.samples import green_peas, lars
-from lyacast.galaxy.scoring import score_relation
-from lyacast.galaxy.validation import validate_relation
+from lyacast.galaxy.catalog.read import ColumnOptions
+from lyacast.galaxy.linear.least_squares import gain, leave_one_out
+from lyacast.galaxy.linear.score import score_relation
+from lyacast.galaxy.linear.validate import validate_relation
+from lyacast.galaxy.runnholm2020.tables import green_peas, lars
 
 
 @pytest.mark.parametrize(

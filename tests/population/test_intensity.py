@@ -10,7 +10,7 @@ from astropy.wcs import WCS
 from lyacast import InputError
 from lyacast.galaxy.derived import fuv_from_m_uv
 from lyacast.population.coverage import IncompletePopulationWarning
-from lyacast.population.intensity import intensity_map
+from lyacast.population.intensity.cube import intensity_map
 from lyacast.population.mock import BOUWENS_2021_Z6, mock_catalog
 
 BOX = {"box_size": 100, "z": 6}

@@ -9,11 +9,11 @@ from scipy.special import ndtr
 
 from lyacast import InputError
 from lyacast.galaxy.derived import fuv_from_m_uv
-from lyacast.galaxy.fitting import fit_relation
+from lyacast.galaxy.linear.fit import fit_relation
 from lyacast.galaxy.predict import load_relation
-from lyacast.galaxy.samples import lars
+from lyacast.galaxy.runnholm2020.tables import lars
 from lyacast.population.coverage import IncompletePopulationWarning
-from lyacast.population.lf import luminosity_function
+from lyacast.population.luminosity.function import luminosity_function
 from lyacast.population.schechter import UVLuminosityFunction, fit_schechter
 
 UV = UVLuminosityFunction(m_star=-21, phi_star=5e-4, alpha=-1.8)

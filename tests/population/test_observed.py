@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from lyacast import InputError
-from lyacast.population.observed import read_observed
+from lyacast.population.luminosity.observed import read_observed
 
 
 def test_linear_and_logarithmic_points_agree():

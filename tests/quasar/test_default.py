@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import lyacast
-from lyacast.quasar.default_training import train_default
+from lyacast.quasar.factor.train import train_default
 from validation import quasar_accuracy
 from validation.reference import catalog, load, training_spectra
 

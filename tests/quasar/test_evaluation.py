@@ -3,10 +3,10 @@ import pytest
 from astropy.stats import sigma_clip
 
 from lyacast import InputError
-from lyacast.quasar.evaluation import clipped_moments, evaluate_quasar_model
 from lyacast.quasar.model import Forecast
-from lyacast.quasar.network_inputs import OUTPUT_GRID
+from lyacast.quasar.network.inputs import OUTPUT_GRID
 from lyacast.quasar.simulate import simulate_quasar
+from lyacast.quasar.training.evaluate import clipped_moments, evaluate_quasar_model
 
 RED = OUTPUT_GRID > 1220
 

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from lyacast import InputError, predict_quasar, read_spectrum
-from lyacast.quasar import fathivavsari
-from lyacast.quasar.fathivavsari import load_fathivavsari
+from lyacast.quasar.network import fathivavsari2020 as fathivavsari
+from lyacast.quasar.network.fathivavsari2020 import load_fathivavsari
 
 
 @pytest.fixture(autouse=True)

@@ -10,8 +10,8 @@ from astropy.table import Table
 
 from lyacast.errors import InputError
 from lyacast.io.spectra.read import read_spectrum
-from lyacast.quasar import fetch
-from lyacast.quasar.selection import select_sdss
+from lyacast.quasar.sdss_archive import download as fetch
+from lyacast.quasar.sdss_archive.selection import select_sdss
 
 BOSS = "/dr17/eboss/spectro/redux/v5_13_2/spectra/lite/7102/spec-7102-56666-0129.fits"
 SEGUE = "/dr17/sdss/spectro/redux/104/spectra/lite/2640/spec-2640-54806-0001.fits"

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 
 from lyacast import InputError, predict_quasar, predict_quasars
 from lyacast.io.model_file import read_model_file
-from lyacast.quasar.network import NetworkModel, run_layers
-from lyacast.quasar.network_band import fit_band
-from lyacast.quasar.network_training import Examples, train_network
+from lyacast.quasar.network.calibration import fit_band
+from lyacast.quasar.network.model import NetworkModel, run_layers
+from lyacast.quasar.network.train import Examples, train_network
 from lyacast.quasar.properties import half_width
 from lyacast.quasar.simulate import simulate_quasar
 

@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 
 from lyacast import InputError, Spectrum
 from lyacast.io.spectra.options import SpectrumOptions
-from lyacast.quasar.identity import Identity, quasar_numbers
-from lyacast.quasar.sample import Member, Sample, select_sample
+from lyacast.quasar.training.identity import Identity, quasar_numbers
+from lyacast.quasar.training.sample import Member, Sample, select_sample
 
 
 def flat(snr=10.0, pixel_kms=69.0, **attributes):

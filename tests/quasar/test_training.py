@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 from lyacast import InputError, predict_quasar
-from lyacast.quasar.evaluation import evaluate_quasar_model, wing_scatter
-from lyacast.quasar.search import search_networks
 from lyacast.quasar.simulate import simulate_quasar
-from lyacast.quasar.training import train_quasar_model
+from lyacast.quasar.training.evaluate import evaluate_quasar_model, wing_scatter
+from lyacast.quasar.training.search import search_networks
+from lyacast.quasar.training.train import train_quasar_model
 
 
 @pytest.fixture(scope="module")

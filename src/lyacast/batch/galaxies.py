@@ -17,7 +17,7 @@ from lyacast.batch.progress import Progress
 from lyacast.batch.report import BatchReport
 from lyacast.batch.workers import MOST_TABLE_WORKERS, Workers
 from lyacast.errors import InputError
-from lyacast.galaxy.catalog import Catalog, ColumnMapping, ColumnOptions, ColumnsLike, iter_galaxies
+from lyacast.galaxy.catalog.read import Catalog, ColumnMapping, ColumnOptions, ColumnsLike, iter_galaxies
 from lyacast.galaxy.galaxies import Galaxies
 from lyacast.galaxy.predict import (
     load_relation,

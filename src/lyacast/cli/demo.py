@@ -9,7 +9,7 @@ from astropy.table import Table
 from lyacast.cli.options import overwrite_option
 from lyacast.cli.outputs import Outputs
 from lyacast.galaxy.predict import predict_galaxies
-from lyacast.galaxy.samples import SAMPLE_FILES
+from lyacast.galaxy.runnholm2020.tables import SAMPLE_FILES
 from lyacast.io.tables.write import write_table
 from lyacast.plots.style import save_figure
 from lyacast.quasar.predict import predict_quasar

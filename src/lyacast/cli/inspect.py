@@ -6,10 +6,10 @@ from pathlib import Path
 
 import click
 
-from lyacast.cli.spectrum_options import spectrum_options
-from lyacast.cli.table_options import report_mapping, table_options
+from lyacast.cli.galaxy.options import report_mapping, table_options
+from lyacast.cli.quasar.options import spectrum_options
 from lyacast.errors import InputError
-from lyacast.galaxy.columns.options import ColumnOptions
+from lyacast.galaxy.catalog.options import ColumnOptions
 from lyacast.io.spectra.describe import describe
 from lyacast.io.spectra.objects import Unreadable, read_file
 from lyacast.io.spectra.options import SpectrumOptions
@@ -55,7 +55,7 @@ def _show(path: Path, options: SpectrumOptions, columns: ColumnOptions) -> None:
 
 def _show_galaxies(path: Path, columns: ColumnOptions) -> bool:
     """Show a galaxy table's column mapping. False means that the file is not such a table."""
-    from lyacast.galaxy.catalog import iter_galaxies
+    from lyacast.galaxy.catalog.read import iter_galaxies
     from lyacast.io.tables.read import peek_table
 
     try:

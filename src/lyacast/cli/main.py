@@ -48,13 +48,13 @@ class LazyGroup(click.Group):
 quasar = LazyGroup(
     "quasar",
     {
-        "predict": ("quasar_predict:predict", "Predict the intrinsic Lyα line from the red side."),
-        "dla": ("quasar_absorbers:dla", "Measure a proximate damped Lyα absorber."),
-        "wing": ("quasar_absorbers:wing", "Measure the neutral fraction from the damping wing."),
-        "fetch": ("quasar_fetch:fetch", "Download SDSS spectra."),
-        "train": ("quasar_training:train", "Train a model on your own spectra."),
-        "search": ("quasar_training:search", "Search network architectures at random."),
-        "evaluate": ("quasar_training:evaluate", "Measure a model's error against wavelength."),
+        "predict": ("quasar.predict:predict", "Predict the intrinsic Lyα line from the red side."),
+        "dla": ("quasar.absorbers:dla", "Measure a proximate damped Lyα absorber."),
+        "wing": ("quasar.absorbers:wing", "Measure the neutral fraction from the damping wing."),
+        "fetch": ("quasar.fetch:fetch", "Download SDSS spectra."),
+        "train": ("quasar.training:train", "Train a model on your own spectra."),
+        "search": ("quasar.training:search", "Search network architectures at random."),
+        "evaluate": ("quasar.training:evaluate", "Measure a model's error against wavelength."),
     },
     help="Quasar spectra: the intrinsic line and its absorbers.",
 )
@@ -62,15 +62,18 @@ quasar = LazyGroup(
 galaxy = LazyGroup(
     "galaxy",
     {
-        "predict": ("galaxy_predict:predict", "Predict Lyα from other properties."),
-        "fit": ("galaxy_method:fit", "Fit a relation to your own table."),
-        "validate": ("galaxy_method:validate", "Cross-validate a relation."),
-        "rank": ("galaxy_method:rank", "Rank variables, and find what to measure next."),
-        "derive": ("galaxy_method:derive", "Work out E(B−V), SFR, O/H, EW and more."),
-        "transmission": ("galaxy_igm:transmission", "Each galaxy's IGM transmission."),
-        "neutral-fraction": ("galaxy_igm:neutral_fraction", "The IGM's neutral fraction from a sample."),
-        "lf": ("galaxy_population:lf", "The Lyα luminosity function of a catalogue."),
-        "map": ("galaxy_population:intensity_map", "A Lyα intensity cube and its power spectrum."),
+        "predict": ("galaxy.predict:predict", "Predict Lyα from other properties."),
+        "fit": ("galaxy.linear:fit", "Fit a relation to your own table."),
+        "validate": ("galaxy.linear:validate", "Cross-validate a relation."),
+        "rank": ("galaxy.linear:rank", "Rank variables, and find what to measure next."),
+        "derive": ("galaxy.linear:derive", "Work out E(B−V), SFR, O/H, EW and more."),
+        "transmission": ("galaxy.reionization:transmission", "Each galaxy's IGM transmission."),
+        "neutral-fraction": (
+            "galaxy.reionization:neutral_fraction",
+            "The neutral fraction from a sample.",
+        ),
+        "lf": ("galaxy.population:lf", "The Lyα luminosity function of a catalogue."),
+        "map": ("galaxy.population:intensity_map", "A Lyα intensity cube and its power spectrum."),
     },
     help="Galaxy tables: Lyα predictions and their uses.",
 )
@@ -80,7 +83,7 @@ main = LazyGroup(
     {
         "demo": ("demo:demo", "Run both predictions on built-in data."),
         "inspect": ("inspect:inspect", "Show what lyacast understands of a file."),
-        "reproduce": ("reproduce:reproduce", "Redo Runnholm et al. 2020 beside its printed values."),
+        "reproduce": ("galaxy.reproduce:reproduce", "Redo Runnholm et al. 2020 beside its printed values."),
     },
     help="Predict the Lyα light that a source emitted, and measure the hydrogen that absorbed it.",
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100, "show_default": True},

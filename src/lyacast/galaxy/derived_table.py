@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from lyacast.errors import InputError
-from lyacast.galaxy.catalog import Catalog, ColumnsLike, read_galaxies
-from lyacast.galaxy.columns.cells import read_cells
+from lyacast.galaxy.catalog.cells import read_cells
+from lyacast.galaxy.catalog.read import Catalog, ColumnsLike, read_galaxies
 from lyacast.galaxy.derived import complete, scale_to_aperture
 from lyacast.galaxy.galaxies import Galaxies
+from lyacast.galaxy.linear.reports import aligned
 from lyacast.galaxy.predict import flag_text, with_predictions
-from lyacast.galaxy.reports import aligned
-from lyacast.galaxy.samples import read_sample, source_name
+from lyacast.galaxy.runnholm2020.tables import read_sample, source_name
 from lyacast.galaxy.variables import NEBULAR_LINES, VARIABLES
 from lyacast.provenance import provenance
 from lyacast.result import Result
@@ -32,7 +32,7 @@ class DerivedQuantities(Result):
         galaxies: its measurements in lyacast's names and units, with the blanks filled where they can be.
     """
 
-    _drawn_by = "galaxy_method:plot_derived"
+    _drawn_by = "galaxy.fits:plot_derived"
 
     source: str
     catalog: Catalog

@@ -12,13 +12,14 @@ import numpy as np
 from lyacast.arrays import Bools, Floats
 from lyacast.errors import InputError
 from lyacast.estimate import central_quantiles
-from lyacast.galaxy import default, linear
-from lyacast.galaxy.catalog import Catalog, ColumnsLike, read_galaxies
-from lyacast.galaxy.default_scatter import CappedPredictive
+from lyacast.galaxy.catalog.read import Catalog, ColumnsLike, read_galaxies
 from lyacast.galaxy.galaxies import Galaxies
-from lyacast.galaxy.published import PUBLISHED_RELATIONS, published_relation
+from lyacast.galaxy.linear import relation as linear
+from lyacast.galaxy.linear.terms import response_name
+from lyacast.galaxy.pooled import relation as pooled
+from lyacast.galaxy.pooled.scatter import CappedPredictive
 from lyacast.galaxy.relation import Predictive, Relation, Target
-from lyacast.galaxy.terms import response_name
+from lyacast.galaxy.runnholm2020.relations import PUBLISHED_RELATIONS, published_relation
 from lyacast.io.model_file import PACKAGED_DATA, read_model_file
 from lyacast.provenance import provenance
 
@@ -53,15 +54,15 @@ def load_relation(relation: str | Path | Relation = "default") -> Relation:
 
 
 @cache
-def load_default() -> default.DefaultRelation:
+def load_default() -> pooled.DefaultRelation:
     """The relation that ships with lyacast."""
-    return default.DefaultRelation.from_file(read_model_file(DEFAULT_RELATION_FILE))
+    return pooled.DefaultRelation.from_file(read_model_file(DEFAULT_RELATION_FILE))
 
 
 def _read(path: str | Path) -> Relation:
     content = read_model_file(path)
-    if content.kind == default.KIND:
-        return default.DefaultRelation.from_file(content)
+    if content.kind == pooled.KIND:
+        return pooled.DefaultRelation.from_file(content)
     if content.kind == linear.KIND:
         return linear.LinearRelation.from_file(content)
     raise InputError(f"{path} holds a {content.kind!r} model. Give a file from `lyacast galaxy fit`.")

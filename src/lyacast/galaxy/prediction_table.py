@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from astropy.table import Table
 
-from lyacast.galaxy.catalog import ColumnOptions
+from lyacast.galaxy.catalog.read import ColumnOptions
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -22,6 +22,6 @@ class PredictionTable(Table):
 
     def plot(self) -> Figure:
         """Predicted against observed Lyα, or the predictions alone if none was observed."""
-        draw = resolve_name("lyacast.plots.galaxy:plot_predictions")
+        draw = resolve_name("lyacast.plots.galaxy.predictions:plot_predictions")
         settings = self.meta["settings"]
         return draw(self, settings["target"], columns=ColumnOptions(**settings["columns"]))

@@ -11,15 +11,15 @@ import numpy as np
 
 from lyacast.arrays import Ints
 from lyacast.errors import InputError
-from lyacast.galaxy.catalog import Catalog, ColumnOptions, ColumnsLike, iter_galaxies
-from lyacast.galaxy.columns.matching import match_columns
+from lyacast.galaxy.catalog.matching import match_columns
+from lyacast.galaxy.catalog.read import Catalog, ColumnOptions, ColumnsLike, iter_galaxies
 from lyacast.galaxy.galaxies import Galaxies
 from lyacast.galaxy.predict import own_columns
 from lyacast.galaxy.relation import Relation
 from lyacast.io.tables.columns import is_id_name
 from lyacast.io.tables.read import peek_table
 from lyacast.population.chunk import Chunk, require_columns, take
-from lyacast.population.positions import find_positions, hides_redshift
+from lyacast.population.intensity.positions import find_positions, hides_redshift
 from lyacast.population.selection import RedshiftChoice, RepeatCheck
 
 

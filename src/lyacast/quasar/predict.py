@@ -11,7 +11,7 @@ from lyacast.errors import InputError
 from lyacast.io.model_file import PACKAGED_DATA, read_model_file
 from lyacast.io.spectra.hints import coverage_hint
 from lyacast.io.spectra.read import as_spectrum
-from lyacast.quasar.default import DefaultModel
+from lyacast.quasar.factor.model import DefaultModel
 from lyacast.quasar.model import DEFAULT_RED_MIN, Forecast, QuasarModel
 from lyacast.quasar.prediction import QuasarPrediction, QuasarPredictions
 from lyacast.spectrum import Spectrum
@@ -94,14 +94,14 @@ def _load(source: str, modified: int | None) -> QuasarModel:
     if source == "default":
         return DefaultModel(read_model_file(SHIPPED_MODEL), "default")
     if source == "fathivavsari2020" or source.lower().endswith((".h5", ".hdf5")):
-        from lyacast.quasar.fathivavsari import load_fathivavsari
+        from lyacast.quasar.network.fathivavsari2020 import load_fathivavsari
 
         return load_fathivavsari(None if modified is None else source)
     file = read_model_file(source)
     if file.kind == DefaultModel.KIND:
         return DefaultModel(file, Path(source).name)
     if file.kind == "quasar-network":
-        from lyacast.quasar.network import NetworkModel
+        from lyacast.quasar.network.model import NetworkModel
 
         return NetworkModel.from_file(file, Path(source).name)
     raise InputError(f"{source} holds a {file.kind} model, not a quasar model.")

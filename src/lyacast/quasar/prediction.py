@@ -69,7 +69,7 @@ class QuasarPrediction(Result):
     dof: float
     flags: tuple[str, ...]
 
-    _drawn_by = "quasar:draw_prediction"
+    _drawn_by = "quasar.lines:draw_prediction"
 
     @property
     def wavelength(self) -> Floats:
@@ -137,7 +137,7 @@ class QuasarPredictions(Result):
     red_min: float
     forecast: Forecast
 
-    _drawn_by = "quasar:draw_predictions"
+    _drawn_by = "quasar.lines:draw_predictions"
 
     def __len__(self) -> int:
         return len(self.spectra)

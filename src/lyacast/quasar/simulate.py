@@ -5,9 +5,9 @@ import numpy as np
 from lyacast.arrays import Floats
 from lyacast.physics.constants import LYA_WAVELENGTH
 from lyacast.physics.forest import mean_transmission
-from lyacast.quasar.default import DefaultModel
-from lyacast.quasar.grid import GRID, LINE_BINS, cubic, position
-from lyacast.quasar.latent import CONTINUUM
+from lyacast.quasar.factor.factors import CONTINUUM
+from lyacast.quasar.factor.grid import GRID, LINE_BINS, cubic, position
+from lyacast.quasar.factor.model import DefaultModel
 from lyacast.quasar.predict import load_model
 from lyacast.quasar.properties import draw_errors
 from lyacast.spectrum import Spectrum

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from lyacast.errors import InputError
-from lyacast.io.spectra.catalog import load_catalog
 from lyacast.io.spectra.options import SpectrumOptions
 from lyacast.io.spectra.read import read_objects, read_spectrum
+from lyacast.io.spectra.redshifts import load_catalog
 
 
 @pytest.fixture

@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from lyacast.errors import InputError
-from lyacast.io.spectra.catalog import Entry, RedshiftCatalog, load_catalog
 from lyacast.io.spectra.convert import convert
 from lyacast.io.spectra.corrections import deredden, mask_ranges
 from lyacast.io.spectra.formats import read_records
 from lyacast.io.spectra.join import join_spectra
 from lyacast.io.spectra.options import SpectrumOptions
 from lyacast.io.spectra.record import Record, Segment, file_stem
+from lyacast.io.spectra.redshifts import Entry, RedshiftCatalog, load_catalog
 from lyacast.labels import listing
 from lyacast.limits import MAX_PIXELS, check_size
 from lyacast.spectrum import Spectrum

@@ -1,0 +1,1 @@
+"""The `lyacast galaxy` commands."""

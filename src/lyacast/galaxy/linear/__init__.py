@@ -1,0 +1,1 @@
+"""Linear relations by the method of Runnholm et al. 2020: fitting, validating and ranking variables."""

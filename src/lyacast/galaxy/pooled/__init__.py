@@ -1,0 +1,1 @@
+"""The default galaxy relation, fitted to several samples pooled together."""

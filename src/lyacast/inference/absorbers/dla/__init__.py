@@ -1,0 +1,1 @@
+"""Proximate damped Lyα absorbers."""

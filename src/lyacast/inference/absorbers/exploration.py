@@ -1,0 +1,163 @@
+"""Finding where an absorber's posterior lies, and its evidence, by adaptive importance sampling."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lyacast.arrays import Floats, Ints
+from lyacast.inference.absorbers.posterior import Absorber, Joint, to_parameters, to_points
+
+COLD_BLURS = (0.25, 0.12, 0.05, 0.02, 0.01)
+_WARM_BLURS = (0.07, 0.025, 0.01)
+_KERNELS, _POINTS_PER_KERNEL = 10, 6
+_ELITE = 8  # effective points that the tempered weights keep, for the next round to spread from
+_ENOUGH = 25  # effective points at which the search ends
+_MAX_ROUNDS = 24
+
+
+@dataclass(frozen=True)
+class Exploration:
+    """Weighted points of one absorber model, with the continuum integrated out in Laplace's approximation.
+
+    Attributes:
+        points: shape (points, parameters), in the space where the prior is a unit normal.
+        xi: the best continuum at each.
+        weights: sum to 1.
+        elite: indices of equally weighted points that span the posterior, or more if few carry weight.
+        log_evidence: up to a constant that all models of one sightline share.
+    """
+
+    absorber: Absorber
+    points: Floats
+    xi: Floats
+    weights: Floats
+    elite: Ints
+    log_evidence: float
+
+    def resample(self, count: int) -> Ints:
+        """Indices of equally weighted points."""
+        return _resample(self.weights, count)
+
+    def parameters(self, count: int = 64) -> Floats:
+        return to_parameters(self.absorber, self.points[self.resample(count)])
+
+
+def explore(
+    joint: Joint,
+    absorber: Absorber,
+    rng: np.random.Generator,
+    *,
+    hint: Floats | None = None,
+    to_beat: float = -np.inf,
+) -> Exploration:
+    """Cover the prior, then add rounds of points around the best so far until enough carry weight.
+
+    `hint` holds likely values of the leading parameters, shape (draws, some). A model that has stopped
+    gaining on the ln evidence `to_beat` is left early, with a rough evidence.
+    """
+    size = len(absorber.priors)
+    proposal = _Proposal(size)
+    count = 1 if size == 0 else min(32 * size**2, 160)
+    points = proposal.draw(np.zeros((1, size)), np.eye(size)[None], count // (1 if hint is None else 2), rng)
+    if hint is not None:
+        known = to_points(absorber, hint)
+        mean, covariance = np.zeros(size), np.eye(size)
+        mean[: known.shape[1]] = known.mean(axis=0)
+        covariance[: known.shape[1], : known.shape[1]] = 3 * _scatter(
+            known - known.mean(axis=0)
+        ) + 1e-5 * np.eye(known.shape[1])
+        points = np.vstack([points, proposal.draw(mean[None], covariance[None], count // 2, rng)])
+    xi = np.zeros((len(points), joint.modes.shape[1]))
+    log_likelihood, xi = joint.marginalise(joint.bin(absorber, points), xi, COLD_BLURS)
+    if size == 0:
+        log_likelihood, xi = joint.marginalise(joint.bin(absorber, points), xi, _WARM_BLURS)
+    peaks = [log_likelihood.max()]
+    while True:
+        log_prior_weight = -0.5 * (points**2).sum(axis=1) - proposal.log_density
+        weights, log_evidence = _normalise(log_prior_weight + log_likelihood)
+        hopeless = len(peaks) > 3 and peaks[-1] + 3 * (peaks[-1] - peaks[-4]) < to_beat - 3
+        settled = len(peaks) > 1 and _effective(weights) >= _ENOUGH
+        elite = _resample(_tempered(log_prior_weight, log_likelihood, _ELITE + size), 4 * _KERNELS)
+        if size == 0 or settled or hopeless or len(peaks) > _MAX_ROUNDS:
+            return Exploration(absorber, points, xi, weights, elite, log_evidence)
+        parents = elite[rng.integers(4) :: 4]
+        kernels = _local_covariances(points[parents], points[elite])
+        new = proposal.draw(points[parents], kernels, _POINTS_PER_KERNEL, rng)
+        start = np.repeat(xi[parents], _POINTS_PER_KERNEL, axis=0)
+        new_likelihood, new_xi = joint.marginalise(joint.bin(absorber, new), start, _WARM_BLURS)
+        points, xi = np.vstack([points, new]), np.vstack([xi, new_xi])
+        log_likelihood = np.concatenate([log_likelihood, new_likelihood])
+        peaks.append(log_likelihood.max())
+
+
+class _Proposal:
+    """The mixture of every normal drawn from so far, and its density at every point drawn."""
+
+    def __init__(self, size: int) -> None:
+        self._points = np.empty((0, size))
+        self._kernels = (np.empty((0, size)), np.empty((0, size, size)), np.empty(0))
+        self._density = np.empty(0)
+
+    @property
+    def log_density(self) -> Floats:
+        """Summed over draws, so that prior × likelihood / density sums to the evidence."""
+        return np.log(self._density)
+
+    def draw(self, means: Floats, covariances: Floats, each: int, rng: np.random.Generator) -> Floats:
+        from scipy.special import ndtri
+
+        factors = np.linalg.cholesky(covariances)
+        # A Latin hypercube leaves no gap along any one parameter.
+        strata = rng.permuted(np.broadcast_to(np.arange(each), (*means.shape, each)), axis=-1)
+        deviates = ndtri((strata + rng.uniform(1e-6, 1 - 1e-6, strata.shape)) / each)
+        new = np.vstack(list((means[..., None] + factors @ deviates).transpose(0, 2, 1)))
+        added = (means, np.linalg.inv(factors), each / np.einsum("kii->ki", factors).prod(axis=1))
+        self._kernels = tuple(np.concatenate(pair) for pair in zip(self._kernels, added, strict=True))  # type: ignore[assignment]
+        at_old = self._density + _mixture(self._points, *added)
+        self._density = np.concatenate([at_old, _mixture(new, *self._kernels)])
+        self._points = np.vstack([self._points, new])
+        return new
+
+
+def _mixture(points: Floats, means: Floats, whiteners: Floats, heights: Floats) -> Floats:
+    whitened = whiteners @ (points.T - means[..., None])
+    return heights @ np.exp(-0.5 * np.minimum((whitened**2).sum(axis=1), 200))
+
+
+def _local_covariances(parents: Floats, elite: Floats) -> Floats:
+    """The scatter about each parent of its nearer neighbours, which follows ridges and separate peaks."""
+    offsets = np.unique(elite, axis=0) - parents[:, None]
+    spread = elite.std(axis=0) + 1e-4
+    order = np.argsort(((offsets / spread) ** 2).sum(axis=-1), axis=1)
+    kept = max(offsets.shape[1] // 2, 2 * parents.shape[1] + 1)
+    near = np.take_along_axis(offsets, order[:, :kept, None], axis=1)
+    covariances = 0.7 * _scatter(near)
+    diagonal = np.einsum("kii->ki", covariances)
+    diagonal += 0.03 * diagonal + 1e-7
+    return covariances
+
+
+def _scatter(offsets: Floats) -> Floats:
+    return offsets.swapaxes(-1, -2) @ offsets / offsets.shape[-2]
+
+
+def _tempered(log_prior_weight: Floats, log_likelihood: Floats, effective: int) -> Floats:
+    """Weights under the highest power of the likelihood, up to 1, that leaves so many effective points."""
+    for power in 0.7 ** np.arange(40):
+        weights = _normalise(log_prior_weight + power * log_likelihood)[0]
+        if _effective(weights) >= effective:
+            break
+    return weights
+
+
+def _normalise(log_weights: Floats) -> tuple[Floats, float]:
+    weights = np.exp(log_weights - log_weights.max())
+    return weights / weights.sum(), float(log_weights.max() + np.log(weights.sum()))
+
+
+def _effective(weights: Floats) -> float:
+    return float(1 / (weights @ weights))
+
+
+def _resample(weights: Floats, count: int) -> Ints:
+    return np.searchsorted(np.cumsum(weights), (np.arange(count) + 0.5) / count)

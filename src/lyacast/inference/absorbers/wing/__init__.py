@@ -1,0 +1,1 @@
+"""The damping wing of a neutral IGM."""

@@ -1,0 +1,1 @@
+"""The IGM's transmission and neutral fraction, from galaxies' Lyα."""

@@ -1,0 +1,1 @@
+"""Figures of galaxies' Lyα and its uses."""

@@ -1,0 +1,1 @@
+"""Figures of quasars' lines, their absorbers and the models' errors."""

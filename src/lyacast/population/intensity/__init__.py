@@ -1,0 +1,1 @@
+"""Lyα intensity maps and their power spectra."""

@@ -1,0 +1,1 @@
+"""Lyα luminosity functions."""

@@ -1,0 +1,1 @@
+"""Choosing SDSS spectra from a catalogue, and downloading them."""

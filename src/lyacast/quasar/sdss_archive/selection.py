@@ -1,0 +1,91 @@
+"""Choosing SDSS spectra from a quasar catalogue."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from lyacast.arrays import Bools
+from lyacast.errors import InputError
+from lyacast.io.spectra.redshifts import Columns
+from lyacast.io.spectra.sdss import parse_sdss_name, sdss_name
+from lyacast.quasar.training.catalog import BAL_ABOVE
+
+_SNR_NAMES = ("sn_median_all", "snr_spec", "snr", "sn", "s/n")
+
+
+@dataclass(frozen=True)
+class Selection:
+    """`names` are the chosen plate-MJD-fibres, and `counts` the rows left after each cut."""
+
+    names: tuple[str, ...]
+    counts: dict[str, int]
+
+
+def select_sdss(
+    catalog: str | Path,
+    *,
+    min_snr: float | None = None,
+    z_min: float | None = None,
+    z_max: float | None = None,
+    no_bal: bool = False,
+    z_column: str | None = None,
+    limit: int | None = None,
+    seed: int = 0,
+) -> Selection:
+    """The spectra of a catalogue, such as DR16Q, that pass the cuts. Blank cells fail a cut.
+
+    `limit` keeps a random subset; with the same `seed`, a larger limit contains a smaller one.
+    """
+    columns = Columns(Path(catalog).expanduser())
+    ids = _plate_mjd_fiber(columns)
+    cuts = {"rows": np.ones(len(ids), bool), "with a plate, MJD and fibre": (ids > 0).all(axis=1)}
+    if min_snr is not None:
+        name = _column(columns, _SNR_NAMES, "--min-snr")
+        cuts[f"with {name} > {min_snr:g}"] = columns.numbers(name) > min_snr
+    if z_min is not None or z_max is not None:
+        name = columns.redshift_column(z_column)
+        low, high, z = z_min or 0.0, np.inf if z_max is None else z_max, columns.numbers(name)
+        cuts[f"with {name} from {low:g} to {high:g}"] = (z >= low) & (z <= high)
+    if no_bal:
+        cuts["without broad absorption lines"] = ~_is_bal(columns)
+    kept = np.logical_and.accumulate(list(cuts.values()))
+    counts = dict(zip(cuts, kept.sum(axis=1).tolist(), strict=True))
+
+    rows = np.flatnonzero(kept[-1])
+    if not rows.size:
+        raise InputError(f"No spectrum of {catalog} passes the cuts: {describe_counts(counts)}.")
+    if limit is not None and limit < rows.size:
+        rows = np.sort(np.random.default_rng(seed).permutation(rows)[: max(limit, 0)])
+        counts["drawn at random"] = rows.size
+    return Selection(tuple(sdss_name(*row) for row in ids[rows].tolist()), counts)
+
+
+def describe_counts(counts: dict[str, int]) -> str:
+    return ", ".join(f"{count:,} {what}" for what, count in counts.items())
+
+
+def _column(columns: Columns, names: tuple[str, ...], purpose: str) -> str:
+    if name := columns.first(names):
+        return name
+    raise InputError(f"{purpose} needs a column {' or '.join(names)}, which {columns.path} lacks.")
+
+
+def _plate_mjd_fiber(columns: Columns) -> np.ndarray:
+    if (numbers := columns.plate_mjd_fiber()) is not None:
+        return np.column_stack(numbers)
+    cells = columns[
+        _column(columns, ("id", "name", "file"), "Without the columns plate, mjd and fiberid, fetching")
+    ]
+    return np.array([parse_sdss_name(cell) or (-1, -1, -1) for cell in cells.astype(str).tolist()]).reshape(
+        -1, 3
+    )
+
+
+def _is_bal(columns: Columns) -> Bools:
+    _column(columns, (*BAL_ABOVE, "flag"), "--no-bal")
+    marks = [columns.numbers(name) > level for name, level in BAL_ABOVE.items() if name in columns.names]
+    for name, word in (("flag", "bal"), ("bal", "true"), ("bal", "y")):
+        if name in columns.names:
+            marks.append(np.strings.find(np.strings.lower(columns[name].astype(str)), word) >= 0)
+    return np.logical_or.reduce(marks)

@@ -1,0 +1,1 @@
+"""Choosing a sample of quasars, training either kind of model on it, and measuring the errors."""

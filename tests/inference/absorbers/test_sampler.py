@@ -1,0 +1,48 @@
+import numpy as np
+import pytest
+
+from lyacast.inference.absorbers.exploration import explore
+
+
+@pytest.fixture
+def benchmark(monkeypatch, pytestconfig):
+    monkeypatch.syspath_prepend(pytestconfig.rootpath)
+    from benchmarks import absorbers
+
+    return absorbers
+
+
+@pytest.mark.parametrize("kind", ["dla", "wing"])
+def test_same_posterior_as_emcee(benchmark, kind):
+    # Few modes, so that emcee mixes within a test's time; the benchmark compares all of them.
+    _, joint, absorber = benchmark.problem(kind, modes=5)
+    draws = benchmark.ours(joint, absorber)
+    theirs, memory = benchmark.with_emcee(joint, draws, walkers=32, steps=2400)
+    assert memory < 200
+    gap = np.subtract(
+        *(np.quantile(values, [0.16, 0.5, 0.84], axis=0) for values in (draws.parameters, theirs))
+    )
+    assert np.all(np.abs(gap) < 0.3 * theirs.std(axis=0))
+
+
+def test_evidence_matches_a_grid(benchmark):
+    _, joint, absorber = benchmark.problem("dla", modes=8)
+    found = explore(joint, absorber, np.random.default_rng(0))
+    draws = found.points[found.resample(200)]
+    axes = draws.mean(axis=0) + draws.std(axis=0) * np.linspace(-5, 5, 21)[:, None]
+    points = np.stack(np.meshgrid(*axes.T), axis=-1).reshape(-1, 2)
+    start = np.tile(found.weights @ found.xi, (len(points), 1))
+    log_likelihood = joint.marginalise(joint.bin(absorber, points), start, [0.01] * 5)[0]
+    cell = np.prod(axes[1] - axes[0]) / (2 * np.pi)
+    expected = np.logaddexp.reduce(log_likelihood - 0.5 * (points**2).sum(axis=1)) + np.log(cell)
+    assert found.log_evidence == pytest.approx(expected, abs=0.5)
+
+
+def test_the_likelihoods_slope_is_its_derivative(benchmark):
+    _, joint, _ = benchmark.problem("dla")
+    model = np.maximum(joint.sightline.flux, 0.2).astype(np.float32)[:, None] * np.float32(1.05)
+    nudge = 0.002 * np.eye(model.size, dtype=np.float32)
+    numerical = (
+        joint.lines.log_likelihood(model + nudge) - joint.lines.log_likelihood(model - nudge)
+    ) / 0.004
+    assert joint.lines.expand(model, 0)[1][:, 0] == pytest.approx(numerical, rel=0.02, abs=0.05)
