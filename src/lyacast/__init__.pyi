@@ -2,6 +2,7 @@ from .batch.galaxies import predict_galaxy_file as predict_galaxy_file
 from .batch.quasars import predict_quasar_files as predict_quasar_files
 from .batch.workers import Workers as Workers
 from .errors import InputError as InputError
+from .errors import Refusal as Refusal
 from .estimate import Estimate as Estimate
 from .galaxy.catalog.read import ColumnOptions as ColumnOptions
 from .galaxy.catalog.read import read_galaxies as read_galaxies

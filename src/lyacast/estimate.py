@@ -15,6 +15,11 @@ def central_quantiles(level: float) -> tuple[float, float]:
     return 0.5 - level / 2, 0.5 + level / 2
 
 
+# A table gives a number as its median and the ends of its 68% interval, in columns with these endings.
+SUFFIXES = ("", "_p16", "_p84")
+PROBABILITIES = np.array([0.5, *central_quantiles(0.68)])
+
+
 @dataclass(frozen=True, repr=False, eq=False)
 class Estimate:
     """Equally weighted draws of one quantity, shape (draws,)."""
@@ -35,8 +40,7 @@ class Estimate:
 
     def columns(self, name: str) -> dict[str, float]:
         """The median and its `_p16` and `_p84` partners, as table cells."""
-        low, high = self.interval()
-        return {name: self.median, f"{name}_p16": low, f"{name}_p84": high}
+        return {name + suffix: self.quantile(p) for suffix, p in zip(SUFFIXES, PROBABILITIES, strict=True)}
 
     def __repr__(self) -> str:
         median, (low, high) = self.median, self.interval()

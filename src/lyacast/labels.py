@@ -1,7 +1,6 @@
 """Taking apart the column labels and unit strings of spectra and tables."""
 
 import re
-from collections.abc import Sequence
 
 _BRACKETED = re.compile(r"(.+?)[\s_/]*(?:\[([^\[\]]+)\]|\(((?:[^()]|\([^()]*\))+)\))")
 _SUPERSCRIPTS = "⁺⁻⁰¹²³⁴⁵⁶⁷⁸⁹"
@@ -31,9 +30,3 @@ def split_scale(unit: str) -> tuple[float, str]:
         return 1.0, unit
     number = found["plain"] or f"{found['mantissa'] or 1}e{found['power']}"
     return float(number.lower().replace("d", "e")), rest
-
-
-def listing(things: Sequence[object]) -> str:
-    """Names for a message, cut short if there are many."""
-    shown = ", ".join(str(thing)[:60] for thing in things[:40])
-    return shown + (f" and {len(things) - 40:,} more" if len(things) > 40 else "")

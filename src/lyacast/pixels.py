@@ -1,5 +1,7 @@
 """Operations on the bare arrays of a spectrum."""
 
+from statistics import NormalDist
+
 import numpy as np
 
 from lyacast.arrays import Bools, Floats
@@ -41,10 +43,34 @@ def ascending(wavelength: Floats, flux: Floats, ivar: Floats) -> tuple[Floats, F
     return grid, np.bincount(pixel, share * flux), total  # type: ignore[return-value]
 
 
-def pixel_scatter(flux: Floats) -> Floats:
-    """The 1σ noise along the last axis, from second differences two pixels apart (Stoehr et al. 2008)."""
-    differences = 2 * flux[..., 2:-2] - flux[..., :-4] - flux[..., 4:]
-    return 1.482602 / np.sqrt(6) * np.median(np.abs(differences), axis=-1)
+def row_quantile(values: Floats, usable: Bools, probability: float) -> Floats:
+    """A quantile of each row's usable values; infinite where there are none."""
+    ordered = np.sort(np.where(usable, values, np.inf), axis=1)
+    return ordered[np.arange(len(values)), (probability * usable.sum(axis=1)).astype(int)]
+
+
+def pixel_scatter(
+    flux: Floats,
+    variance: Floats | None = None,
+    *,
+    lag: int = 2,
+    usable: Bools | None = None,
+    quantile: float = 0.5,
+) -> Floats:
+    """The noise along the last axis, from second differences (Stoehr et al. 2008, ASP Conf. Ser. 394, 505).
+
+    Args:
+        flux: one curve, or one in each row.
+        variance: each pixel's stated variance. The result is then a multiple of the stated σ.
+        lag: how many pixels apart the three of a difference are. 2 skips correlated neighbours.
+        usable: for rows, which differences count; 2 × `lag` fewer than pixels.
+        quantile: of the differences' sizes. A lower one is less moved by absorption lines.
+    """
+    before, middle, after = np.s_[..., : -2 * lag], np.s_[..., lag:-lag], np.s_[..., 2 * lag :]
+    spread = 6.0 if variance is None else variance[before] + 4 * variance[middle] + variance[after]
+    sizes = np.abs(flux[before] - 2 * flux[middle] + flux[after]) / spread**0.5
+    size = np.quantile(sizes, quantile, axis=-1) if usable is None else row_quantile(sizes, usable, quantile)
+    return size / NormalDist().inv_cdf(0.5 + quantile / 2)
 
 
 def estimate_ivar(flux: Floats, good: Bools) -> Floats:

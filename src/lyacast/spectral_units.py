@@ -9,12 +9,11 @@ import numpy as np
 
 from lyacast.arrays import Floats
 from lyacast.labels import split_scale
-from lyacast.physics.constants import C_KMS
+from lyacast.physics.constants import C_ANGSTROM
 
 # Each kind of noise, as a power of σ.
 NOISE_POWERS = {"ivar": -2, "error": 1, "variance": 2}
-_C_ANGSTROM = C_KMS * 1e13
-_HC_ERG_ANGSTROM = 6.62607015e-27 * _C_ANGSTROM
+_HC_ERG_ANGSTROM = 6.62607015e-27 * C_ANGSTROM
 _LENGTHS = {"A": 1.0, "nm": 10.0, "um": 1e4, "mm": 1e7, "cm": 1e8, "m": 1e10}
 _SPELLINGS = {
     "A": r"a[a]?ngstr(?:o|oe|ö)ms?|ångstr[oö]ms?|angs?|aa|å|a",
@@ -70,7 +69,7 @@ _NAMED = {
     "flam": FluxUnit(1.0, 0, True),
     "photlam": FluxUnit(_HC_ERG_ANGSTROM, -1, True),
     "fnu": FluxUnit(power=-2),
-    **dict.fromkeys(("nanomaggy", "nanomaggies", "nmgy"), FluxUnit(3.631e-29 * _C_ANGSTROM, -2, True)),
+    **dict.fromkeys(("nanomaggy", "nanomaggies", "nmgy"), FluxUnit(3.631e-29 * C_ANGSTROM, -2, True)),
     **dict.fromkeys(
         ("flambda", "arbitrary", "arbitraryunits", "arb", "arbunits", "relative", "relativeflux"), FluxUnit()
     ),
@@ -118,7 +117,7 @@ def _usual_flux_unit(text: str) -> FluxUnit | None:
     if _COUNTS.search(rest):
         return FluxUnit(counts=True)
     if jansky := _JANSKY.fullmatch(rest):
-        scale *= _PREFIXES.get(jansky[1], 1e-6) * 1e-23 * _C_ANGSTROM
+        scale *= _PREFIXES.get(jansky[1], 1e-6) * 1e-23 * C_ANGSTROM
         return FluxUnit(scale, -2, absolute=not re.search("[a-z]", jansky[2]))
 
     per_volume_split = re.sub(r"(c?m)[\s^*({-]*3", r"\1 \1", rest)
@@ -131,7 +130,7 @@ def _usual_flux_unit(text: str) -> FluxUnit | None:
     if energy is None or len(interval) != 1 or re.search(r"\d\d|e[-+]\d", rest):
         return None
     scale *= {"erg": 1.0, "photon": _HC_ERG_ANGSTROM}.get(energy, 1e7) * (1e-4 if area == "m" else 1.0)
-    scale *= _C_ANGSTROM if interval == ["Hz"] else 1 / _LENGTHS[interval[0]]
+    scale *= C_ANGSTROM if interval == ["Hz"] else 1 / _LENGTHS[interval[0]]
     power = -2 * (interval == ["Hz"]) - (energy == "photon")
     return FluxUnit(scale, power, absolute=area is not None and not _PER_AREA.search(rest))
 
@@ -139,7 +138,7 @@ def _usual_flux_unit(text: str) -> FluxUnit | None:
 def _any_flux_unit(text: str) -> FluxUnit | None:
     """Rarer forms, such as "mW/(m2 nm)" or SI base units, which are worth importing astropy for."""
     unit = _astropy_unit(text)
-    for target, scale, power in ("erg/(s cm2 Angstrom)", 1.0, 0), ("erg/(s cm2 Hz)", _C_ANGSTROM, -2):
+    for target, scale, power in ("erg/(s cm2 Angstrom)", 1.0, 0), ("erg/(s cm2 Hz)", C_ANGSTROM, -2):
         if unit is not None and unit.is_equivalent(target):
             return FluxUnit(scale * unit.to(target), power, absolute=True)
     return None

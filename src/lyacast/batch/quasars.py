@@ -8,6 +8,7 @@ from typing import Any
 from lyacast.batch.job import Job
 from lyacast.batch.report import BatchReport
 from lyacast.batch.spectra import process_spectra
+from lyacast.estimate import SUFFIXES
 from lyacast.provenance import provenance
 from lyacast.quasar.model import DEFAULT_RED_MIN, QuasarModel
 from lyacast.quasar.predict import load_model, predict_quasars
@@ -15,7 +16,7 @@ from lyacast.quasar.predict import load_model, predict_quasars
 _UNITS = {"wavelength_rest": "Angstrom"} | {
     name + suffix: unit
     for name, unit in (("ew", "Angstrom"), ("peak_velocity", "km/s"), ("luminosity", "erg/s"))
-    for suffix in ("", "_p16", "_p84")
+    for suffix in SUFFIXES
 }
 _SHOWN = ("line_flux", "ew", "ew_p16", "ew_p84", "peak_velocity")
 

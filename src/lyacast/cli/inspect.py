@@ -8,14 +8,13 @@ import click
 
 from lyacast.cli.galaxy.options import report_mapping, table_options
 from lyacast.cli.quasar.options import spectrum_options
-from lyacast.errors import InputError
+from lyacast.errors import InputError, listing
 from lyacast.galaxy.catalog.options import ColumnOptions
 from lyacast.io.spectra.describe import describe
 from lyacast.io.spectra.objects import Unreadable, read_file
 from lyacast.io.spectra.options import SpectrumOptions
 from lyacast.io.spectra.roles import role_of
 from lyacast.io.spectra.sources import expand_sources
-from lyacast.labels import listing
 
 
 @click.command()

@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from lyacast.cli.messages import print_note
 from lyacast.errors import InputError
 from lyacast.version import __version__
 
@@ -37,7 +38,7 @@ class LazyGroup(click.Group):
         try:
             return super().invoke(ctx)
         except InputError as error:
-            click.echo(f"Error: {error}", err=True)
+            print_note(f"Error: {error}")
         except MemoryError as error:
             click.echo(
                 f"Error: Out of memory; ask for fewer cells, draws or rows at a time. {error}", err=True

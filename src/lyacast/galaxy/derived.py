@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from lyacast.arrays import Bools, Floats, Ints
 from lyacast.galaxy.galaxies import Galaxies
-from lyacast.physics.constants import C_KMS, MPC_CM
+from lyacast.physics.constants import C_ANGSTROM, MPC_CM
 from lyacast.physics.cosmology import luminosity_per_flux
 
 CASE_B_BALMER_RATIO = 2.86  # Hα / Hβ
@@ -33,7 +33,7 @@ _BALMER_DEX_PER_EBV = 0.429
 # The paper's SFRs and escape fractions need this A(Hα) / E(B−V), though its text cites Cardelli.
 _HALPHA_EXTINCTION_FOR_SFR = 3.33
 # erg/s/Å of a source with M_UV = 0: the AB zero point at 10 pc, times c / λ².
-_FUV_AT_ZERO_MAG = 4 * np.pi * (1e-5 * MPC_CM) ** 2 * 10 ** (-0.4 * 48.6) * C_KMS * 1e13 / FUV_WAVELENGTH**2
+_FUV_AT_ZERO_MAG = 4 * np.pi * (1e-5 * MPC_CM) ** 2 * 10 ** (-0.4 * 48.6) * C_ANGSTROM / FUV_WAVELENGTH**2
 
 
 def _floats(values: ArrayLike) -> Floats:

@@ -11,7 +11,7 @@ import numpy as np
 
 from lyacast.arrays import Bools, Floats
 from lyacast.errors import InputError
-from lyacast.estimate import central_quantiles
+from lyacast.estimate import PROBABILITIES, SUFFIXES
 from lyacast.galaxy.catalog.read import Catalog, ColumnsLike, read_galaxies
 from lyacast.galaxy.galaxies import Galaxies
 from lyacast.galaxy.linear import relation as linear
@@ -29,9 +29,6 @@ if TYPE_CHECKING:
     from lyacast.galaxy.prediction_table import PredictionTable
 
 DEFAULT_RELATION_FILE = PACKAGED_DATA / "galaxy_default.npz"
-# The median, then the `_p16` and `_p84` partners.
-SUFFIXES = ("", "_p16", "_p84")
-PROBABILITIES = np.array([0.5, *central_quantiles(0.68)])
 
 
 def load_relation(relation: str | Path | Relation = "default") -> Relation:

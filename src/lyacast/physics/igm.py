@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 
 from lyacast.arrays import Floats
 from lyacast.physics.constants import (
-    C_KMS,
+    C_ANGSTROM,
     CLASSICAL_CROSS_SECTION,
     LYA_DECAY_RATE,
     LYA_OSCILLATOR_STRENGTH,
@@ -19,7 +19,7 @@ _GRAVITATIONAL_CONSTANT = 6.6743e-8
 _PROTON_MASS = 1.672622e-24
 _CRITICAL_DENSITY = 3 * (H0 * 1e5 / MPC_CM) ** 2 / (8 * np.pi * _GRAVITATIONAL_CONSTANT)
 _HYDROGEN_TODAY = HYDROGEN_MASS_FRACTION * OMEGA_BARYON * _CRITICAL_DENSITY / _PROTON_MASS  # cm⁻³
-_DAMPING_RATIO = LYA_DECAY_RATE * LYA_WAVELENGTH / (4 * np.pi * C_KMS * 1e13)
+_DAMPING_RATIO = LYA_DECAY_RATE * LYA_WAVELENGTH / (4 * np.pi * C_ANGSTROM)
 
 
 def gunn_peterson_depth(z: ArrayLike) -> Floats:

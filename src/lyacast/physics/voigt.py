@@ -5,6 +5,7 @@ from numpy.typing import ArrayLike
 
 from lyacast.arrays import Floats
 from lyacast.physics.constants import (
+    C_ANGSTROM,
     C_KMS,
     CLASSICAL_CROSS_SECTION,
     LYA_DECAY_RATE,
@@ -24,7 +25,7 @@ def voigt_depth(
     """
     from scipy.special import voigt_profile
 
-    centre = C_KMS * 1e13 / LYA_WAVELENGTH  # Hz
+    centre = C_ANGSTROM / LYA_WAVELENGTH  # Hz
     # In frequency: a profile linearised in wavelength is 5% too shallow 35 Å from the centre.
     detuning = centre * (LYA_WAVELENGTH * (1 + np.asarray(z)) / np.asarray(wavelength_observed) - 1)
     doppler_sigma = centre * np.asarray(b) / C_KMS / np.sqrt(2)

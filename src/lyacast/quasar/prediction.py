@@ -10,6 +10,7 @@ import numpy as np
 
 from lyacast.arrays import Bools, Floats
 from lyacast.errors import InputError
+from lyacast.estimate import SUFFIXES
 from lyacast.limits import MAX_DRAWS, check_size
 from lyacast.physics.cosmology import luminosity_per_flux
 from lyacast.provenance import provenance
@@ -43,7 +44,7 @@ def _property_columns(forecast: Forecast, spectra: Sequence[Spectrum]) -> dict[s
     return {
         name + suffix: column
         for name, triple in zip(_PROPERTY_LABELS, values, strict=True)
-        for suffix, column in zip(("", "_p16", "_p84"), triple, strict=True)
+        for suffix, column in zip(SUFFIXES, triple, strict=True)
     }
 
 
@@ -109,7 +110,7 @@ class QuasarPrediction(Result):
             f"({self.model.name} model, from rest λ > {self.red_min:g} Å)"
         ]
         for name, label in _PROPERTY_LABELS.items():
-            median, low, high = (values[name + suffix] for suffix in ("", "_p16", "_p84"))
+            median, low, high = (values[name + suffix] for suffix in SUFFIXES)
             if np.isfinite(median):
                 lines.append(f"  {label:19} {median:.3g}  (68%: {low:.3g} to {high:.3g})")
         return "\n".join([*lines, f"  {'flags':19} {', '.join(self.flags) or 'none'}"])

@@ -12,8 +12,9 @@ from lyacast.cli.batch_options import batch_options, finish
 from lyacast.cli.galaxy.options import report_mapping, table_options
 from lyacast.cli.options import output_option, overwrite_option, plot_option, relation_option
 from lyacast.cli.outputs import DRAWN_ROWS, PRINTED_ROWS, Outputs
+from lyacast.estimate import SUFFIXES
 from lyacast.galaxy.catalog.read import Catalog, ColumnMapping, ColumnOptions
-from lyacast.galaxy.predict import SUFFIXES, load_relation
+from lyacast.galaxy.predict import load_relation
 from lyacast.galaxy.relation import Target
 from lyacast.io.tables.read import CHUNK_ROWS
 from lyacast.io.tables.write import format_table

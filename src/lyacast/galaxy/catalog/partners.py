@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from lyacast.errors import InputError
+from lyacast.errors import InputError, listing
 from lyacast.galaxy.catalog import spellings
 from lyacast.galaxy.catalog.cells import read_cells, read_flags
 from lyacast.galaxy.catalog.mapping import Term
@@ -17,7 +17,6 @@ from lyacast.galaxy.catalog.options import ColumnOptions
 from lyacast.galaxy.catalog.spellings import normalise, readings
 from lyacast.galaxy.catalog.units import Meaning, read_meaning
 from lyacast.galaxy.variables import VARIABLES
-from lyacast.labels import listing
 
 if TYPE_CHECKING:
     from astropy.table import Table

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from lyacast.errors import InputError
+from lyacast.errors import InputError, listing
 from lyacast.galaxy.catalog.conversion import Rows
 from lyacast.galaxy.catalog.joining import Join
 from lyacast.galaxy.catalog.mapping import ColumnMapping
@@ -18,7 +18,6 @@ from lyacast.galaxy.catalog.plausibility import Plausibility, stop_for
 from lyacast.galaxy.galaxies import Galaxies
 from lyacast.io.tables.columns import MALFORMED
 from lyacast.io.tables.read import CHUNK_ROWS, iter_table, peek_table, read_table
-from lyacast.labels import listing
 
 if TYPE_CHECKING:
     from astropy.table import Table

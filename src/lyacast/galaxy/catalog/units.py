@@ -13,12 +13,12 @@ from lyacast.errors import InputError
 from lyacast.galaxy.derived import FUV_WAVELENGTH
 from lyacast.galaxy.variables import NEBULAR_LINES, VARIABLES
 from lyacast.labels import split_scale
-from lyacast.physics.constants import C_KMS, MPC_CM
+from lyacast.physics.constants import C_ANGSTROM, MPC_CM
 from lyacast.physics.cosmology import LITTLE_H
 
 SOLAR_OH = 8.69  # Asplund et al. 2009
 LINES = (*NEBULAR_LINES, "lum_lya")
-_PER_HZ_TO_PER_ANGSTROM = C_KMS * 1e13 / FUV_WAVELENGTH**2
+_PER_HZ_TO_PER_ANGSTROM = C_ANGSTROM / FUV_WAVELENGTH**2
 _ARCSEC = np.pi / 180 / 3600
 
 # Words for a convention that no unit expresses, and the variables that each applies to.

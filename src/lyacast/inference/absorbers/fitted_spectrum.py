@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from lyacast.arrays import Floats
+from lyacast.estimate import SUFFIXES
 from lyacast.inference.absorbers.chains import Draws
 from lyacast.inference.absorbers.posterior import Joint, to_parameters
 from lyacast.inference.absorbers.sightline import REST, STEP_KMS
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
     from astropy.table import Table
 
 _MEASURED_IN = {"emission_luminosity": "erg / s", "emission_fwhm": "km / s", "zone_radius": "Mpc"}
-UNITS = {name + end: unit for name, unit in _MEASURED_IN.items() for end in ("", "_p16", "_p84")}
+UNITS = {name + end: unit for name, unit in _MEASURED_IN.items() for end in SUFFIXES}
 UNITS["optical_depth_velocity"] = "km / s"
 _CURVES = 200
 _MAX_EXCESS_BINS = 3

@@ -10,12 +10,11 @@ import numpy as np
 
 from lyacast.arrays import Floats
 from lyacast.errors import InputError
+from lyacast.estimate import PROBABILITIES, SUFFIXES
 from lyacast.galaxy.catalog.read import Catalog, ColumnsLike
 from lyacast.galaxy.galaxies import Galaxies
 from lyacast.galaxy.likelihood import ASSUMED_LIMIT_SIGMA
 from lyacast.galaxy.predict import (
-    PROBABILITIES,
-    SUFFIXES,
     flag_text,
     load_relation,
     read_for,

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from lyacast.errors import InputError
+from lyacast.errors import InputError, listing
 from lyacast.io.fits import FitsFile, Hdu, open_fits
 from lyacast.io.spectra.dispersion import dispersion, dispersion_unit, has_dispersion, is_multispec
 from lyacast.io.spectra.options import NOISE_ROLES, SpectrumOptions
@@ -17,7 +17,6 @@ from lyacast.io.spectra.record import Record, file_stem, header_air, header_labe
 from lyacast.io.spectra.roles import assign_roles, role_of
 from lyacast.io.spectra.sources import paired_image
 from lyacast.io.spectra.table import table_records
-from lyacast.labels import listing
 from lyacast.limits import MAX_PIXELS, check_size
 
 # An unlabelled image with more rows than this is a picture or a slit, not a stack of flux, error and so on.

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from lyacast.errors import InputError
+from lyacast.errors import InputError, listing
 from lyacast.io.spectra.convert import convert
 from lyacast.io.spectra.corrections import deredden, mask_ranges
 from lyacast.io.spectra.formats import read_records
@@ -13,7 +13,6 @@ from lyacast.io.spectra.join import join_spectra
 from lyacast.io.spectra.options import SpectrumOptions
 from lyacast.io.spectra.record import Record, Segment, file_stem
 from lyacast.io.spectra.redshifts import Entry, RedshiftCatalog, load_catalog
-from lyacast.labels import listing
 from lyacast.limits import MAX_PIXELS, check_size
 from lyacast.spectrum import Spectrum
 

@@ -8,12 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from lyacast.errors import InputError
+from lyacast.errors import InputError, listing
 from lyacast.io.spectra.hints import ALL_MASKED
 from lyacast.io.spectra.objects import Unreadable, read_file
 from lyacast.io.spectra.options import SpectrumOptions
 from lyacast.io.spectra.record import file_stem
-from lyacast.labels import listing
 from lyacast.spectrum import Spectrum
 
 __all__ = ["Unreadable", "as_spectrum", "read_objects", "read_spectra", "read_spectrum"]

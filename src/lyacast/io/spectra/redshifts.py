@@ -8,12 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lyacast.errors import InputError
+from lyacast.errors import InputError, listing
 from lyacast.io.cells import filled, parse_cells
 from lyacast.io.fits import open_fits
 from lyacast.io.spectra.record import REDSHIFT_NAMES, file_stem, usable_redshift
 from lyacast.io.spectra.sdss import parse_sdss_name, sdss_name
-from lyacast.labels import listing
 
 _FILE_NAMES = ("file", "filename", "file_name", "path", "spec_file", "specfile", "spectrum")
 _ID_NAMES = (

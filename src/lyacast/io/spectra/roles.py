@@ -4,10 +4,9 @@ import re
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
-from lyacast.errors import InputError
+from lyacast.errors import InputError, listing
 from lyacast.io.spectra.options import NOISE_ROLES
 from lyacast.io.spectra.parts import Part, split_label
-from lyacast.labels import listing
 
 _WAVE = r"(?:wavelengths?|wavelen|wavel|waves?|wav|wvl|wl|lambda|lamb?|λ|spectralaxis|disp(?:ersion)?|w)"
 _FRAME = r"(?:obs(?:erved)?|vac(?:uum)?|air|rest(?:frame)?|rf|opt)"

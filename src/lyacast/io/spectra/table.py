@@ -6,14 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from lyacast.errors import InputError
+from lyacast.errors import InputError, listing
 from lyacast.io.fits import FitsFile, Hdu
 from lyacast.io.spectra.options import SpectrumOptions
 from lyacast.io.spectra.parts import Part
 from lyacast.io.spectra.record import REDSHIFT_NAMES, Record, header_air, header_labels, usable_redshift
 from lyacast.io.spectra.roles import assign_roles
 from lyacast.io.spectra.segments import is_rest_frame, segment_of
-from lyacast.labels import listing
 from lyacast.limits import MAX_PIXELS, check_size
 
 _ID_NAMES = ("targetid", "sourceid", "objid", "objectid", "object", "name", "target", "id")

@@ -20,11 +20,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from lyacast.errors import InputError
+from lyacast.errors import InputError, listing
 from lyacast.io.gzipped import unzipped
 from lyacast.io.tables.columns import Columns, Stored, concatenate, rechunk, rows_between
 from lyacast.io.tables.memory import open_memory
-from lyacast.labels import listing
 
 if TYPE_CHECKING:
     from astropy.table import Table

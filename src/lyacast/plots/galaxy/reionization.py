@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from lyacast.arrays import Floats
+from lyacast.estimate import SUFFIXES
 from lyacast.plots.style import BLUE, DARK, MOST_WITH_BARS, ORANGE, new_figure, styled
 
 if TYPE_CHECKING:
@@ -30,7 +31,7 @@ def plot_transmission_table(table: Table, z: Floats) -> Figure:
     """Against redshift, or against the row if some have none."""
     figure = new_figure(6.5, 4)
     axes = figure.subplots()
-    median, low, high = (np.asarray(table[f"transmission{suffix}"]) for suffix in ("", "_p16", "_p84"))
+    median, low, high = (np.asarray(table[f"transmission{suffix}"]) for suffix in SUFFIXES)
     shown, limit = np.isfinite(median), np.asarray(table["transmission_is_limit"])
     by_z, few = np.isfinite(z[shown]).all(), shown.sum() <= MOST_WITH_BARS
     x = z if by_z else np.arange(1.0, len(table) + 1)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lyacast.arrays import Floats
-from lyacast.physics.constants import C_KMS, LYA_WAVELENGTH, MPC_CM
+from lyacast.physics.constants import C_ANGSTROM, C_KMS, LYA_WAVELENGTH, MPC_CM
 from lyacast.physics.cosmology import comoving_distance, hubble
 
 
@@ -52,4 +52,4 @@ class Box:
     @property
     def jansky_per_intensity(self) -> float:
         """I_ν in Jy/sr for νI_ν = 1 erg/s/cm²/sr."""
-        return 1e23 * self.wavelength / (C_KMS * 1e13)
+        return 1e23 * self.wavelength / C_ANGSTROM

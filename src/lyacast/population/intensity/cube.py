@@ -15,6 +15,7 @@ from lyacast.galaxy.predict import load_relation
 from lyacast.galaxy.relation import Relation
 from lyacast.io.tables.read import CHUNK_ROWS
 from lyacast.limits import MAX_GRID_CELLS, check_size
+from lyacast.physics.constants import FWHM_PER_SIGMA
 from lyacast.population.chunk import Chunk, Mapper, Sums, added
 from lyacast.population.coverage import Coverage, tally
 from lyacast.population.emission import Emission, blocks
@@ -27,7 +28,6 @@ from lyacast.population.stream import Stream, require_positive
 from lyacast.provenance import provenance
 
 MIN_CELLS = 8
-FWHM_PER_SIGMA = np.sqrt(8 * np.log(2))
 # Luminosities travel in this many erg/s, so that they fit single precision.
 LOG_LUM_UNIT = 42
 

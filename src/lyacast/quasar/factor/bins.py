@@ -11,13 +11,13 @@ import numpy as np
 
 from lyacast.arrays import Bools, Floats
 from lyacast.physics.constants import C_KMS
-from lyacast.quasar.factor.grid import EDGES, GRID, between, row_quantile, shifted
+from lyacast.pixels import pixel_scatter, row_quantile
+from lyacast.quasar.factor.grid import EDGES, GRID, between, shifted
 from lyacast.spectrum import Spectrum
 
 _LEVEL_WINDOW = between(1275, 1620)
 _USUAL_Z_ERR_KMS = 500.0
 _LEAST_Z_ERR_KMS = 250.0  # Pipelines quote formal errors far below their real ones.
-_NORMAL_40TH_PERCENTILE = 0.524  # of |x|
 
 
 @dataclass(frozen=True)
@@ -120,8 +120,7 @@ def _noise_factor(flux: Floats, weight: Floats) -> Floats:
     good = (weight > 0) & (GRID > 1275)
     usable = good[:, 2:] & good[:, 1:-1] & good[:, :-2]
     variance = 1 / np.where(good, weight, 1)
-    roughness = np.abs(np.diff(flux, 2)) / np.sqrt(variance[:, 2:] + 4 * variance[:, 1:-1] + variance[:, :-2])
-    factor = np.maximum(row_quantile(roughness, usable, 0.4) / _NORMAL_40TH_PERCENTILE, 0.7)
+    factor = np.maximum(pixel_scatter(flux, variance, lag=1, usable=usable, quantile=0.4), 0.7)
     return np.where(usable.sum(axis=1) > 30, factor, 1)[:, None]
 
 

@@ -69,9 +69,3 @@ def cubic(curves: Floats, positions: Floats) -> Floats:
     flat = left + curves.shape[1] * np.arange(len(curves))[:, None]
     a, b, c, d = (curves.ravel().take(flat + offset) for offset in (-1, 0, 1, 2))
     return b + t / 2 * (c - a + t * (2 * a - 5 * b + 4 * c - d + t * (3 * (b - c) + d - a)))
-
-
-def row_quantile(values: Floats, usable: Bools, probability: float) -> Floats:
-    """A quantile of each row's usable values; infinite where there are none."""
-    ordered = np.sort(np.where(usable, values, np.inf), axis=1)
-    return ordered[np.arange(len(values)), (probability * usable.sum(axis=1)).astype(int)]

@@ -7,10 +7,11 @@ import numpy as np
 from lyacast.arrays import Floats
 from lyacast.physics.constants import C_KMS, LYA_WAVELENGTH
 from lyacast.physics.forest import mean_transmission
+from lyacast.pixels import row_quantile
 from lyacast.quasar.factor.bins import Binned
 from lyacast.quasar.factor.factors import FLOOR_VARIANCE
 from lyacast.quasar.factor.factors_training import align_all, chunks, train_latent
-from lyacast.quasar.factor.grid import GRID, LINE_BINS, between, row_quantile
+from lyacast.quasar.factor.grid import GRID, LINE_BINS, between
 from lyacast.quasar.factor.line import LineModel
 from lyacast.quasar.factor.regression_training import train_regression
 from lyacast.quasar.model import DEFAULT_RED_MIN
