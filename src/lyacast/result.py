@@ -28,6 +28,9 @@ class Result(ABC):
 
     def plot(self, **options: Any) -> Figure:
         """Draw the result. The figure shows itself in a notebook; `savefig` writes it."""
+        return self._draw(**options)
+
+    def _draw(self, **options: Any) -> Figure:
         return resolve_name(f"lyacast.plots.{self._drawn_by}")(self, **options)
 
     def __repr__(self) -> str:
