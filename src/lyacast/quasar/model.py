@@ -8,6 +8,7 @@ from lyacast.arrays import Bools, Floats
 from lyacast.spectrum import Spectrum
 
 DEFAULT_RED_MIN = 1260.0
+UNKNOWN_Z_ERR_KMS = 500.0  # the 1σ error taken for a redshift that comes without one
 
 
 @dataclass(frozen=True)

@@ -13,10 +13,10 @@ from lyacast.arrays import Bools, Floats
 from lyacast.physics.constants import C_KMS
 from lyacast.pixels import pixel_scatter, row_quantile
 from lyacast.quasar.factor.grid import EDGES, GRID, between, shifted
+from lyacast.quasar.model import UNKNOWN_Z_ERR_KMS
 from lyacast.spectrum import Spectrum
 
 _LEVEL_WINDOW = between(1275, 1620)
-_USUAL_Z_ERR_KMS = 500.0
 _LEAST_Z_ERR_KMS = 250.0  # Pipelines quote formal errors far below their real ones.
 
 
@@ -96,7 +96,7 @@ def bin_spectra(spectra: Sequence[Spectrum], red_min: float) -> Binned:
 
     variance_factor = _noise_factor(flux, weight) ** 2 + _line_scatter(flux, weight, scatter, count)
     z_err = np.array([spectrum.z_err for spectrum in spectra], dtype=float)
-    z_err_kms = np.nan_to_num(np.maximum(C_KMS * z_err / (1 + z), _LEAST_Z_ERR_KMS), nan=_USUAL_Z_ERR_KMS)
+    z_err_kms = np.nan_to_num(np.maximum(C_KMS * z_err / (1 + z), _LEAST_Z_ERR_KMS), nan=UNKNOWN_Z_ERR_KMS)
     return Binned(flux, weight / variance_factor, filled, level, z, z_err_kms)
 
 

@@ -11,7 +11,7 @@ from lyacast.quasar.factor.bins import Binned
 from lyacast.quasar.factor.calibration import Band, traits
 from lyacast.quasar.factor.grid import BIN_KMS, GRID, LINE_BINS, between, cubic
 from lyacast.quasar.factor.line import LineModel
-from lyacast.quasar.model import DEFAULT_RED_MIN
+from lyacast.quasar.model import DEFAULT_RED_MIN, UNKNOWN_Z_ERR_KMS
 from lyacast.quasar.properties import half_width
 
 _WAVELENGTH = GRID[:LINE_BINS]
@@ -65,7 +65,7 @@ def _with_wide_pixels(flux: Floats, weight: Floats, step: int) -> tuple[Floats, 
 
 def held_out_errors(model: LineModel, truth: Binned, rng: np.random.Generator) -> list[HeldOut]:
     """Errors on the spectra as they are, and on a degraded copy."""
-    z_error = rng.normal(0, 500 / BIN_KMS, len(truth)) * (rng.random(len(truth)) < 0.4)
+    z_error = rng.normal(0, UNKNOWN_Z_ERR_KMS / BIN_KMS, len(truth)) * (rng.random(len(truth)) < 0.4)
     moved = truth.shifted(z_error)
     return [
         _errors(model, truth, truth, np.full((len(truth), 1), DEFAULT_RED_MIN)),
