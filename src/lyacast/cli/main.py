@@ -70,7 +70,7 @@ galaxy = LazyGroup(
         "derive": ("galaxy.linear:derive", "Work out E(B−V), SFR, O/H, EW and more."),
         "transmission": ("galaxy.reionization:transmission", "Each galaxy's IGM transmission."),
         "neutral-fraction": (
-            "galaxy.reionization:neutral_fraction",
+            "galaxy.neutral_fraction:neutral_fraction",
             "The neutral fraction from a sample.",
         ),
         "lf": ("galaxy.population:lf", "The Lyα luminosity function of a catalogue."),
