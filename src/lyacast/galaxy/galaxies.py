@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
-from lyacast.arrays import Bools, Floats
+from lyacast.arrays import Bools, Floats, Ints
 
 
 @dataclass(frozen=True)
@@ -36,3 +37,10 @@ class Galaxies:
     def error(self, name: str) -> Floats:
         """A variable's errors, 0 where there is none."""
         return np.nan_to_num(self.errors[name]) if name in self.errors else np.zeros(self.size)
+
+    def take(self, rows: slice | Ints, first_row: int = 0) -> Galaxies:
+        """Some of the rows, numbered from `first_row`."""
+        size = len(range(self.size)[rows] if isinstance(rows, slice) else rows)
+        groups: list[dict[str, Any]] = [self.values, self.errors, self.upper_limits, self.flags]
+        values, errors, limits, flags = ({key: each[rows] for key, each in group.items()} for group in groups)
+        return Galaxies(size, values, errors, limits, flags, first_row)

@@ -15,7 +15,6 @@ from lyacast.galaxy.relation import Relation
 from lyacast.inference.galaxies.igm import TRANSMISSION_STEPS, single
 from lyacast.inference.galaxies.sample import NON_DETECTION_SNR, Expected, compare, unclear_rows
 from lyacast.physics.cosmology import luminosity_per_flux
-from lyacast.population.chunk import take
 
 _BLOCK = 128
 _SURE_SIGMA = 3.0
@@ -56,7 +55,7 @@ class Survey:
     censored: bool = False
 
     def rows(self, chosen: Bools) -> Survey:
-        return replace(self, galaxies=take(self.galaxies, np.flatnonzero(chosen)))
+        return replace(self, galaxies=self.galaxies.take(np.flatnonzero(chosen)))
 
     def compared(self) -> tuple[Observed, Expected]:
         observed, expected = compare(self.galaxies, self.relation, prefer_ew=bool(self.selection.min_ew))
@@ -149,7 +148,7 @@ class Survey:
         """A few galaxies at a time, in order of redshift so that each table of the IGM is made once."""
         order = np.argsort(self.galaxies.value("z"), kind="stable")
         for start in range(0, len(order), _BLOCK):
-            yield replace(self, galaxies=take(self.galaxies, order[start : start + _BLOCK]))
+            yield replace(self, galaxies=self.galaxies.take(order[start : start + _BLOCK]))
 
     def _dimmed(self, observed: Observed, expected: Expected, shifts: range) -> Floats:
         if not self.extra_scatter:

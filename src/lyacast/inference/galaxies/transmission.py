@@ -23,7 +23,6 @@ from lyacast.galaxy.predict import (
 from lyacast.galaxy.relation import Relation
 from lyacast.inference.galaxies.sample import NON_DETECTION_SNR, compare, unclear_rows, with_limit_sigma
 from lyacast.limits import MAX_DRAWS, check_size
-from lyacast.population.chunk import take
 from lyacast.provenance import provenance
 from lyacast.result import Result
 
@@ -78,7 +77,7 @@ def transmission_columns(catalog: Catalog, relation: Relation) -> dict[str, np.n
     below, beyond = places.astype(int), (places % 1)[:, None]
     for start in range(0, max(galaxies.size, 1), _BLOCK):
         rows = np.arange(start, min(start + _BLOCK, galaxies.size))
-        ratios, raised = _ratios(take(galaxies, rows), relation, _limit_sigma(catalog), _LATTICE[..., None])
+        ratios, raised = _ratios(galaxies.take(rows), relation, _limit_sigma(catalog), _LATTICE[..., None])
         ordered = np.sort(ratios.T.astype(np.float32, order="C")).T
         quantiles[:, rows] = ordered[below] * (1 - beyond) + ordered[below + 1] * beyond
         for name, where in raised.items():
