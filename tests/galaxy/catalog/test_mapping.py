@@ -381,3 +381,14 @@ def test_a_zero_beside_a_listed_limit_is_that_limit_where_the_sign_marks_limits(
     galaxies = read_galaxies(table, ColumnOptions(limits={"ew_lya": "negative"})).galaxies
     assert galaxies.values["ew_lya"].tolist() == [40, 6, 2]
     assert galaxies.upper_limits["ew_lya"].tolist() == [False, True, True]
+
+
+def test_a_catalog_keeps_its_conventions_under_further_options(tmp_path):
+    (other := tmp_path / "more.csv").write_text("id,f_cov\na,0.25\n")
+    options = ColumnOptions(units={"f_cov": "residual"}, join=other)
+    catalog = read_galaxies({"id": ["a"], "slope_1550": [-2.0]}, options)
+    other.unlink()
+    assert read_galaxies(catalog, ColumnOptions()) is catalog
+    further = {"beta": "slope_1550"}
+    for again in read_galaxies(catalog, further), *iter_galaxies(catalog, further):
+        assert again.galaxies.values == {"beta": [-2], "f_cov": [0.75]}

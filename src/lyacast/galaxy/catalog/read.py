@@ -22,7 +22,7 @@ from lyacast.io.tables.read import CHUNK_ROWS, iter_table, peek_table, read_tabl
 if TYPE_CHECKING:
     from astropy.table import Table
 
-__all__ = ["Catalog", "ColumnMapping", "ColumnOptions", "iter_galaxies", "read_galaxies"]
+__all__ = ["Catalog", "ColumnMapping", "ColumnOptions", "iter_galaxies", "options_for", "read_galaxies"]
 
 ColumnsLike = ColumnOptions | Mapping[str, str] | str | Path | None
 
@@ -45,13 +45,21 @@ class Catalog:
         return f"{self.galaxies.size:,} galaxies. {self.mapping}"
 
 
+def options_for(source: Any, columns: ColumnsLike) -> ColumnOptions:
+    """The options to read `source` with: `columns`, on top of those that a `Catalog` was read with."""
+    given = ColumnOptions.of(columns)
+    return source.mapping.options.overridden_by(given) if isinstance(source, Catalog) else given
+
+
 class _Reader:
     """Settles the mapping on a table's first rows, then reads any of its rows by it."""
 
     def __init__(self, source: Any, columns: ColumnsLike, extra: Sequence[str]) -> None:
-        options, head = ColumnOptions.of(columns), peek_table(source)
+        self.source, options = _opened(source), options_for(source, columns)
+        head = peek_table(self.source)
         self.own_columns = [name for name in head.colnames if name != MALFORMED]
-        self.join = Join(head, options) if options.join else None
+        joined = isinstance(source, Catalog) and source.mapping.options.join == options.join
+        self.join = Join(head, options) if options.join and not joined else None
         head = self.join(head) if self.join else head
         mapping, problems = match_columns(head, options, extra)
         self._plausibility = Plausibility(head, mapping)
@@ -75,18 +83,18 @@ def read_galaxies(source: Any, columns: ColumnsLike = None, *, extra: Sequence[s
     """Read a file, a folder of Parquet files, an astropy Table, a DataFrame or a dict of columns.
 
     Args:
-        columns: `ColumnOptions`, a dict of variable → column, or a saved mapping's path.
+        columns: `ColumnOptions`, a dict of variable → column, or a saved mapping's path. A `Catalog`
+            keeps the options that it was read with, except where these say otherwise.
         extra: columns with no lyacast name, to put into `galaxies` as they are.
 
     Raises:
         InputError: where a column's meaning is open to doubt. The message gives the options that settle it.
     """
-    if isinstance(source, Catalog) and columns is None:
-        if set(extra) <= set(source.galaxies.values):
-            return source
-        columns = source.mapping.options
-    source = _opened(source)
-    return _Reader(source, columns, extra).read(read_table(source), 0, last=True)
+    unchanged = isinstance(source, Catalog) and options_for(source, columns) == source.mapping.options
+    if unchanged and set(extra) <= set(source.galaxies.values):
+        return source
+    reader = _Reader(source, columns, extra)
+    return reader.read(read_table(reader.source), 0, last=True)
 
 
 def iter_galaxies(
@@ -98,9 +106,6 @@ def iter_galaxies(
     extra: Sequence[str] = (),
 ) -> Iterator[Catalog]:
     """`read_galaxies` in chunks, in flat memory. With `keep`, only those and the mapped columns are read."""
-    if isinstance(source, Catalog) and columns is None:
-        columns = source.mapping.options
-    source = _opened(source)
     reader = _Reader(source, columns, extra)
     wanted = None
     if keep is not None:
@@ -111,6 +116,6 @@ def iter_galaxies(
             )
         needed = {*keep, *mapping.used, *([reader.join.key] if reader.join else [])}
         wanted = [name for name in reader.own_columns if name in needed]
-    for index, table in enumerate(iter_table(source, chunk_rows=chunk_rows, columns=wanted)):
+    for index, table in enumerate(iter_table(reader.source, chunk_rows=chunk_rows, columns=wanted)):
         yield reader.read(table, index * chunk_rows, last=len(table) < chunk_rows)
     reader.read(table[:0], 0, last=True)

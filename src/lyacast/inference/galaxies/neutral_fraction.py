@@ -63,7 +63,7 @@ def fit_neutral_fraction(
     """
     loaded, selection = load_relation(relation), Selection(min_ew, min_flux)
     igm = BubbleModel(bubble_size) if transmission_table is None else TabulatedModel.read(transmission_table)
-    columns, notes = with_limit_sigma(source, columns, limit_sigma), list[str]()
+    columns, notes = with_limit_sigma(columns, limit_sigma), list[str]()
 
     def usable(read: Catalog, what: str) -> Survey:
         return _usable(Survey(read.galaxies, loaded, selection), what, notes)

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from lyacast.arrays import Bools, Floats
 from lyacast.errors import InputError
-from lyacast.galaxy.catalog.read import Catalog, ColumnOptions, ColumnsLike
+from lyacast.galaxy.catalog.read import ColumnOptions, ColumnsLike
 from lyacast.galaxy.galaxies import Galaxies
 from lyacast.galaxy.likelihood import Observed
 from lyacast.galaxy.relation import Predictive, Relation
@@ -65,13 +64,9 @@ class Expected:
         return self._each("mean")
 
 
-def with_limit_sigma(source: Any, columns: ColumnsLike, limit_sigma: float | None) -> ColumnsLike:
-    """The options to read `source` with."""
-    if limit_sigma is None:
-        return columns
-    already_read = isinstance(source, Catalog) and columns is None
-    options = replace(source.mapping.options, join=None) if already_read else ColumnOptions.of(columns)
-    return replace(options, limit_sigma=limit_sigma)
+def with_limit_sigma(columns: ColumnsLike, limit_sigma: float | None) -> ColumnOptions:
+    """The column options, with `limit_sigma` if it is given."""
+    return ColumnOptions.of(columns).overridden_by(ColumnOptions(limit_sigma=limit_sigma))
 
 
 def compare(galaxies: Galaxies, relation: Relation, *, prefer_ew: bool = False) -> tuple[Observed, Expected]:

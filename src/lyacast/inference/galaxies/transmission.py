@@ -161,7 +161,7 @@ def galaxy_transmission(
     `limit_sigma` (3) times its error above it (or above zero).
     """
     loaded = load_relation(relation)
-    catalog = read_for(loaded, source, with_limit_sigma(source, columns, limit_sigma))
+    catalog = read_for(loaded, source, with_limit_sigma(columns, limit_sigma))
     table = with_predictions(catalog.table, transmission_columns(catalog, loaded))
     Tally().add(table).check()
     table.meta.update(transmission_meta(loaded, catalog))
