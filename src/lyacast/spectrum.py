@@ -8,8 +8,9 @@ import numpy as np
 
 from lyacast.arrays import Floats
 from lyacast.errors import InputError
+from lyacast.limits import MAX_PIXELS, check_size
 from lyacast.pixels import air_to_vacuum, ascending, estimate_ivar, to_ivar
-from lyacast.quantities import flambda_factor, plain_numbers, sigma_in_flux_units, to_angstrom, unit_of
+from lyacast.units import flambda_factor, sigma_in_flux_units, to_angstrom, unit_of
 
 FLUX_UNIT = "erg / (s cm2 Angstrom)"  # of a calibrated spectrum
 MIN_REDSHIFT, MAX_REDSHIFT = -0.01, 20.0
@@ -73,7 +74,7 @@ class Spectrum:
         if len(given) > 1:
             raise InputError(f"Give the noise once, not as both {' and '.join(given)}.")
 
-        grid, values = plain_numbers(wavelength, "wavelength"), plain_numbers(flux, "flux")
+        grid, values = _plain_numbers(wavelength, "wavelength"), _plain_numbers(flux, "flux")
         _check_shapes(grid, values, "flux")
         if unit_of(wavelength) is not None:
             grid = to_angstrom(grid, unit_of(wavelength))
@@ -155,6 +156,20 @@ def number_within(value: Any, low: float, high: float, what: str) -> float | Non
     return number
 
 
+def _plain_numbers(values: Any, what: str) -> Floats:
+    """A native float64 copy, with NaN where `values` is masked."""
+    check_size(max(getattr(values, "size", 1), 1), MAX_PIXELS, "pixels in a spectrum")
+    try:
+        with np.errstate(invalid="ignore"):
+            numbers = np.array(getattr(values, "unmasked", values), dtype=float)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"The {what} must be an array of numbers: {error}.") from error
+    mask = getattr(values, "mask", None)
+    if isinstance(mask, np.ndarray):
+        numbers[mask] = np.nan
+    return numbers
+
+
 def _check_shapes(wavelength: Floats, values: Floats, what: str) -> None:
     if wavelength.ndim != 1 or wavelength.shape != values.shape:
         raise InputError(
@@ -165,7 +180,7 @@ def _check_shapes(wavelength: Floats, values: Floats, what: str) -> None:
 
 def _weights(kind: str, noise: Any, wavelength: Floats, flux_unit: Any) -> Floats:
     """Inverse variance in the flux's own unit."""
-    values = plain_numbers(noise, kind)
+    values = _plain_numbers(noise, kind)
     if values.ndim == 0:
         values = np.full(wavelength.shape, values)
     _check_shapes(wavelength, values, kind)

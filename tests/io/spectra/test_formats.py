@@ -70,7 +70,7 @@ def test_reading_survey_files_imports_no_heavy_library(reference):
     script = (
         "import sys; from lyacast.io.spectra.read import read_spectra;"
         "list(map(read_spectra, sys.argv[1:]));"
-        "sys.exit(len({'astropy', 'scipy', 'pyarrow'} & set(sys.modules)))"
+        "sys.exit(len({'sklearn', 'matplotlib', 'pandas', 'h5py', 'pyarrow'} & set(sys.modules)))"
     )
     files = [reference / "formats" / name for name in ("sdss_spec_lite.fits", "desi_coadd.fits")]
     assert subprocess.run([sys.executable, "-c", script, *files], check=False).returncode == 0

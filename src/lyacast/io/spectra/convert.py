@@ -10,7 +10,8 @@ from lyacast.errors import InputError
 from lyacast.io.spectra.options import SpectrumOptions
 from lyacast.io.spectra.record import Segment
 from lyacast.limits import MAX_PIXELS, check_size
-from lyacast.spectral_units import (
+from lyacast.spectrum import Spectrum
+from lyacast.units import (
     NOISE_POWERS,
     FluxUnit,
     is_magnitude,
@@ -18,7 +19,6 @@ from lyacast.spectral_units import (
     parse_noise_unit,
     parse_wavelength_unit,
 )
-from lyacast.spectrum import Spectrum
 
 _NO_UNIT = ("", "none", "unknown", "undefined", "n/a", "---", "1", "dimensionless", "unitless")
 _PLAUSIBLE_FLUX = (1e-26, 1e-7)

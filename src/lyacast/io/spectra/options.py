@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from lyacast.errors import InputError
-from lyacast.spectral_units import NOISE_POWERS, parse_flux_unit, parse_wavelength_unit
 from lyacast.spectrum import check_redshift, number_within
+from lyacast.units import NOISE_POWERS, parse_flux_unit, parse_wavelength_unit
 
 NOISE_ROLES = tuple(NOISE_POWERS)
 ROLES = ("wavelength", "flux", *NOISE_ROLES, "good", "bad")

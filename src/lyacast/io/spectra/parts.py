@@ -10,8 +10,7 @@ import numpy as np
 
 from lyacast.errors import InputError
 from lyacast.io.cells import parse_cells
-from lyacast.labels import split_brackets
-from lyacast.spectral_units import parse_flux_unit, parse_wavelength_unit
+from lyacast.units import parse_flux_unit, parse_wavelength_unit, split_brackets
 
 _IMPLIED_UNITS = {"f(lux)?(nu|ν)(?!m)": "fnu", "f(lux)?(lam|λ)": "flambda", "^counts$": "counts"}
 _FRAME_WORDS = re.compile(r"\b(?:air|vac(?:uum)?|rest(?:[ -]?frame)?|obs(?:erved)?)\b", re.I)

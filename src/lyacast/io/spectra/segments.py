@@ -10,7 +10,7 @@ from lyacast.io.cells import is_null
 from lyacast.io.spectra.options import NOISE_ROLES
 from lyacast.io.spectra.parts import Part
 from lyacast.io.spectra.record import Segment
-from lyacast.spectral_units import FluxUnit, is_magnitude, parse_flux_unit
+from lyacast.units import FluxUnit, is_magnitude, parse_flux_unit
 
 
 def is_rest_frame(wavelength: Part) -> bool:

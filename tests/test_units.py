@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from lyacast.spectral_units import parse_flux_unit, parse_wavelength_unit
+from lyacast.units import parse_flux_unit, parse_unit, parse_wavelength_unit, split_brackets
 
 GRID = np.array([1500.0, 20000.0])
 FLAMBDA = u.erg / u.s / u.cm**2 / u.AA
@@ -24,6 +24,10 @@ FLAMBDA = u.erg / u.s / u.cm**2 / u.AA
         ("ergss-1cm-2A-1", FLAMBDA),
         ("ERG/CM2/S/A", FLAMBDA),
         ("FLAM", FLAMBDA),
+        ("erg_s_cm2_A", FLAMBDA),
+        ("erg/s/cm^-2/A", FLAMBDA),
+        ("[1e-17 erg/s/cm2/A]", 1e-17 * FLAMBDA),
+        ("nanomaggies", 3.631 * u.uJy),
         ("erg s**(-1) cm**(-2) nm**(-1)", FLAMBDA / 10),
         ("Wm-2um-1", u.W / u.m**2 / u.um),
         ("W / m3", u.W / u.m**3),
@@ -51,7 +55,9 @@ def test_units_that_fix_only_the_shape(text, power):
     assert (unit.absolute, unit.power) == (False, power)
 
 
-@pytest.mark.parametrize("text", ["", "erg/s/cm2", "km/s", "AB mag", "erg/s/1e17/cm2/A", "bananas"])
+@pytest.mark.parametrize(
+    "text", ["", "erg/s/cm2", "km/s", "AB mag", "erg", "W/m2/cm-1", "erg/s/1e17/cm2/A", "bananas"]
+)
 def test_what_is_no_flux_density(text):
     assert parse_flux_unit(text) is None
 
@@ -75,3 +81,43 @@ def test_wavelength_units(text, value):
 @pytest.mark.parametrize("text", ["cm-1", "1/cm", "Hz", "pixel", "km/s"])
 def test_what_is_no_wavelength(text):
     assert parse_wavelength_unit(text) is None
+
+
+@pytest.mark.parametrize(
+    ("text", "meaning"),
+    [
+        ("1E-17 erg/cm^2/s/Ang", 1e-17 * FLAMBDA),
+        ("10**40 ergs/s", 1e40 * u.erg / u.s),
+        ("1040 erg s-1", 1e40 * u.erg / u.s),
+        ("erg/s x 1e40", 1e40 * u.erg / u.s),
+        ("Msun/yr", u.solMass / u.yr),
+        (r"M$_{\odot}$ yr$^{-1}$", u.solMass / u.yr),
+        *((text, u.solMass) for text in ("M_sun", "M☉", "Msol", "solMass")),
+        ("2x10^9 Lsun", 2e9 * u.solLum),
+        ("10-7W", u.erg / u.s),
+        ("mW/m2", u.erg / u.s / u.cm**2),
+        ("km/sec", u.km / u.s),
+        ("pkpc", u.kpc),
+        ("Mpc", u.Mpc),
+        ("arcsec", u.arcsec),
+        ("mag", u.mag),
+        ("A", u.AA),
+        ("\N{ANGSTROM SIGN}", u.AA),
+        ("1e-17", 1e-17),
+        ("", 1),
+    ],
+)
+def test_any_unit_as_astronomers_write_it(text, meaning):
+    assert parse_unit(text).to(u.Unit(meaning)) == pytest.approx(1, rel=1e-12)
+
+
+@pytest.mark.parametrize(
+    "text", ["bananas", "mag(AB)", "dex(Msun)", "[Msun]", "0 erg", "1e999 erg", "erg/(s"]
+)
+def test_what_is_no_unit(text):
+    assert parse_unit(text) is None
+
+
+def test_the_last_brackets_hold_the_unit():
+    assert split_brackets("L([OIII]) (erg/(s cm2))") == ("L([OIII])", "erg/(s cm2)")
+    assert split_brackets(" SFR ") == ("SFR", "")
