@@ -65,15 +65,16 @@ def measure() -> Iterator[Comparison]:
     with tempfile.TemporaryDirectory() as folder:
         small, large = Path(folder, "small.parquet"), Path(folder, "large.parquet")
         write_catalog(Path(folder, "warm.parquet"), 100, ("m_uv",))
-        # Four predictors are too many to tabulate, so there the relation's own speed decides.
-        for predictors in ("m_uv", "beta", "sfr", "mass"), ("sfr", "mass"), ("m_uv",):
+        # The map aims to keep up with the baseline from one or two predictors.
+        targets = {("m_uv", "beta", "sfr", "mass"): None, ("sfr", "mass"): 1, ("m_uv",): 1}
+        for predictors, target in targets.items():
             write_catalog(large, 10**7, predictors)
             (ours, memory), (theirs, their_memory) = (
                 seconds_and_gigabytes(job, large) for job in (cube, histogram)
             )
             job = f"10⁷ galaxies with {', '.join(predictors)}: Parquet to 256³ cube and P(k)"
             yield Comparison(
-                job, BASELINE, ours, theirs, 2, f"peak {memory:.2f} GB against {their_memory:.2f}"
+                job, BASELINE, ours, theirs, target, f"peak {memory:.2f} GB against {their_memory:.2f}"
             )
         write_catalog(small, 10**6, ("m_uv",))
         for name, work in ("map", cube), ("lf", counts):

@@ -24,14 +24,6 @@ def added(parts: Iterable[Sums]) -> Sums:
     return total
 
 
-def take(galaxies: Galaxies, rows: slice | Ints, first_row: int = 0) -> Galaxies:
-    """Some of the rows, numbered from `first_row`."""
-    size = len(range(galaxies.size)[rows] if isinstance(rows, slice) else rows)
-    groups: list[dict[str, Any]] = [galaxies.values, galaxies.errors, galaxies.upper_limits, galaxies.flags]
-    values, errors, limits, flags = ({name: array[rows] for name, array in group.items()} for group in groups)
-    return Galaxies(size, values, errors, limits, flags, first_row)
-
-
 def require_columns(header: Any, names: Iterable[str]) -> None:
     if absent := [name for name in names if name not in header.colnames]:
         raise InputError(f"The table has no column {absent[0]!r}. It has: {', '.join(header.colnames)}.")

@@ -1,7 +1,7 @@
 """Drawing the Lyα of a chunk of galaxies from a relation."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cache, reduce
 
 import numpy as np
@@ -12,9 +12,9 @@ from lyacast.errors import InputError
 from lyacast.galaxy.galaxies import Galaxies
 from lyacast.galaxy.predict import load_relation
 from lyacast.galaxy.relation import Predictive, Relation, Target
-from lyacast.population.chunk import take
-from lyacast.population.lookup import BLOCK_ROWS, Axis, Interpolated, Lookup, grid_for
 
+# Draws worked on at once: few enough to stay in the processor's cache.
+BLOCK_DRAWS = 2**16
 MAX_STRATA = 128
 # Rows before this get MAX_STRATA draws each. The number halves whenever the row number doubles.
 WELL_SAMPLED_ROWS = 2**12
@@ -34,10 +34,9 @@ def blocks(galaxies: Galaxies, *, stratified: bool) -> Iterator[tuple[slice, Gal
     while start < galaxies.size:
         row = galaxies.first_row + start
         strata = max(MAX_STRATA >> (row // WELL_SAMPLED_ROWS).bit_length(), 1) if stratified else 1
-        # Blocks of this many draws stay in the processor's cache.
-        length = BLOCK_ROWS // strata
+        length = BLOCK_DRAWS // strata
         rows = slice(start, start + length - row % length)
-        yield rows, take(galaxies, rows, row), strata
+        yield rows, galaxies.take(rows, row), strata
         start = rows.stop
 
 
@@ -66,7 +65,7 @@ class Draws:
     share: Floats
     probability: Floats
     transmission: Floats | float
-    predictive: Predictive | Interpolated
+    predictive: Predictive
     flags: dict[str, Bools]
     dark: Bools
     unknown: Bools
@@ -94,7 +93,6 @@ class Emission:
     z: float | None
     x_hi: float | None
     seed: int
-    _lookups: dict[tuple[Target, tuple[Axis, ...]], Lookup] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if self.x_hi is not None and not 0 <= self.x_hi <= 1:
@@ -118,17 +116,12 @@ class Emission:
         dark = flagged(_NO_YOUNG_STARS) & np.isnan(galaxies.value("lum_halpha"))
         return Draws(share, probability, transmission, predictive, flags, dark, flagged(_UNKNOWN_BRIGHTNESS))
 
-    def predict(self, galaxies: Galaxies, target: Target) -> Predictive | Interpolated:
+    def predict(self, galaxies: Galaxies, target: Target) -> Predictive:
         # Few relations give a line's velocity, so that always comes from the default.
         relation = load_relation("default") if target == "v_red" else self.relation
-        axes = None if "z" in galaxies.values else grid_for(galaxies)
         if self.z is not None:
             galaxies = replace(galaxies, values=galaxies.values | {"z": np.full(galaxies.size, self.z)})
-        if axes is None:
-            return relation.predict(galaxies, target)
-        if (target, axes) not in self._lookups:
-            self._lookups[target, axes] = Lookup(relation, target, axes, self.z)
-        return self._lookups[target, axes].predict(galaxies)
+        return relation.predict(galaxies, target)
 
     def redshifts(self, galaxies: Galaxies, needed_by: str) -> Floats:
         z = galaxies.value("z") if self.z is None else np.full(galaxies.size, self.z)

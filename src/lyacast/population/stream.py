@@ -18,7 +18,7 @@ from lyacast.galaxy.predict import own_columns
 from lyacast.galaxy.relation import Relation
 from lyacast.io.tables.columns import is_id_name
 from lyacast.io.tables.read import peek_table
-from lyacast.population.chunk import Chunk, require_columns, take
+from lyacast.population.chunk import Chunk, require_columns
 from lyacast.population.intensity.positions import find_positions, hides_redshift
 from lyacast.population.selection import RedshiftChoice, RepeatCheck
 
@@ -125,7 +125,7 @@ class Stream:
             chosen = None if belongs.all() else np.flatnonzero(belongs)
         elif self.choice.z_range is not None:
             raise InputError("--z-range needs a column of redshifts, and the table has none.")
-        galaxies = take(galaxies, slice(None) if chosen is None else chosen, first_row)
+        galaxies = galaxies.take(slice(None) if chosen is None else chosen, first_row)
         if self.single_z is not None:
             galaxies.values.pop("z", None)
         elif "z" in galaxies.values:
