@@ -10,6 +10,7 @@ from lyacast.galaxy import derived
 from lyacast.galaxy.galaxies import Galaxies
 from lyacast.galaxy.runnholm2020 import tables as samples
 from lyacast.physics.constants import MPC_CM
+from lyacast.physics.dust import CARDELLI, dust_transmission
 
 # Green Peas that LzLCS or LARS also holds. Each galaxy is trained on once, in the other sample's row.
 REPEATED_GREEN_PEAS = {
@@ -45,7 +46,11 @@ def as_galaxies(table: Table, keep: tuple[str, ...] | None = None) -> Galaxies:
 
 
 def lzlcs() -> Table:
-    """LzLCS+ (Flury et al. 2022; Jaskot et al. 2024), with the dust put back on its lines."""
+    """LzLCS+ (Flury et al. 2022; Jaskot et al. 2024), with its lines as they were observed.
+
+    The table's lines are corrected for dust. Cardelli's law puts it back, so that they are measurements of
+    the same kind as LARS's.
+    """
     raw = read_reference("lzlcs.csv")
     per_flux = 4 * np.pi * (raw["d_lum"] * MPC_CM) ** 2 * 1e-17
     ebv = raw["E(B-V)_nebular"]
@@ -53,7 +58,7 @@ def lzlcs() -> Table:
     table["lum_lya_err"] = raw["H1r_1216Ae"] * per_flux
     lines = {"lum_hbeta": ["H1r_4861A"], "lum_oiii": ["O3_5007A"], "lum_oii": ["O2_3726A", "O2_3729A"]}
     for name, parts in lines.items():
-        dimmed = per_flux * derived.dust_transmission(name, ebv)
+        dimmed = per_flux * dust_transmission(name, ebv, CARDELLI)
         table[name] = dimmed * sum(raw[part] for part in parts)
         table[f"{name}_err"] = dimmed * np.sqrt(sum(raw[f"{part}e"] ** 2 for part in parts))
     plain = {"m_uv": "M_1500", "beta": "beta1550", "uv_size": "r_50_phys", "ebv": "E(B-V)_nebular"}
@@ -109,9 +114,7 @@ def conventions() -> dict[str, float]:
     """
     old, new = lars(), lzlcs()
     here, there = _pairs(green_peas(), new)
-    dimmed = derived.dust_transmission("lum_oiii", there["ebv"]) / derived.dust_transmission(
-        "lum_oii", there["ebv"]
-    )
+    dimmed = dust_transmission("lum_oiii", there["ebv"]) / dust_transmission("lum_oii", there["ebv"])
     o32 = float(np.mean(np.log10(there["lum_oiii"] / there["lum_oii"] / dimmed / here["o32"])))
     new["lum_fuv"], new["o32"] = derived.fuv_from_m_uv(new["m_uv"]), new["lum_oiii"] / new["lum_oii"]
     old["o32"] *= 10**o32

@@ -1,14 +1,15 @@
 import astropy.units as u
 import numpy as np
 import pytest
-from astropy.cosmology import Planck18
-from dust_extinction.parameter_averages import CCM89
 from hypothesis import given
 from hypothesis import strategies as st
 
+from lyacast import ColumnOptions, derive_quantities, predict_galaxies
 from lyacast.galaxy import derived
 from lyacast.galaxy.galaxies import Galaxies
 from lyacast.galaxy.runnholm2020.tables import green_peas, lars
+from lyacast.galaxy.variables import NEBULAR_LINES
+from lyacast.physics.dust import dust_transmission
 
 
 def galaxies(errors=None, limits=None, **values):
@@ -21,7 +22,7 @@ def galaxies(errors=None, limits=None, **values):
 
 def test_the_lines_alone_give_table_3():
     printed = lars().galaxies
-    lines = galaxies(**{name: printed.values[name] for name in derived.LINE_EXTINCTION})
+    lines = galaxies(**{name: printed.values[name] for name in NEBULAR_LINES})
     ours = derived.complete(lines).values
     for name, logged, tolerance in [
         ("ebv", 0, 0.002),
@@ -35,28 +36,18 @@ def test_the_lines_alone_give_table_3():
         assert np.sqrt(np.mean(difference**2)) < tolerance, name
 
 
-def test_line_extinction_is_cardelli():
-    wavelengths = [3728, 4861.3, 5006.8, 6562.8, 6583.5] * u.AA
-    ours = [-2.5 * np.log10(derived.dust_transmission(line, 1.0)) for line in derived.LINE_EXTINCTION]
-    assert ours == pytest.approx(3.1 * CCM89(Rv=3.1)(wavelengths), abs=1e-3)
-
-
 def test_magnitudes_and_luminosities_agree_with_astropy():
     flux = (-20 * u.ABmag).to("erg/(s cm2 AA)", u.spectral_density(1500 * u.AA))
     assert derived.fuv_from_m_uv(-20) == pytest.approx(
         (4 * np.pi * (10 * u.pc) ** 2 * flux).to_value("erg/(s AA)")
     )
-    area = 4 * np.pi * Planck18.luminosity_distance(6.5).to_value("cm") ** 2
-    assert derived.luminosity_from_flux(1e-17, 6.5) == pytest.approx(1e-17 * area, rel=1e-3)
 
 
 @given(st.floats(-25, -10), st.floats(0, 2))
 def test_conversions_undo_each_other(m_uv, ebv):
     assert derived.m_uv_from_fuv(derived.fuv_from_m_uv(m_uv)) == pytest.approx(m_uv)
-    halpha = 2.86 * derived.dust_transmission("lum_halpha", ebv)
-    assert derived.balmer_ebv(halpha, derived.dust_transmission("lum_hbeta", ebv)) == pytest.approx(
-        ebv, rel=2e-3, abs=1e-12
-    )
+    halpha = 2.86 * dust_transmission("lum_halpha", ebv)
+    assert derived.balmer_ebv(halpha, dust_transmission("lum_hbeta", ebv)) == pytest.approx(ebv, abs=1e-12)
 
 
 def test_scaling_to_the_aperture_keeps_line_ratios():
@@ -66,7 +57,6 @@ def test_scaling_to_the_aperture_keeps_line_ratios():
 def test_impossible_inputs_give_nan():
     masked = np.ma.array([1e40, 1e40, -1.0, 0.0], mask=[0, 1, 0, 0])
     assert np.isnan(derived.m_uv_from_fuv(masked)).tolist() == [False, True, True, True]
-    assert np.isnan(derived.luminosity_from_flux(1e-17, [0, -1])).all()
 
 
 def test_complete_fills_blanks_only_and_leaves_its_input_alone():
@@ -113,3 +103,28 @@ def test_table_8_has_other_conventions_than_lars():
     assert trend == pytest.approx(-0.30, abs=0.01)
     ratios = peas["lum_halpha"] / peas["lum_hbeta"]
     assert (ratios.min(), ratios.max()) == pytest.approx((2.74, 2.91), abs=0.01)
+
+
+CORRECTED = {"lum_halpha": 1e42, "lum_hbeta": 1e42 / 2.86, "lum_oiii": 2e42, "lum_oii": 5e41, "lum_nii": 2e40}
+
+
+@given(st.floats(-0.1, 2), st.sampled_from([None, "lum_halpha", "lum_hbeta"]))
+def test_what_corrected_lines_give_does_not_depend_on_the_dust(ebv, absent):
+    table = {name: [value] * 3 for name, value in CORRECTED.items() if name != absent}
+    table |= {"lum_lya": [8.7e41] * 3, "ebv": [0, ebv, np.nan]}
+    values = derive_quantities(table, columns=ColumnOptions(dust_corrected=True)).galaxies.values
+    oh = derived.oxygen_abundance(2e42, 1e42 / 2.86, 2e40, 1e42)
+    for name, expected in {"sfr": 5.5, "fesc_lya": 0.1, "o32": 4, "oh": oh}.items():
+        assert values[name] == pytest.approx([expected] * 3), name
+    assert derived.balmer_ebv(values["lum_halpha"], values["lum_hbeta"])[1] == pytest.approx(max(ebv, 0))
+
+
+@pytest.mark.parametrize("ebv", [0, 0.3, 0.6])
+def test_the_default_relation_takes_corrected_halpha_for_the_intrinsic_one(ebv):
+    table = {"m_uv": [-19.0], "ebv": [ebv], **{name: [value] for name, value in CORRECTED.items()}}
+    luminosity, fesc = (
+        predict_galaxies(table, target, columns=ColumnOptions(dust_corrected=True)).columns[-4][0]
+        for target in ("luminosity", "fesc")
+    )
+    # The relation draws E(B−V) a little towards its training galaxies'. Two curves would cost 0.32 × E(B−V).
+    assert luminosity - fesc == pytest.approx(np.log10(8.7e42), abs=0.01 + 0.1 * ebv)

@@ -4,9 +4,9 @@ from astropy.table import Table
 
 from lyacast import InputError
 from lyacast.galaxy.catalog.read import ColumnOptions, read_galaxies
-from lyacast.galaxy.derived import luminosity_from_flux
 from lyacast.galaxy.derived_table import derive_quantities
 from lyacast.galaxy.runnholm2020.tables import lars
+from lyacast.physics.cosmology import luminosity_per_flux
 
 
 def test_the_input_is_kept_and_only_new_columns_are_added():
@@ -36,7 +36,7 @@ def test_fibre_fluxes_are_scaled_to_the_aperture():
         columns={"lum_hbeta": "hb"}, units={"lines": "1e-17 erg/s/cm2", "lum_halpha": "erg/s"}
     )
     result = derive_quantities(table, fibre_halpha="ha_fibre", columns=options)
-    assert result.catalog.galaxies.values["lum_hbeta"][0] == pytest.approx(luminosity_from_flux(1e-14, 0.05))
+    assert result.catalog.galaxies.values["lum_hbeta"][0] == pytest.approx(1e-14 * luminosity_per_flux(0.05))
     assert result.galaxies.values["lum_hbeta"] == pytest.approx([2e41, 2e41, np.nan], nan_ok=True)
     assert result.galaxies.values["ebv"][0] == pytest.approx(np.log10(4 / 2.86) / 0.429)
     assert list(result.to_table()["flags"]) == ["", "", "no_halpha_to_scale_lines"]

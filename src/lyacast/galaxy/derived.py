@@ -13,27 +13,9 @@ from numpy.typing import ArrayLike
 
 from lyacast.arrays import Bools, Floats, Ints
 from lyacast.galaxy.galaxies import Galaxies
-from lyacast.physics.constants import C_ANGSTROM, MPC_CM
-from lyacast.physics.cosmology import luminosity_per_flux
-
-CASE_B_BALMER_RATIO = 2.86  # Hα / Hβ
-CASE_B_LYA_RATIO = 8.7  # Lyα / Hα
-SFR_PER_HALPHA = 5.5e-42  # M☉/yr per erg/s
-FUV_WAVELENGTH = 1500.0  # Å
-
-# A(line) / E(B−V) on the law of Cardelli et al. 1989 with R_V = 3.1.
-LINE_EXTINCTION = {
-    "lum_oii": 4.771,
-    "lum_hbeta": 3.609,
-    "lum_oiii": 3.473,
-    "lum_halpha": 2.535,
-    "lum_nii": 2.525,
-}
-_BALMER_DEX_PER_EBV = 0.429
-# The paper's SFRs and escape fractions need this A(Hα) / E(B−V), though its text cites Cardelli.
-_HALPHA_EXTINCTION_FOR_SFR = 3.33
-# erg/s/Å of a source with M_UV = 0: the AB zero point at 10 pc, times c / λ².
-_FUV_AT_ZERO_MAG = 4 * np.pi * (1e-5 * MPC_CM) ** 2 * 10 ** (-0.4 * 48.6) * C_ANGSTROM / FUV_WAVELENGTH**2
+from lyacast.physics.dust import BALMER_DEX_PER_EBV, dust_transmission
+from lyacast.physics.magnitudes import FUV_AT_ZERO_MAG
+from lyacast.physics.recombination import CASE_B_BALMER_RATIO, CASE_B_LYA_RATIO, SFR_PER_HALPHA
 
 
 def _floats(values: ArrayLike) -> Floats:
@@ -45,19 +27,14 @@ def _positive(values: ArrayLike) -> Floats:
     return np.where(values > 0, values, np.nan)
 
 
-def luminosity_from_flux(flux: ArrayLike, z: ArrayLike) -> Floats:
-    """A line's luminosity from its flux in erg/s/cm²."""
-    return _floats(flux) * luminosity_per_flux(_positive(z))
-
-
 def fuv_from_m_uv(m_uv: ArrayLike) -> Floats:
     """The luminosity at 1500 Å from the absolute AB magnitude."""
-    return _FUV_AT_ZERO_MAG * 10 ** (-0.4 * _floats(m_uv))
+    return FUV_AT_ZERO_MAG * 10 ** (-0.4 * _floats(m_uv))
 
 
 def m_uv_from_fuv(lum_fuv: ArrayLike) -> Floats:
     """The absolute AB magnitude from the luminosity at 1500 Å."""
-    return -2.5 * np.log10(_positive(lum_fuv) / _FUV_AT_ZERO_MAG)
+    return -2.5 * np.log10(_positive(lum_fuv) / FUV_AT_ZERO_MAG)
 
 
 def scale_to_aperture(line: ArrayLike, *, halpha_fibre: ArrayLike, halpha_aperture: ArrayLike) -> Floats:
@@ -65,24 +42,19 @@ def scale_to_aperture(line: ArrayLike, *, halpha_fibre: ArrayLike, halpha_apertu
     return _floats(line) * _positive(halpha_aperture) / _positive(halpha_fibre)
 
 
-def dust_transmission(line: str, ebv: ArrayLike) -> Floats:
-    """The share of a line, such as "lum_hbeta", that dust lets through. Times corrected, it is observed."""
-    return 10 ** (-0.4 * LINE_EXTINCTION[line] * _floats(ebv))
-
-
 def balmer_ebv(lum_halpha: ArrayLike, lum_hbeta: ArrayLike) -> Floats:
     """E(B−V) from the Balmer decrement; 0 where that is below the dust-free ratio."""
     excess = _positive(lum_halpha) / _positive(lum_hbeta) / CASE_B_BALMER_RATIO
-    return np.maximum(np.log10(excess) / _BALMER_DEX_PER_EBV, 0)
+    return np.maximum(np.log10(excess) / BALMER_DEX_PER_EBV, 0)
 
 
 def _balmer_ratio(ebv: Floats) -> Floats:
-    return CASE_B_BALMER_RATIO * 10 ** (_BALMER_DEX_PER_EBV * np.maximum(ebv, 0))
+    return CASE_B_BALMER_RATIO * 10 ** (BALMER_DEX_PER_EBV * np.maximum(ebv, 0))
 
 
 def intrinsic_halpha(lum_halpha: ArrayLike, ebv: ArrayLike) -> Floats:
     """Hα corrected for dust as the paper's SFRs are. A negative E(B−V) counts as none."""
-    return _positive(lum_halpha) * 10 ** (0.4 * _HALPHA_EXTINCTION_FOR_SFR * np.maximum(_floats(ebv), 0))
+    return _positive(lum_halpha) / dust_transmission("lum_halpha", _floats(ebv))
 
 
 def star_formation_rate(lum_halpha: ArrayLike, ebv: ArrayLike) -> Floats:
@@ -141,6 +113,7 @@ _RULES = (
     _Rule("fesc_lya", ("lum_lya", "lum_halpha", "ebv"), escape_fraction),
     _Rule("fesc_lya", ("lum_lya", "sfr"), lambda lya, sfr: lya / intrinsic_lya(sfr)),
 )
+_FROM_CORRECTED_LINES = ("sfr", "o32", "oh")
 
 
 def sources(name: str) -> list[tuple[str, ...]]:
@@ -164,6 +137,7 @@ def complete(galaxies: Galaxies) -> Galaxies:
     gives an upper limit where the result rises with it, and otherwise nothing.
     """
     values, errors, limits = dict(galaxies.values), dict(galaxies.errors), dict(galaxies.upper_limits)
+    derived = dict(galaxies.derived)
     # shifts[a][b] is how far a moves when the given b rises by 1σ. Hα moves the SFR twice, once through dust.
     shifts = {
         name: {name: np.where(np.isnan(values[name]), 0, galaxies.error(name))}
@@ -190,11 +164,12 @@ def complete(galaxies: Galaxies) -> Galaxies:
                 moves[given] = _move(rule.formula, inputs, steps, result)
                 fill(shifts.setdefault(rule.name, {}), given, rows, np.nan_to_num(moves[given]), 0.0)
         fill(values, rule.name, rows, result, np.nan)
+        fill(derived, rule.name, rows, np.isfinite(result), False)
         if moves or rule.name in errors:
             fill(errors, rule.name, rows, np.sqrt(sum(move**2 for move in moves.values())), np.nan)
         if rule.inputs[0] in limits:
             fill(limits, rule.name, rows, limits[rule.inputs[0]][rows] & np.isfinite(result), False)
-    return replace(galaxies, values=values, errors=errors, upper_limits=limits)
+    return replace(galaxies, values=values, errors=errors, upper_limits=limits, derived=derived)
 
 
 def _fillable(rule: _Rule, values: dict[str, Floats], limits: dict[str, Bools]) -> Ints:
@@ -217,3 +192,43 @@ def _move(formula: Callable[..., Floats], inputs: list[Floats], steps: list[Any]
     if formula is balmer_ebv:
         return np.where(result == 0, np.nan_to_num(slope(1)) + np.nan_to_num(slope(-1)), slope(1e-4))
     return slope(1e-4)
+
+
+def with_dust(galaxies: Galaxies, corrected: Collection[str]) -> Galaxies:
+    """Dim the `corrected` lines by each row's E(B−V), after filling SFR, O32 and O/H from them as they are.
+
+    In a row without an E(B−V) the lines become blank, and those three stand in for them.
+    """
+    unknown = np.isnan(galaxies.value("ebv"))
+    implied = _dust_free(galaxies, corrected)
+    filled = {
+        name: np.isnan(galaxies.value(name)) & np.isfinite(implied.value(name))
+        for name in _FROM_CORRECTED_LINES
+        if name in derivable([*corrected, "ebv"])
+    }
+    lost = {name: unknown & ~np.isnan(galaxies.values[name]) for name in corrected}
+    dimmed = _with_lines_dimmed(galaxies, corrected, 1).without(lost).overlaid(implied, filled)
+    return replace(
+        dimmed,
+        flags=dimmed.flags | {f"no_ebv_to_redden_{name}": rows for name, rows in lost.items() if rows.any()},
+        derived={name: rows & ~unknown for name, rows in filled.items()},
+    )
+
+
+def _dust_free(galaxies: Galaxies, lines: Collection[str]) -> Galaxies:
+    """What follows from these lines alone, if no dust dims them."""
+    values = {name: galaxies.values[name] for name in lines} | {"ebv": np.zeros(galaxies.size)}
+    errors = {name: galaxies.errors[name] for name in lines if name in galaxies.errors}
+    limits = {name: galaxies.upper_limits[name] for name in lines if name in galaxies.upper_limits}
+    return complete(Galaxies(galaxies.size, values, errors, limits))
+
+
+def _with_lines_dimmed(galaxies: Galaxies, lines: Collection[str], power: int) -> Galaxies:
+    """The lines times their dust transmission to this power, so that −1 restores them."""
+    values, errors = dict(galaxies.values), dict(galaxies.errors)
+    for name in lines:
+        factor = dust_transmission(name, galaxies.value("ebv")) ** power
+        for columns in values, errors:
+            if name in columns:
+                columns[name] = columns[name] * factor
+    return replace(galaxies, values=values, errors=errors)

@@ -202,8 +202,8 @@ def test_a_bad_cell_costs_only_itself():
 
 def test_dust_correction_is_undone():
     galaxies = read({"L_Ha_corr": [1e42, 1e42], "ebv": [0.2, None]})
-    np.testing.assert_allclose(galaxies.values["lum_halpha"], [1e42 * 10 ** (-0.4 * 2.535 * 0.2), np.nan])
-    np.testing.assert_allclose(galaxies.values["sfr"], [np.nan, 5.5])
+    np.testing.assert_allclose(galaxies.values["lum_halpha"], [1e42 * 10 ** (-0.4 * 3.33 * 0.2), np.nan])
+    np.testing.assert_allclose(galaxies.values["sfr"], [5.5, 5.5])
     assert galaxies.flags["no_ebv_to_redden_lum_halpha"].tolist() == [False, True]
 
 

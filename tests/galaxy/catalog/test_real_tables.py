@@ -11,9 +11,9 @@ from astropy.table import Table
 
 from lyacast.cli.galaxy.options import table_options
 from lyacast.errors import InputError
-from lyacast.galaxy import derived
 from lyacast.galaxy.catalog.read import read_galaxies
 from lyacast.io.tables.read import read_table
+from lyacast.physics.dust import dust_transmission
 
 PAGE = (Path(__file__).parents[3] / "docs" / "tables.md").read_text().replace("\\\n", " ")
 COMMANDS = dict(re.findall(r"(?m)^lyacast galaxy predict \$G/(\S+)(.*)$", PAGE))
@@ -72,7 +72,7 @@ def test_stops_without_options(reference, name, said):
 def test_lzlcs(reference):
     catalog = documented(reference, "lzlcs.csv")
     table, values = catalog.table, catalog.galaxies.values
-    undimmed = values["lum_hbeta"] / derived.dust_transmission("lum_hbeta", values["ebv"])
+    undimmed = values["lum_hbeta"] / dust_transmission("lum_hbeta", values["ebv"])
     np.testing.assert_allclose(undimmed, table["L(H1r_4861A)"], rtol=0.006)
     np.testing.assert_allclose(values["o32"], 10 ** table["O32"])
     assert (values["lum_lya"] < 0).sum() == 6  # net absorbers, some below -99

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from lyacast.arrays import Bools, Floats
-from lyacast.galaxy import derived
 from lyacast.galaxy.catalog.cells import read_cells, read_flags, words
 from lyacast.galaxy.catalog.mapping import ColumnMapping, Source, Term
+from lyacast.galaxy.derived import with_dust
 from lyacast.galaxy.galaxies import Galaxies
-from lyacast.galaxy.variables import NEBULAR_LINES, VARIABLES
+from lyacast.galaxy.variables import VARIABLES
 from lyacast.io.cells import Cells, is_sentinel
 from lyacast.io.tables.columns import MALFORMED
 from lyacast.physics.cosmology import MAX_REDSHIFT, luminosity_distance
@@ -172,8 +172,6 @@ class Rows:
             found = {name: self.measure(name) for name in sources if name != "distance"}
             if "distance" in sources:
                 found["z"] = replace(found.get("z", Measured(self.blank)), value=self._place[0])
-            corrected = [name for name in NEBULAR_LINES if name in sources and _is_corrected(sources[name])]
-            found |= _with_dust(found, corrected, len(self.table)) if corrected else {}
         flags = {
             f"{problem}_{name}": measured.problems[problem]
             for name, measured in found.items()
@@ -182,7 +180,7 @@ class Rows:
         }
         if MALFORMED in self.table.colnames and self.table[MALFORMED].dtype.kind == "U":
             flags[MALFORMED] = np.asarray(self.table[MALFORMED] != "")
-        return Galaxies(
+        galaxies = Galaxies(
             len(self.table),
             {name: measured.value for name, measured in found.items()},
             {name: measured.error for name, measured in found.items() if measured.error is not None},
@@ -190,10 +188,8 @@ class Rows:
             flags,
             first_row,
         )
-
-
-def _is_corrected(source: Source) -> bool:
-    return any(term.corrected for term in source.terms)
+        corrected = [name for name, source in sources.items() if any(term.corrected for term in source.terms)]
+        return with_dust(galaxies, corrected) if corrected else galaxies
 
 
 def _errors_and_limits(parts: tuple[Measured, ...]) -> tuple[list[Floats], list[Bools]]:
@@ -226,32 +222,3 @@ def _first_given(first: Measured, second: Measured) -> Measured:
         np.where(given, *limits) if limits else None,
         {name: rows for name, rows in problems.items() if rows.any()},
     )
-
-
-def _with_dust(found: dict[str, Measured], corrected: list[str], size: int) -> dict[str, Measured]:
-    """Corrected lines as they were observed. Without an E(B−V) they give only SFR, O32 and O/H."""
-    blank = Measured(np.full(size, np.nan))
-    ebv = np.maximum(found.get("ebv", blank).value, 0)
-    unknown = np.isnan(ebv)
-    changed = {}
-    for name in corrected:
-        line, dimming = found[name], np.where(unknown, 1, derived.dust_transmission(name, ebv))
-        dimmed = replace(
-            line, value=line.value * dimming, error=None if line.error is None else line.error * dimming
-        )
-        changed[name] = dimmed.without(unknown & ~np.isnan(line.value), "no_ebv_to_redden")
-    if unknown.any():
-        dust_free = derived.complete(
-            Galaxies(
-                size,
-                {name: found[name].value for name in corrected} | {"ebv": np.where(unknown, 0.0, np.nan)},
-                {name: error for name in corrected if (error := found[name].error) is not None},
-                {name: limit for name in corrected if (limit := found[name].limit) is not None},
-            )
-        )
-        for name in (name for name in ("sfr", "o32", "oh") if name in dust_free.values):
-            implied = Measured(
-                dust_free.values[name], dust_free.errors.get(name), dust_free.upper_limits.get(name)
-            )
-            changed[name] = _first_given(found.get(name, blank), implied.without(~unknown, None))
-    return changed

@@ -10,15 +10,14 @@ import numpy as np
 
 from lyacast.arrays import Floats
 from lyacast.errors import InputError
-from lyacast.galaxy.derived import FUV_WAVELENGTH
 from lyacast.galaxy.variables import NEBULAR_LINES, VARIABLES
 from lyacast.labels import split_scale
-from lyacast.physics.constants import C_ANGSTROM, MPC_CM
+from lyacast.physics.constants import MPC_CM
 from lyacast.physics.cosmology import LITTLE_H
+from lyacast.physics.magnitudes import FUV_HZ_PER_ANGSTROM, FUV_WAVELENGTH
 
 SOLAR_OH = 8.69  # Asplund et al. 2009
 LINES = (*NEBULAR_LINES, "lum_lya")
-_PER_HZ_TO_PER_ANGSTROM = C_ANGSTROM / FUV_WAVELENGTH**2
 _ARCSEC = np.pi / 180 / 3600
 
 # Words for a convention that no unit expresses, and the variables that each applies to.
@@ -148,8 +147,8 @@ def _scale(variable: str, text: str) -> tuple[float, str]:
         choices += [("arcsec", 1.0, "angle")]
     elif variable == "lum_fuv":
         choices += [
-            ("erg/(s Hz)", _PER_HZ_TO_PER_ANGSTROM, ""),
-            ("erg/(s cm2 Hz)", _PER_HZ_TO_PER_ANGSTROM, "f_nu"),
+            ("erg/(s Hz)", FUV_HZ_PER_ANGSTROM, ""),
+            ("erg/(s cm2 Hz)", FUV_HZ_PER_ANGSTROM, "f_nu"),
             ("erg/(s cm2 Angstrom)", 1.0, "f_lambda"),
             ("erg/s", 1 / FUV_WAVELENGTH, ""),  # λ L_λ
         ]

@@ -9,9 +9,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from lyacast.arrays import Bools, Floats, Ints
-from lyacast.galaxy import derived
 from lyacast.galaxy.galaxies import Galaxies
 from lyacast.physics.constants import LYA_WAVELENGTH
+from lyacast.physics.dust import ATTENUATION, BALMER_DEX_PER_EBV
+from lyacast.physics.magnitudes import FUV_AT_ZERO_MAG, FUV_WAVELENGTH
+from lyacast.physics.recombination import CASE_B_BALMER_RATIO, SFR_PER_HALPHA
 
 # Logarithms, but for beta, ebv and oh. Hα is corrected for dust; the FUV is as observed.
 TRAITS = (
@@ -26,13 +28,13 @@ def _combination(*names: str) -> Floats:
 
 FUV = _combination("fuv")
 INTRINSIC_HALPHA = _combination("fuv", "halpha/fuv")
-CONTINUUM_AT_LYA = FUV + np.log10(LYA_WAVELENGTH / derived.FUV_WAVELENGTH) * _combination("beta")
+CONTINUUM_AT_LYA = FUV + np.log10(LYA_WAVELENGTH / FUV_WAVELENGTH) * _combination("beta")
 
 _EBV = _combination("ebv")
-_HALPHA = INTRINSIC_HALPHA - np.log10(derived.intrinsic_halpha(1, 1)) * _EBV
-_HBETA = _HALPHA - _EBV / derived.balmer_ebv(10 * derived.CASE_B_BALMER_RATIO, 1)
+_HALPHA = INTRINSIC_HALPHA - 0.4 * ATTENUATION["lum_halpha"] * _EBV
+_HBETA = _HALPHA - BALMER_DEX_PER_EBV * _EBV
 _OIII = _HBETA + _combination("oiii/hbeta")
-_LOG_BALMER_RATIO = np.log10(derived.CASE_B_BALMER_RATIO)
+_LOG_BALMER_RATIO = np.log10(CASE_B_BALMER_RATIO)
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,7 @@ class Column:
 
 COLUMNS = {
     "lum_fuv": Column(FUV, 0.01),
-    "m_uv": Column(FUV, 0.01, float(np.log10(derived.fuv_from_m_uv(0))), -0.4, logged=False),
+    "m_uv": Column(FUV, 0.01, float(np.log10(FUV_AT_ZERO_MAG)), -0.4, logged=False),
     "beta": Column(_combination("beta"), 0.1, logged=False),
     "lum_u": Column(_combination("fuv", "u/fuv"), 0.03),
     "lum_b": Column(_combination("fuv", "u/fuv", "b/u"), 0.03),
@@ -62,7 +64,7 @@ COLUMNS = {
     "lum_oiii": Column(_OIII, 0.02, _LOG_BALMER_RATIO),
     "lum_oii": Column(_OIII - _combination("o32"), 0.02, _LOG_BALMER_RATIO),
     "lum_nii": Column(_HALPHA + _combination("nii/halpha"), 0.02),
-    "sfr": Column(INTRINSIC_HALPHA, 0.01, -np.log10(derived.SFR_PER_HALPHA)),
+    "sfr": Column(INTRINSIC_HALPHA, 0.01, -np.log10(SFR_PER_HALPHA)),
     "ebv": Column(_EBV, 0.03, logged=False),
     "o32": Column(_combination("o32"), 0.05),
     "uv_size": Column(_combination("size"), 0.05),
@@ -100,7 +102,7 @@ class Measurement:
 
 
 def measurements(galaxies: Galaxies) -> list[Measurement]:
-    """The columns that say anything. Upper limits, and values that cannot be logged, count as blanks."""
+    """The columns that say anything. Limits, derived values and those without a logarithm count as blanks."""
     found: dict[str, Measurement] = {}
     for name, column in COLUMNS.items():
         if name not in galaxies.values:
@@ -117,6 +119,8 @@ def measurements(galaxies: Galaxies) -> list[Measurement]:
         present = np.isfinite(value)
         if name in galaxies.upper_limits:
             present &= ~galaxies.upper_limits[name]
+        if name in galaxies.derived:
+            present &= ~galaxies.derived[name]
         if name == "m_uv" and "lum_fuv" in found:
             present &= ~found["lum_fuv"].present
         if name == "sfr":

@@ -16,7 +16,7 @@ import numpy as np
 
 from lyacast.arrays import Bools, Floats, Ints
 from lyacast.errors import InputError
-from lyacast.galaxy.derived import CASE_B_LYA_RATIO, fuv_from_m_uv
+from lyacast.galaxy.derived import fuv_from_m_uv
 from lyacast.galaxy.galaxies import Galaxies
 from lyacast.galaxy.linear.terms import response_name
 from lyacast.galaxy.pooled.conditioning import Population
@@ -33,6 +33,7 @@ from lyacast.galaxy.pooled.regimes import Regimes
 from lyacast.galaxy.pooled.scatter import CappedPredictive, Scatter
 from lyacast.galaxy.relation import Target
 from lyacast.io.model_file import ModelFile
+from lyacast.physics.recombination import CASE_B_LYA_RATIO
 
 KIND = "galaxy-default"
 PIVOT_FUV = float(np.log10(fuv_from_m_uv(-20.5)))
