@@ -90,16 +90,16 @@ def test_a_limit_stays_a_limit_or_gives_nothing():
     ours = derived.complete(
         galaxies(None, {"lum_lya": [1, 0, 0], "lum_fuv": [0, 0, 1]}, lum_lya=[1e42] * 3, lum_fuv=[1e40] * 3)
     )
-    assert ours.values["ew_lya"] == pytest.approx([100, 100, np.nan], nan_ok=True)
+    assert ours.values["ew_fuv"] == pytest.approx([100, 100, np.nan], nan_ok=True)
     assert ours.upper_limits["ew_lya"].tolist() == [True, False, False]
     assert np.isnan(ours.values["m_uv"][2])
 
 
 def test_table_8_has_other_conventions_than_lars():
     peas, local = (derived.complete(sample().galaxies).values for sample in (green_peas, lars))
-    assert np.corrcoef(peas["f_cov"], np.log10(peas["ew_lya"]))[0, 1] == pytest.approx(0.56, abs=0.01)
+    assert np.corrcoef(peas["f_cov"], np.log10(peas["ew_fuv"]))[0, 1] == pytest.approx(0.56, abs=0.01)
     detected = local["lum_lya"] >= lars().galaxies.errors["lum_lya"]
-    trend = np.corrcoef(local["f_cov"][detected], np.log10(local["ew_lya"][detected]))[0, 1]
+    trend = np.corrcoef(local["f_cov"][detected], np.log10(local["ew_fuv"][detected]))[0, 1]
     assert trend == pytest.approx(-0.30, abs=0.01)
     ratios = peas["lum_halpha"] / peas["lum_hbeta"]
     assert (ratios.min(), ratios.max()) == pytest.approx((2.74, 2.91), abs=0.01)

@@ -12,9 +12,9 @@ from lyacast.physics.cosmology import luminosity_per_flux
 def test_the_input_is_kept_and_only_new_columns_are_added():
     table = lars().table
     derived = derive_quantities(table).to_table()
-    added = ["m_uv", "m_uv_err", "ew_lya", "ew_lya_err", "fesc_lya", "fesc_lya_err", "flags"]
-    assert derived.colnames == table.colnames + added
-    assert derived["ew_lya"].quantity[0].to_value("nm") == pytest.approx(8.91e41 / 1.781e40 / 10)
+    added = ["m_uv", "m_uv_err", "ew_lya", "ew_lya_err", "ew_fuv", "ew_fuv_err", "fesc_lya", "fesc_lya_err"]
+    assert derived.colnames == [*table.colnames, *added, "derived", "flags"]
+    assert derived["ew_fuv"].quantity[0].to_value("nm") == pytest.approx(8.91e41 / 1.781e40 / 10)
 
 
 def test_the_output_reads_back_with_its_units_and_limits():

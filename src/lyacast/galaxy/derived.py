@@ -4,8 +4,9 @@ Luminosities are in erg/s (lines) or erg/s/Å (continuum), and lines are not cor
 A result is NaN where its inputs do not allow one.
 """
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,8 +14,10 @@ from numpy.typing import ArrayLike
 
 from lyacast.arrays import Bools, Floats, Ints
 from lyacast.galaxy.galaxies import Galaxies
+from lyacast.galaxy.variables import NEBULAR_LINES
+from lyacast.physics.constants import LYA_WAVELENGTH
 from lyacast.physics.dust import BALMER_DEX_PER_EBV, dust_transmission
-from lyacast.physics.magnitudes import FUV_AT_ZERO_MAG
+from lyacast.physics.magnitudes import FLAT_BETA, FUV_AT_ZERO_MAG, FUV_WAVELENGTH
 from lyacast.physics.recombination import CASE_B_BALMER_RATIO, CASE_B_LYA_RATIO, SFR_PER_HALPHA
 
 
@@ -80,9 +83,24 @@ def oxygen_abundance(
     return 8.204 + 0.627 * o3n2 - 0.325 * o3n2**2
 
 
-def equivalent_width(lum_lya: ArrayLike, lum_fuv: ArrayLike) -> Floats:
-    """Rest Å, taking the FUV luminosity as the continuum under the line. Absorption is negative."""
-    return _floats(lum_lya) / _positive(lum_fuv)
+def continuum_at_lya(lum_fuv: ArrayLike, beta: ArrayLike = FLAT_BETA) -> Floats:
+    """The luminosity at 1500 Å, carried to Lyα along the UV slope."""
+    return _positive(lum_fuv) * (LYA_WAVELENGTH / FUV_WAVELENGTH) ** _floats(beta)
+
+
+def equivalent_width(lum_lya: ArrayLike, lum_fuv: ArrayLike, beta: ArrayLike = FLAT_BETA) -> Floats:
+    """Rest Å, over the continuum at Lyα. Absorption is negative."""
+    return _floats(lum_lya) / continuum_at_lya(lum_fuv, beta)
+
+
+def fuv_equivalent_width(lum_lya: ArrayLike, lum_fuv: ArrayLike) -> Floats:
+    """Rest Å, over the FUV luminosity itself, as in the paper."""
+    return equivalent_width(lum_lya, lum_fuv, beta=0)
+
+
+def lya_from_ew(ew_lya: ArrayLike, lum_fuv: ArrayLike, beta: ArrayLike = FLAT_BETA) -> Floats:
+    """The inverse of `equivalent_width`."""
+    return _floats(ew_lya) * continuum_at_lya(lum_fuv, beta)
 
 
 def escape_fraction(lum_lya: ArrayLike, lum_halpha: ArrayLike, ebv: ArrayLike) -> Floats:
@@ -108,8 +126,12 @@ _RULES = (
     _Rule("o32", ("lum_oiii", "lum_oii"), o32_ratio),
     _Rule("oh", ("lum_oiii", "lum_hbeta", "lum_nii", "lum_halpha"), oxygen_abundance, carries_limit=False),
     _Rule("sfr", ("lum_halpha", "ebv"), star_formation_rate),
-    _Rule("lum_lya", ("ew_lya", "lum_fuv"), lambda ew, fuv: ew * _positive(fuv)),
+    _Rule("lum_lya", ("ew_lya", "lum_fuv", "beta"), lya_from_ew),
+    _Rule("lum_lya", ("ew_lya", "lum_fuv"), lya_from_ew),
+    _Rule("lum_lya", ("ew_fuv", "lum_fuv"), partial(lya_from_ew, beta=0)),
+    _Rule("ew_lya", ("lum_lya", "lum_fuv", "beta"), equivalent_width),
     _Rule("ew_lya", ("lum_lya", "lum_fuv"), equivalent_width),
+    _Rule("ew_fuv", ("lum_lya", "lum_fuv"), fuv_equivalent_width),
     _Rule("fesc_lya", ("lum_lya", "lum_halpha", "ebv"), escape_fraction),
     _Rule("fesc_lya", ("lum_lya", "sfr"), lambda lya, sfr: lya / intrinsic_lya(sfr)),
 )
@@ -117,8 +139,8 @@ _FROM_CORRECTED_LINES = ("sfr", "o32", "oh")
 
 
 def sources(name: str) -> list[tuple[str, ...]]:
-    """The sets of variables from which `complete` can work out `name`."""
-    return [rule.inputs for rule in _RULES if rule.name == name]
+    """The sets of variables from which `complete` can work out `name`. It needs no β, so none holds it."""
+    return [rule.inputs for rule in _RULES if rule.name == name and "beta" not in rule.inputs]
 
 
 def derivable(names: Collection[str]) -> set[str]:
@@ -213,6 +235,21 @@ def with_dust(galaxies: Galaxies, corrected: Collection[str]) -> Galaxies:
         flags=dimmed.flags | {f"no_ebv_to_redden_{name}": rows for name, rows in lost.items() if rows.any()},
         derived={name: rows & ~unknown for name, rows in filled.items()},
     )
+
+
+def recognise_derived(galaxies: Galaxies, named: Mapping[str, Bools]) -> Galaxies:
+    """Mark the `named` cells as derived, where the row's other cells still give the same value.
+
+    A cell that was edited since, or whose sources were removed, stays a measurement.
+    """
+    bare = galaxies.without(named)
+    lines = [name for name in NEBULAR_LINES if name in bare.values]
+    ways = complete(bare), _dust_free(_with_lines_dimmed(bare, lines, -1), lines)
+    derived = dict(galaxies.derived)
+    for name, rows in named.items():
+        same = [np.isclose(way.value(name), galaxies.value(name), rtol=1e-6, atol=0) for way in ways]
+        derived[name] = rows & np.any(same, axis=0) | derived.get(name, False)
+    return replace(galaxies, derived=derived)
 
 
 def _dust_free(galaxies: Galaxies, lines: Collection[str]) -> Galaxies:

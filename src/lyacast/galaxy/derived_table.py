@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from lyacast.errors import InputError
-from lyacast.galaxy.catalog.cells import read_cells
+from lyacast.galaxy.catalog.cells import read_cells, read_flags
 from lyacast.galaxy.catalog.read import Catalog, ColumnsLike, read_galaxies
 from lyacast.galaxy.derived import complete, scale_to_aperture
 from lyacast.galaxy.galaxies import Galaxies
 from lyacast.galaxy.linear.reports import aligned
 from lyacast.galaxy.predict import flag_text, with_predictions
 from lyacast.galaxy.runnholm2020.tables import read_sample, source_name
-from lyacast.galaxy.variables import NEBULAR_LINES, VARIABLES
+from lyacast.galaxy.variables import DERIVED_COLUMN, NEBULAR_LINES, VARIABLES
 from lyacast.provenance import provenance
 from lyacast.result import Result
 
@@ -41,12 +41,8 @@ class DerivedQuantities(Result):
 
     @property
     def filled(self) -> dict[str, int]:
-        """For each variable that gained values, how many."""
-        given = self.catalog.galaxies
-        counts = {
-            name: np.isfinite(new) & np.isnan(given.value(name)) for name, new in self.galaxies.values.items()
-        }
-        return {name: int(rows.sum()) for name, rows in counts.items() if rows.any()}
+        """For each variable that has derived values, how many."""
+        return {name: int(rows.sum()) for name, rows in self.galaxies.derived.items() if rows.any()}
 
     def new_columns(self) -> dict[str, Any]:
         """The variables and their partners, except those that the table already holds in this form."""
@@ -60,9 +56,13 @@ class DerivedQuantities(Result):
                 held = read_cells(table[key]).values if key in table.colnames else None
                 if values is not None and (held is None or not np.array_equal(held, values, equal_nan=True)):
                     columns[key] = values
-            if name in columns and np.any(galaxies.upper_limits.get(name, False)):
-                columns[f"{name}_upper_limit"] = galaxies.upper_limits[name]
-        return columns | {"flags": flag_text(galaxies.size, galaxies.flags)}
+            key, limits = f"{name}_upper_limit", galaxies.is_limit(name)
+            if limits.any() and not (
+                key in table.colnames and np.array_equal(read_flags(table[key])[0], limits)
+            ):
+                columns[key] = limits
+        lists = {DERIVED_COLUMN: galaxies.derived, "flags": galaxies.flags}
+        return columns | {name: flag_text(galaxies.size, rows) for name, rows in lists.items()}
 
     def to_table(self) -> Table:
         """Every input row and column, then the new ones. A replaced input column is `<name>_input`."""
@@ -85,7 +85,12 @@ class DerivedQuantities(Result):
             "median": [f"{np.nanmedian(self.galaxies.values[name]):.4g}" for name in filled],
             "unit": [VARIABLES[name].unit for name in filled],
         }
-        notes = ["EW is taken as L(Lyα) / L(FUV)."] if filled.keys() & {"ew_lya", "lum_lya"} else []
+        notes, no_slope = [], np.isnan(self.galaxies.value("beta"))
+        converted = [self.galaxies.derived.get(name, False) & no_slope for name in ("ew_lya", "lum_lya")]
+        if assumed := np.sum(np.any(converted, axis=0)):
+            notes.append(
+                f"ew_lya is over the continuum at Lyα; {assumed:,} galaxies without β were given −2."
+            )
         return "\n".join([heading, aligned(columns), *notes])
 
 

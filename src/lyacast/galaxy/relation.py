@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from lyacast.arrays import Bools, Floats
 from lyacast.galaxy.galaxies import Galaxies
 
-Target = Literal["luminosity", "ew", "fesc", "v_red"]
+Target = Literal["luminosity", "ew", "ew_fuv", "fesc", "v_red"]
 
 
 class Predictive(Protocol):

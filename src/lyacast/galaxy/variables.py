@@ -56,10 +56,14 @@ VARIABLES: dict[str, Variable] = {
     "oh": Variable("12 + log O/H", "", (5, 9.7), (4, 10)),
     "lum_lya": Variable("L(Lyα)", "erg/s", (1e25, 1e46), (-1e47, 1e47), positive=False),
     "ew_lya": Variable("EW(Lyα)", "Angstrom", (-300, 3000), (-1e4, 1e5), positive=False),
+    "ew_fuv": Variable("L(Lyα) / L(FUV)", "Angstrom", (-500, 5000), (-1e4, 1e5), positive=False),
     "fesc_lya": Variable("Lyα escape fraction", "", (-0.1, 1.5), (-10, 100), positive=False),
     "v_red": Variable("red-peak velocity", "km/s", (-300, 1500), (-5000, 5000), positive=False),
 }
 
 NEBULAR_LINES = ("lum_halpha", "lum_hbeta", "lum_oiii", "lum_oii", "lum_nii")
 # Measurements of Lyα itself: what a relation predicts, and never its input.
-OBSERVED_LYA = ("lum_lya", "ew_lya", "fesc_lya", "v_red")
+LYA_STRENGTHS = ("lum_lya", "ew_lya", "ew_fuv", "fesc_lya")
+OBSERVED_LYA = (*LYA_STRENGTHS, "v_red")
+# The column in which each row lists its derived values.
+DERIVED_COLUMN = "derived"

@@ -11,10 +11,10 @@ import numpy as np
 from lyacast.arrays import Bools, Floats
 from lyacast.galaxy.catalog.cells import read_cells, read_flags, words
 from lyacast.galaxy.catalog.mapping import ColumnMapping, Source, Term
-from lyacast.galaxy.derived import with_dust
+from lyacast.galaxy.derived import recognise_derived, with_dust
 from lyacast.galaxy.galaxies import Galaxies
-from lyacast.galaxy.variables import VARIABLES
-from lyacast.io.cells import Cells, is_sentinel
+from lyacast.galaxy.variables import DERIVED_COLUMN, LYA_STRENGTHS, VARIABLES
+from lyacast.io.cells import Cells, as_text, is_sentinel
 from lyacast.io.tables.columns import MALFORMED
 from lyacast.physics.cosmology import MAX_REDSHIFT, luminosity_distance
 
@@ -155,7 +155,7 @@ class Rows:
             return measured.without(np.isinf(measured.value), "implausible")
         value, (low, high) = measured.value, VARIABLES[variable].possible
         outside = (value <= low if VARIABLES[variable].positive else value < low) | (value >= high)
-        if measured.limit is not None and variable in ("lum_lya", "ew_lya", "fesc_lya"):
+        if measured.limit is not None and variable in LYA_STRENGTHS:
             outside |= measured.limit & (value <= 0)
         if not outside.any():
             return measured
@@ -189,7 +189,12 @@ class Rows:
             first_row,
         )
         corrected = [name for name, source in sources.items() if any(term.corrected for term in source.terms)]
-        return with_dust(galaxies, corrected) if corrected else galaxies
+        galaxies = with_dust(galaxies, corrected) if corrected else galaxies
+        if DERIVED_COLUMN not in self.mapping.used:
+            return galaxies
+        lists, row = np.unique(as_text(self.table[DERIVED_COLUMN]), return_inverse=True)
+        named = {name: np.array([name in text.split(",") for text in lists], bool) for name in found}
+        return recognise_derived(galaxies, {name: among[row] for name, among in named.items() if among.any()})
 
 
 def _errors_and_limits(parts: tuple[Measured, ...]) -> tuple[list[Floats], list[Bools]]:

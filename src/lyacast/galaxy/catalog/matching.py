@@ -16,13 +16,13 @@ from lyacast.galaxy.catalog.options import ColumnOptions
 from lyacast.galaxy.catalog.partners import find_column, unit_in_file, with_partners
 from lyacast.galaxy.catalog.spellings import OII_DOUBLET, SPELLINGS, Name, normalise, readings
 from lyacast.galaxy.catalog.units import LINES, read_meaning
-from lyacast.galaxy.variables import NEBULAR_LINES, VARIABLES
+from lyacast.galaxy.variables import DERIVED_COLUMN, LYA_STRENGTHS, NEBULAR_LINES, VARIABLES
 from lyacast.io.tables.columns import MALFORMED, is_id_name
 
 if TYPE_CHECKING:
     from astropy.table import Table
 
-_GROUPS = {"lines": NEBULAR_LINES, "lya": ("lum_lya", "ew_lya", "fesc_lya")}
+_GROUPS = {"lines": NEBULAR_LINES, "lya": LYA_STRENGTHS}
 # Elsewhere these are more often a ratio, or a distance within a galaxy or cluster.
 _NOT_BY_NAME = {"distance", "n2", "o3", "o2", "logn2", "logo3", "logo2"}
 
@@ -65,6 +65,7 @@ def match_columns(
             problems.append(str(problem))
     problems += [] if problems else _unused_options(options, sources)
     used = {column for source in sources.values() for term in source.terms for column in term.columns}
+    used |= {DERIVED_COLUMN} & set(columns)
     id_column = next(iter(given["id"].columns if "id" in given else ()), find_id(columns))
     unused = tuple(name for name in head.colnames if name not in used and name not in (id_column, MALFORMED))
     in_order = tuple(name for name in columns if name in used)

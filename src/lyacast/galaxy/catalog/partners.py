@@ -16,7 +16,7 @@ from lyacast.galaxy.catalog.mapping import Term
 from lyacast.galaxy.catalog.options import ColumnOptions
 from lyacast.galaxy.catalog.spellings import normalise, readings
 from lyacast.galaxy.catalog.units import Meaning, read_meaning
-from lyacast.galaxy.variables import VARIABLES
+from lyacast.galaxy.variables import LYA_STRENGTHS, VARIABLES
 
 if TYPE_CHECKING:
     from astropy.table import Table
@@ -136,7 +136,7 @@ def _find_limits(variable: str, column: str, head: Table) -> tuple[str, str | No
     candidates = [*at_sigma, *_matches(spellings.LIMIT, column, head)]
     candidates += [name for name in head.colnames if name == f"l_{column}"]  # as CDS names it
     flags = [name for name in candidates if name not in at_sigma and _holds_flags(head, name)]
-    if variable in ("lum_lya", "ew_lya", "fesc_lya"):
+    if variable in LYA_STRENGTHS:
         shared = [name for name in head.colnames if re.fullmatch(spellings.LYA_LIMIT, normalise(name))]
         flags += [name for name in shared if _holds_flags(head, name)]
     values = next((name for name in candidates if name not in flags), None)

@@ -62,6 +62,7 @@ SPELLINGS: dict[str, list[tuple[str, str]]] = {
     "o32": [("o32|o3o2|oiiioii", "")],
     "oh": [("(12)?(log(10)?)?oh(12)?", ""), ("(gas)?metallicity", "")],
     "ew_lya": [(_EW, ""), (f"({_EW})obs|ewobs{_LYA}", "observed")],
+    "ew_fuv": [("ewfuv", "")],
     "fesc_lya": [(f"fesc{_LYA}|{_LYA}fesc", "")],
     "v_red": [(f"vred|vpeakred|(dv|deltav|voff(set)?|offset){_LYA}|{_LYA}(dv|v?offset)|voff", "")],
 }

@@ -51,7 +51,13 @@ _RANGE_MARGIN = 0.1  # standard deviations past the range before a row is flagge
 # Lyα is capped by case B, and by the most that the youngest stars make for their FUV (an EW near 650 Å).
 # A cap is 2σ above what the row's columns imply, or exactly there if they fix it to within _WELL_KNOWN dex.
 _LOG_CASE_B, _LOG_MOST_PER_FUV, _WELL_KNOWN = np.log10(CASE_B_LYA_RATIO), 3.0, 0.05
-_DENOMINATORS = {"luminosity": 0 * FUV, "ew": CONTINUUM_AT_LYA, "fesc": INTRINSIC_HALPHA, "v_red": 0 * FUV}
+_DENOMINATORS = {
+    "luminosity": 0 * FUV,
+    "ew": CONTINUUM_AT_LYA,
+    "ew_fuv": FUV,
+    "fesc": INTRINSIC_HALPHA,
+    "v_red": 0 * FUV,
+}
 
 
 def _distant_share(z: Floats, nearest: float) -> Floats:
@@ -144,10 +150,6 @@ class DefaultRelation:
             flags["beyond_calibrated_redshift"] |= ~(z > NEAREST_VELOCITY_Z - 0.5)
         scatter = _VELOCITY_SCATTER if target == "v_red" else self.scatter
         return CappedPredictive(centre, variance, cap, shared, scatter, flags)
-
-    def log_continuum(self, galaxies: Galaxies) -> Floats:
-        """log10 of the continuum at Lyα, in erg/s/Å, that equivalent widths refer to."""
-        return self.predict(galaxies, "luminosity").centre - self.predict(galaxies, "ew").centre
 
     def _blend(self, measured: Sequence[Measurement], z: Floats, target: Target) -> Floats:
         share = _distant_share(z, NEAREST_VELOCITY_Z if target == "v_red" else LOCAL_Z)

@@ -79,9 +79,10 @@ def compare(galaxies: Galaxies, relation: Relation, *, prefer_ew: bool = False) 
             "The table has no observed Lyα. Give lum_lya, ew_lya, or flux_lya with z, "
             "or say which of your columns they are."
         )
-    luminosity, ew = (Observed.of(galaxies, name) for name in ("lum_lya", "ew_lya"))
+    luminosity, ew = (Observed.of(galaxies.measured(), name) for name in ("lum_lya", "ew_lya"))
     has_uv = np.isfinite(galaxies.value("m_uv")) | np.isfinite(galaxies.value("lum_fuv"))
-    use_ew = (ew.error > 0) & (prefer_ew | ~has_uv | ~(luminosity.error > 0))
+    has_luminosity, has_ew = (np.isfinite(each.value) & (each.error > 0) for each in (luminosity, ew))
+    use_ew = has_ew & (prefer_ew | ~has_uv | ~has_luminosity)
     observed = Observed(
         np.where(use_ew, ew.value, luminosity.value),
         np.where(use_ew, ew.error, luminosity.error),

@@ -10,11 +10,11 @@ import numpy as np
 
 from lyacast.arrays import Bools, Floats
 from lyacast.errors import InputError
+from lyacast.estimate import SUFFIXES
 from lyacast.galaxy.catalog.read import ColumnOptions, ColumnsLike, read_galaxies
 from lyacast.galaxy.derived import complete
 from lyacast.galaxy.galaxies import Galaxies
 from lyacast.galaxy.linear.terms import response_name
-from lyacast.galaxy.predict import SUFFIXES, load_default
 from lyacast.galaxy.relation import Target
 from lyacast.plots.style import (
     BLUE,
@@ -38,6 +38,7 @@ if TYPE_CHECKING:
 TARGET_LABELS = {
     "luminosity": r"log $L_{\mathrm{Ly}\alpha}$ (erg s$^{-1}$)",
     "ew": "log EW(Lyα) (Å)",
+    "ew_fuv": r"log $L_{\mathrm{Ly}\alpha} / L_\mathrm{FUV}$ (Å)",
     "fesc": r"log $f_\mathrm{esc}$(Lyα)",
     "v_red": r"log $v_\mathrm{red}$ (km s$^{-1}$)",
 }
@@ -105,17 +106,8 @@ def plot_predictions(table: Table, target: Target, *, columns: ColumnsLike = Non
         raise InputError(f"The figure needs the columns {', '.join(names)}. Keep them in the table.")
     median, low, high = np.array([np.ma.filled(table[name], np.nan) for name in names], dtype=float)
     source = table[[name for name in table.colnames if name not in names]]
-    given = read_galaxies(source, replace(ColumnOptions.of(columns), join=None)).galaxies
-    galaxies = complete(given)
+    galaxies = complete(read_galaxies(source, replace(ColumnOptions.of(columns), join=None)).galaxies)
     observed, is_limit = _observed(galaxies, response_name(target))
-    if target in ("luminosity", "ew") and table.meta.get("model", "default") == "default":
-        # `complete` goes between the two by the FUV, but this relation's EW is on the continuum at Lyα.
-        to_ew = np.log10(galaxies.value("lum_fuv")) - load_default().log_continuum(given)
-        observed += (
-            np.isnan(given.value(response_name(target)))
-            * np.nan_to_num(to_ew)
-            * (1 if target == "ew" else -1)
-        )
     if np.isfinite(observed + median).any():
         figure = new_figure(4.8, 5.8)
         points = Points(observed, median, low, high, is_limit)
