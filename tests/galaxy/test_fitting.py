@@ -43,7 +43,7 @@ def test_refit_values(variables, r2, rms, intercept, l01):
 
 
 def test_equivalent_width_is_no_better_than_the_mean():
-    fit = fit_relation(target="ew", draws=10)
+    fit = fit_relation(target="ew_fuv", draws=10)
     assert (len(fit.observed), fit.r2) == pytest.approx((28, 0.559), abs=6e-4)
     assert "lum_fuv" not in fit.sample.names
     assert "no better than the mean" in fit.summary()

@@ -47,11 +47,12 @@ def test_l01_by_hand_from_table_4():
 @both
 def test_the_targets_agree(name):
     galaxies = changed()
-    lum, ew, fesc = (
+    lum, ew, ew_fuv, fesc = (
         published_relation(name).predict(galaxies, target).quantile(0.84)
-        for target in ("luminosity", "ew", "fesc")
+        for target in ("luminosity", "ew", "ew_fuv", "fesc")
     )
-    assert ew == pytest.approx(lum - np.log10(galaxies.values["lum_fuv"]))
+    assert ew_fuv == pytest.approx(lum - np.log10(galaxies.values["lum_fuv"]))
+    assert ew == pytest.approx(ew_fuv - 2 * np.log10(1500 / 1215.67))
     assert fesc == pytest.approx(lum - np.log10(8.7 * galaxies.values["sfr"] / 5.5e-42), abs=0.015)
     with pytest.raises(InputError, match="v_red does not follow"):
         published_relation(name).predict(galaxies, "v_red")

@@ -20,6 +20,7 @@ from lyacast.galaxy.catalog.read import Catalog
 from lyacast.galaxy.linear.terms import Space, own_columns, parse_terms
 from lyacast.galaxy.relation import Target
 from lyacast.galaxy.runnholm2020.tables import SAMPLE_FILES, is_packaged, read_sample
+from lyacast.galaxy.variables import LYA_STRENGTHS
 from lyacast.io.tables.write import format_table
 from lyacast.result import Result
 
@@ -178,7 +179,7 @@ def _has_response(table: str, options: dict[str, Any]) -> bool:
     own = own_columns(parse_terms(options["variables"] or (), options["target"], "log"))
     given = read_sample(table, options["columns"], extra=own).galaxies.values
     # LARS has no velocities, so it could not stand in.
-    return options["target"] == "v_red" or any(name in given for name in ("lum_lya", "ew_lya", "fesc_lya"))
+    return options["target"] == "v_red" or any(name in given for name in LYA_STRENGTHS)
 
 
 @click.command()

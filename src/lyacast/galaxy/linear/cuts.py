@@ -30,14 +30,19 @@ class Cuts:
         if min_snr is None:
             min_snr = -np.inf if space == "linear" else 1.0
         if min_ew is None:
-            min_ew = 10.0 if target == "ew" and space != "linear" else -np.inf
+            min_ew = 10.0 if target in ("ew", "ew_fuv") and space != "linear" else -np.inf
         if np.isnan([min_snr, min_ew]).any():
             raise InputError("The cuts on S/N and equivalent width must be numbers.")
         return cls(response_term(target, space), min_snr, min_ew)
 
     @property
+    def _ew(self) -> str:
+        """The paper's EW is cut on itself."""
+        return "ew_fuv" if self.response.name == "ew_fuv" else "ew_lya"
+
+    @property
     def needs(self) -> list[str]:
-        return list({self.response.name: None} | ({"ew_lya": None} if self.min_ew > -np.inf else {}))
+        return list({self.response.name: None} | ({self._ew: None} if self.min_ew > -np.inf else {}))
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -51,7 +56,7 @@ class Cuts:
         with np.errstate(invalid="ignore"):
             failures[f"S/N below {self.min_snr:g}"] = (error > 0) & (value < self.min_snr * error)
         if self.min_ew > -np.inf:
-            failures[f"EW not above {self.min_ew:g} Å"] = ~(galaxies.values["ew_lya"] > self.min_ew)
+            failures[f"EW not above {self.min_ew:g} Å"] = ~(galaxies.values[self._ew] > self.min_ew)
         return failures
 
 

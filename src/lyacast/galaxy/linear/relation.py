@@ -25,7 +25,7 @@ KIND = "galaxy-linear"
 _ARRAYS = ("coefficients", "centre", "covariance", "low", "high")
 # dex. At this width the mean is 14 times the median, and rests on a tail that nobody measured.
 _MAX_WIDTH = 1.0
-_DIVISORS = {"ew_lya": "lum_fuv", "fesc_lya": "sfr"}
+_DIVISORS = {"ew_lya": "lum_fuv", "ew_fuv": "lum_fuv", "fesc_lya": "sfr"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -174,11 +174,12 @@ class LinearRelation:
         divisors = [_DIVISORS[name] for name in (response, wanted) if name in _DIVISORS]
         galaxies = require(galaxies, divisors, user=user)
         # Give every galaxy the same Lyα, and let the definitions of EW and escape fraction do the rest.
+        measured = galaxies.measured()
         unit_source = replace(
-            galaxies,
-            values=_without_lya(galaxies.values) | {"lum_lya": np.ones(galaxies.size)},
-            errors=_without_lya(galaxies.errors),
-            upper_limits=_without_lya(galaxies.upper_limits),
+            measured,
+            values=_without_lya(measured.values) | {"lum_lya": np.ones(galaxies.size)},
+            errors=_without_lya(measured.errors),
+            upper_limits=_without_lya(measured.upper_limits),
         )
         unit_source = require(unit_source, [response, wanted], user=user)
         factor = unit_source.values[wanted] / unit_source.values[response]

@@ -129,7 +129,7 @@ class Sample:
         text = f"{len(self.rows):,} galaxies of {self.source}{describe_left_out(self.left_out)}"
         given, response = self.catalog.galaxies.values, self.cuts.response.name
         if response not in given and (response == "ew_lya" or "lum_lya" not in given):
-            text += ", taking EW as L(Lyα) / L(FUV)"
+            text += ", taking β as −2 where it is blank to go between EW and luminosity"
         if self.sparse:
             text += f", without {', '.join(self.sparse)}, which most of them lack"
         return text

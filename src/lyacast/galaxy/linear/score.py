@@ -163,10 +163,10 @@ def score_with_cuts(
 
 def _check_default_conventions(source: Any, catalog: Catalog, target: Target) -> None:
     """Refuse a table in the paper's conventions where the default relation has others."""
-    if target == "ew" and "ew_lya" not in catalog.galaxies.values:
+    if target == "ew" and not catalog.galaxies.values.keys() & {"ew_lya", "beta"}:
         raise InputError(
-            "The default relation gives the EW over the continuum at Lyα, which L(Lyα) / L(FUV) is not. "
-            "Give a table with a measured ew_lya, or use --target luminosity."
+            "The default relation gives the EW over the continuum at Lyα, which needs the UV slope. "
+            "Give a table with a measured ew_lya or beta, or use `target='ew_fuv'`."
         )
     if is_packaged(source) and source == "green-peas" and not catalog.mapping.options.settings():
         raise InputError(

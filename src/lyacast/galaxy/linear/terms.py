@@ -16,7 +16,13 @@ from lyacast.galaxy.variables import VARIABLES
 # "semilog" takes the variables as "log" does and the response as "linear" does.
 Space = Literal["log", "semilog", "linear"]
 
-RESPONSES: dict[Target, str] = {"luminosity": "lum_lya", "ew": "ew_lya", "fesc": "fesc_lya", "v_red": "v_red"}
+RESPONSES: dict[Target, str] = {
+    "luminosity": "lum_lya",
+    "ew": "ew_lya",
+    "ew_fuv": "ew_fuv",
+    "fesc": "fesc_lya",
+    "v_red": "v_red",
+}
 
 
 @dataclass(frozen=True)
@@ -79,7 +85,7 @@ VARIABLE_SETS: dict[str, tuple[Term, ...]] = {
 }
 _USUAL = {term.name: term for terms in VARIABLE_SETS.values() for term in terms}
 # Section 5.4: each of these targets has already been divided by its strongest predictor.
-_FOLDED_OUT = {"ew": "lum_fuv", "fesc": "sfr"}
+_FOLDED_OUT = {"ew": "lum_fuv", "ew_fuv": "lum_fuv", "fesc": "sfr"}
 
 
 def response_name(target: Target) -> str:

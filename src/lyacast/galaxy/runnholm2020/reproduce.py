@@ -89,7 +89,7 @@ def reproduce_paper(*, seed: int = 0) -> Reproduction:
     """Redo Tables 4–7, Figures 1–6 and section 4.3.2 as far as the printed data allow."""
     fits = {name: fit_relation(variables=name, seed=seed) for name in SETS} | {
         "linear": fit_relation(variables="observable", space="linear", min_snr=1, seed=seed),
-        "ew": fit_relation(variables="observable", target="ew", seed=seed),
+        "ew": fit_relation(variables="observable", target="ew_fuv", seed=seed),
         "fesc": fit_relation(variables="physical", target="fesc", seed=seed),
     }
     return Reproduction(
@@ -101,7 +101,7 @@ def reproduce_paper(*, seed: int = 0) -> Reproduction:
             for name in ("observable", "linear", "ew")
         },
         ew_scores={
-            table: score_relation(fits["ew"].relation, table, target="ew", min_ew=0)
+            table: score_relation(fits["ew"].relation, table, target="ew_fuv", min_ew=0)
             for table in ("lars", "green-peas")
         },
         seed=seed,

@@ -88,7 +88,7 @@ def _equivalent_width(run: Reproduction) -> Figure:
     local = run.ew_scores["lars"]
     points = _with_green_peas(local.ids, local.observed, local.predicted, run.ew_scores["green-peas"])
     figure = new_figure(4.8, 5.8)
-    for axes in draw_comparison(figure, points, TARGET_LABELS["ew"]):
+    for axes in draw_comparison(figure, points, TARGET_LABELS["ew_fuv"]):
         axes.axvspan(axes.get_xlim()[0], 1, color=GREY, alpha=0.2, linewidth=0, zorder=0)
     return figure
 
