@@ -13,7 +13,7 @@ from lyacast.galaxy.derived import FUV_WAVELENGTH, fuv_from_m_uv, intrinsic_lya
 from lyacast.galaxy.galaxies import Galaxies
 from lyacast.galaxy.predict import load_relation
 from lyacast.io.tables.read import read_table
-from lyacast.physics.constants import C_KMS
+from lyacast.physics.constants import C_ANGSTROM
 from lyacast.plots.style import GREY, save_figure
 from lyacast.population.luminosity.function import luminosity_function
 from lyacast.population.schechter import UVLuminosityFunction
@@ -37,7 +37,7 @@ def without_scatter(log_lum_of_m_uv: np.ndarray) -> tuple[np.ndarray, np.ndarray
 
 
 def constant_escape(fraction: float) -> tuple[np.ndarray, np.ndarray]:
-    sfr = SFR_PER_UV * fuv_from_m_uv(M_UV) * FUV_WAVELENGTH**2 / (C_KMS * 1e13)
+    sfr = SFR_PER_UV * fuv_from_m_uv(M_UV) * FUV_WAVELENGTH**2 / C_ANGSTROM
     return without_scatter(np.log10(fraction * intrinsic_lya(sfr)))
 
 

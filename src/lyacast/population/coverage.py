@@ -1,9 +1,9 @@
-"""How much of a population a relation could speak for."""
+"""The rows of a population that have no prediction, and the light that comes from flagged ones."""
 
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -36,7 +36,7 @@ def tally(light: Floats, flags: Mapping[str, Bools], dark: Bools) -> dict[str, n
 
 
 @dataclass(frozen=True)
-class Coverage:
+class PopulationCoverage:
     """The rows behind a total.
 
     Attributes:
@@ -56,7 +56,7 @@ class Coverage:
     effective_rows: float
 
     @classmethod
-    def from_tally(cls, sums: Mapping[str, np.ndarray]) -> "Coverage":
+    def from_tally(cls, sums: Mapping[str, np.ndarray]) -> Self:
         def named(prefix: str) -> dict[str, np.ndarray]:
             return {
                 key[len(prefix) :]: sums[key] for key in sorted(sums) if key.startswith(prefix) and sums[key]
@@ -94,7 +94,7 @@ class Coverage:
             "so every total is a lower limit."
         )
 
-    def warned(self) -> "Coverage":
+    def warned(self) -> Self:
         """Itself, after warning the caller of the library if rows are missing."""
         if self.warning:
             warnings.warn(self.warning, IncompletePopulationWarning, stacklevel=3)

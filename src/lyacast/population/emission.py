@@ -5,20 +5,23 @@ from dataclasses import dataclass, replace
 from functools import cache, reduce
 
 import numpy as np
+from scipy.special import ndtr
 
 from lyacast.arrays import Bools, Floats
 from lyacast.draws import row_uniforms
-from lyacast.errors import InputError
+from lyacast.errors import InputError, Refusal
 from lyacast.galaxy.galaxies import Galaxies
 from lyacast.galaxy.predict import load_relation
 from lyacast.galaxy.relation import Predictive, Relation, Target
+from lyacast.physics.bubbles import transmission_quantile
 
 # Draws worked on at once: few enough to stay in the processor's cache.
 BLOCK_DRAWS = 2**16
+# A galaxy's distribution is cut into at most this many strata of probability, with one draw in each.
 MAX_STRATA = 128
 # Rows before this get MAX_STRATA draws each. The number halves whenever the row number doubles.
 WELL_SAMPLED_ROWS = 2**12
-TAIL = 1e-12
+TAIL = 1e-12  # the least probability that is drawn, at either end
 # Reading turns a zero into a blank with a flag. In a simulation, these zeros are meant.
 _NO_YOUNG_STARS = {"non_positive_sfr", "non_positive_lum_halpha", "non_positive_lum_fuv"}
 _UNKNOWN_BRIGHTNESS = {"no_brightness", "too_uncertain"}
@@ -43,14 +46,12 @@ def blocks(galaxies: Galaxies, *, stratified: bool) -> Iterator[tuple[slice, Gal
 @cache
 def _strata_edges(strata: int) -> Floats:
     """Probabilities at even steps in σ, so that the tails are sampled as finely as the core."""
-    from scipy.special import ndtr
-
-    reach = min(4.5, 0.5 * strata)
-    return np.r_[0, ndtr(np.linspace(-reach, reach, strata + 1)[1:-1]), 1][:, None]
+    span = min(4.5, 0.5 * strata)
+    return np.r_[0, ndtr(np.linspace(-span, span, strata + 1)[1:-1]), 1][:, None]
 
 
 @dataclass(frozen=True)
-class Draws:
+class LuminosityDraws:
     """Draws of shape (strata, galaxies); NaN for a galaxy without a prediction.
 
     Attributes:
@@ -71,12 +72,12 @@ class Draws:
     unknown: Bools
 
     def log_lum(self) -> Floats:
-        return self.overruled(self.predictive.quantile(self.probability), -np.inf)
+        return self.screened(self.predictive.quantile(self.probability), if_dark=-np.inf)
 
-    def overruled(self, predicted: Floats, nothing: float) -> Floats:
-        """A relation's guess at a galaxy that it knows nothing of must not enter a total."""
+    def screened(self, predicted: Floats, *, if_dark: float) -> Floats:
+        """Blank the galaxies of unknown brightness, whose predictions must not enter a total, in place."""
         predicted[..., self.unknown] = np.nan
-        predicted[..., self.dark] = nothing
+        predicted[..., self.dark] = if_dark
         return predicted
 
 
@@ -98,7 +99,7 @@ class Emission:
         if self.x_hi is not None and not 0 <= self.x_hi <= 1:
             raise InputError(f"The neutral fraction must lie between 0 and 1; got {self.x_hi}.")
 
-    def draw(self, galaxies: Galaxies, strata: int) -> Draws:
+    def draw(self, galaxies: Galaxies, strata: int) -> LuminosityDraws:
         probability, share = self._uniforms("scatter", galaxies, strata), np.ones((1, 1))
         if strata > 1:
             edges = _strata_edges(strata)
@@ -114,7 +115,9 @@ class Emission:
             )
 
         dark = flagged(_NO_YOUNG_STARS) & np.isnan(galaxies.value("lum_halpha"))
-        return Draws(share, probability, transmission, predictive, flags, dark, flagged(_UNKNOWN_BRIGHTNESS))
+        return LuminosityDraws(
+            share, probability, transmission, predictive, flags, dark, flagged(_UNKNOWN_BRIGHTNESS)
+        )
 
     def predict(self, galaxies: Galaxies, target: Target) -> Predictive:
         # Few relations give a line's velocity, so that always comes from the default.
@@ -126,7 +129,10 @@ class Emission:
     def redshifts(self, galaxies: Galaxies, needed_by: str) -> Floats:
         z = galaxies.value("z") if self.z is None else np.full(galaxies.size, self.z)
         if not (z > 0).all():
-            raise InputError(f"{needed_by} needs every row's redshift. Give --z, or a column of redshifts.")
+            raise InputError(
+                f"{needed_by} needs every row's redshift. Give `z=`, or a column of redshifts.",
+                Refusal.NO_REDSHIFT,
+            )
         return z
 
     def _uniforms(self, purpose: str, galaxies: Galaxies, strata: int) -> Floats:
@@ -134,8 +140,6 @@ class Emission:
 
     def _transmission(self, galaxies: Galaxies, strata: int, x_hi: float) -> Floats:
         """Each draw has its own ionised bubble; each galaxy, one velocity offset."""
-        from lyacast.physics.bubbles import transmission_quantile
-
         z = self.redshifts(galaxies, "IGM attenuation")
         # The IGM is tabulated for one redshift at a time.
         z = z.round(1) if self.z is None else z

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection
 
-from lyacast.errors import InputError
+from lyacast.errors import InputError, Refusal
 from lyacast.physics.cosmology import LITTLE_H
 
 # c is comoving and p is proper.
@@ -25,7 +25,9 @@ def comoving_mpc(unit: str, little_h: float | None, z: float | None) -> float:
     if unit.startswith("c"):
         return scale
     if z is None:
-        raise InputError(f"Proper lengths ({unit}) need the redshift. Give it with --z.")
+        raise InputError(
+            f"Proper lengths ({unit}) need the redshift. Give it with `z=`.", Refusal.NO_REDSHIFT
+        )
     return scale * (1 + z)
 
 
@@ -35,18 +37,19 @@ def used_little_h(units: Collection[str], little_h: float | None) -> float | Non
         return LITTLE_H if little_h is None else little_h
     if little_h is not None:
         raise InputError(
-            f"--little-h has no effect on lengths in {', '.join(sorted(set(units)))}. If they carry an h, "
-            "say so, as in --length-unit cMpc/h; if not, leave it out."
+            f"`little_h=` has no effect on lengths in {', '.join(sorted(set(units)))}. If they carry an h, "
+            "say so, as in `length_unit='cMpc/h'`; if not, leave it out.",
+            Refusal.AMBIGUOUS,
         )
     return None
 
 
-def check_side(side: float, option: str) -> None:
+def check_side(side: float, keyword: str) -> None:
     """Refuse a size that no simulation has, which is how a forgotten kpc shows."""
     if not SIDE_RANGE[0] <= side <= SIDE_RANGE[1]:
         raise InputError(
-            f"{option} makes the box {side:.3g} comoving Mpc across, outside {SIDE_RANGE[0]:g} to "
-            f"{SIDE_RANGE[1]:,}. If it is in other units, name them with --length-unit."
+            f"{keyword} makes the box {side:.3g} comoving Mpc across, outside {SIDE_RANGE[0]:g} to "
+            f"{SIDE_RANGE[1]:,}. If it is in other units, name them with `length_unit=`."
         )
 
 

@@ -1,20 +1,15 @@
 """An invented galaxy catalogue, for trying the tools without a simulation."""
 
-from __future__ import annotations
-
 from math import gamma
-from typing import TYPE_CHECKING
 
 import numpy as np
+from astropy.table import Table
 
 from lyacast.errors import InputError
 from lyacast.limits import check_size
 from lyacast.physics.cosmology import MAX_REDSHIFT, hubble
 from lyacast.population.schechter import UVLuminosityFunction
 from lyacast.provenance import provenance
-
-if TYPE_CHECKING:
-    from astropy.table import Table
 
 # Bouwens et al. 2021 (AJ 162, 47), at z = 5.9.
 BOUWENS_2021_Z6 = UVLuminosityFunction(m_star=-20.93, phi_star=0.51e-3, alpha=-1.93)
@@ -33,11 +28,24 @@ def mock_catalog(
 ) -> Table:
     """Galaxies drawn from a UV luminosity function and scattered over a lognormal density field.
 
-    The periodic box has a side of `box_size` comoving Mpc. The columns are `x`, `y`, `z` (positions), `vz`
-    (linear-theory peculiar velocity), `redshift`, `m_uv`, and `is_mock`, which labels every row as invented.
-    """
-    from astropy.table import Table
+    Args:
+        box_size: the side of the periodic box, from 10 to 10,000 comoving Mpc.
+        z: the redshift, which labels the rows and scales the velocities.
+        uv: the magnitudes' distribution; by default that of Bouwens et al. 2021 at z = 5.9.
+        seed: of the density field and the galaxies.
 
+    Returns:
+        A table of `x`, `y` and `z` (comoving Mpc), `vz` (linear-theory peculiar velocity, km/s), `m_uv`,
+        `redshift`, and `is_mock`, which labels every row as invented.
+
+    Raises:
+        InputError: if the box or redshift is out of range, or there would be over 50 million galaxies.
+
+    Example:
+        >>> import lyacast
+        >>> lyacast.mock_catalog(box_size=30).colnames
+        ['x', 'y', 'z', 'vz', 'm_uv', 'redshift', 'is_mock']
+    """
     if not (10 <= box_size <= 1e4 and 0 < z <= MAX_REDSHIFT):
         raise InputError(f"A mock needs a box of 10 to 10,000 Mpc and 0 < z ≤ 30; got {box_size} and {z}.")
     magnitudes, densities = uv.slices(10_000)

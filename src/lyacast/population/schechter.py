@@ -30,7 +30,13 @@ class UVLuminosityFunction:
         m_star: the characteristic AB magnitude.
         phi_star: the normalisation, per comoving Mpc³.
         alpha: the faint-end slope.
-        m_faint: the magnitude at which the population ends.
+        m_faint: the AB magnitude at which the population ends.
+
+    Example:
+        >>> import lyacast
+        >>> uv = lyacast.UVLuminosityFunction(m_star=-20.93, phi_star=5.1e-4, alpha=-1.93)
+        >>> print(f"{uv.phi(-20):.2e}")
+        6.81e-04
     """
 
     m_star: float
@@ -49,12 +55,20 @@ class UVLuminosityFunction:
             raise InputError(f"The faint limit must lie between M* and -8; got {self.m_faint}.")
 
     def phi(self, m_uv: ArrayLike) -> Floats:
-        """Galaxies per comoving Mpc³ per magnitude."""
+        """Galaxies per comoving Mpc³ per magnitude.
+
+        Args:
+            m_uv: absolute AB magnitudes.
+        """
         log_ratio = 0.4 * (self.m_star - np.asarray(m_uv, dtype=float))
         return 0.4 * 10 ** _log_schechter(log_ratio, np.log10(self.phi_star), self.alpha)
 
     def slices(self, count: int) -> tuple[Floats, Floats]:
-        """The centres of thin slices in magnitude, and the galaxies per Mpc³ in each."""
+        """The centres of thin slices in magnitude, and the galaxies per comoving Mpc³ in each.
+
+        Args:
+            count: how many slices, from 3.5 magnitudes brighter than `m_star` down to `m_faint`.
+        """
         edges, step = np.linspace(self.m_star - 3.5, self.m_faint, count + 1, retstep=True)
         centres = edges[:-1] + step / 2
         return centres, self.phi(centres) * step
@@ -85,13 +99,13 @@ class SchechterFit:
         return 10 ** _log_schechter(log_ratio, self.log_phi_star, self.alpha)
 
     def __str__(self) -> str:
+        advice = "; the form is a poor match, so prefer the binned values" if self.rms > POOR_FIT_RMS else ""
         return (
             f"log φ* = {self.log_phi_star:.2f} ± {self.errors[0]:.2f}, "
             f"log L* = {self.log_lum_star:.2f} ± {self.errors[1]:.2f}, "
             f"α = {self.alpha:.2f} ± {self.errors[2]:.2f} "
             f"(log L {self.log_lum_range[0]:g} to {self.log_lum_range[1]:g}, residuals {self.rms:.2f} dex)"
-            + "; the form is a poor match, so prefer the binned values"
-            * (self.rms > POOR_FIT_RMS)
+            + advice
         )
 
 

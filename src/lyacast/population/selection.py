@@ -5,7 +5,7 @@ from collections import Counter
 import numpy as np
 
 from lyacast.arrays import Bools, Floats
-from lyacast.errors import InputError
+from lyacast.errors import InputError, Refusal
 from lyacast.physics.cosmology import MAX_REDSHIFT
 
 SNAPSHOT_TOLERANCE = 0.05
@@ -33,7 +33,9 @@ class RedshiftChoice:
         if (blank := np.isnan(redshifts)).any():
             raise InputError(
                 f"Row {first_row + blank.argmax() + 1:,} has no redshift between 0 and {MAX_REDSHIFT:g}. "
-                "Correct it, remove the row, or give all rows one redshift with --column z=none and --z."
+                "Correct it, remove the row, or give all rows one redshift with `columns={'z': 'none'}` "
+                "and `z=`.",
+                Refusal.NO_REDSHIFT,
             )
         self.low, self.high = redshifts.min(initial=self.low), redshifts.max(initial=self.high)
         if len(self.rows_at) <= MAX_SNAPSHOTS:
@@ -59,14 +61,16 @@ class RedshiftChoice:
             if len(near) > 1:
                 raise InputError(
                     f"The table holds several snapshots ({self._described()}), and their sum would count "
-                    "the volume many times. Choose one with --z, or give --z-range for a light cone."
+                    "the volume many times. Choose one with `z=`, or give `z_range=` for a light cone.",
+                    Refusal.AMBIGUOUS,
                 )
 
     def _check_whole(self) -> None:
         if self.dropped and self.z_range is None and not self._snapshots():
             raise InputError(
-                f"The table has {self._described()}, so --z {self.z:g} would keep only a slice of its "
-                "volume. Say which rows fill the volume with --z-range LOW HIGH."
+                f"The table has {self._described()}, so `z={self.z:g}` would keep only a slice of its "
+                "volume. Give the lowest and highest redshift that fill the volume with `z_range=`.",
+                Refusal.AMBIGUOUS,
             )
 
     def _snapshots(self) -> int:
@@ -88,8 +92,8 @@ class RepeatCheck:
         self.ids: list[object] = []
 
     def add(self, ids: np.ndarray) -> None:
-        first = np.ma.compressed(ids[: IDS_TO_CHECK - len(self.ids)]).tolist()
-        self.ids += [each for each in first if each != ""]
+        first = ids[: IDS_TO_CHECK - len(self.ids)]
+        self.ids += [each for each in np.asarray(first)[~np.ma.getmaskarray(first)].tolist() if each != ""]
 
     def repeats(self) -> float:
         distinct = len(set(self.ids))
@@ -100,6 +104,7 @@ class RepeatCheck:
         if 2 <= (repeats := self.repeats()) < np.inf:
             raise InputError(
                 f"Each {self.column} appears about {repeats:.0f} times. If those rows are one galaxy "
-                f"seen from several directions, give --sightlines {repeats:.0f}; if they are different "
-                "galaxies, --sightlines 1."
+                f"seen from several directions, give `sightlines={repeats:.0f}`; if they are different "
+                "galaxies, `sightlines=1`.",
+                Refusal.AMBIGUOUS,
             )

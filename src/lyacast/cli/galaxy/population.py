@@ -14,6 +14,7 @@ from lyacast.batch.progress import Progress
 from lyacast.batch.workers import MOST_TABLE_WORKERS, Workers
 from lyacast.cli.batch_options import SOME_FAILED, batch_options
 from lyacast.cli.galaxy.options import report_mapping, table_options
+from lyacast.cli.messages import print_note, print_result
 from lyacast.cli.options import (
     option_group,
     output_option,
@@ -30,7 +31,7 @@ from lyacast.io.tables.read import CHUNK_ROWS, count_rows, read_table, split_par
 from lyacast.io.tables.write import format_table
 from lyacast.physics.cosmology import LITTLE_H
 from lyacast.population.chunk import Mapper, Sums
-from lyacast.population.coverage import Coverage, IncompletePopulationWarning
+from lyacast.population.coverage import IncompletePopulationWarning, PopulationCoverage
 from lyacast.population.intensity import cube as intensity
 from lyacast.population.intensity.cube_file import check_cube_format
 from lyacast.population.lengths import LENGTH_UNITS
@@ -86,9 +87,9 @@ def _resumable(
         yield mapper
 
 
-def _exit_if_incomplete(coverage: Coverage) -> None:
+def _exit_if_incomplete(coverage: PopulationCoverage) -> None:
     if coverage.warning:
-        click.echo(f"Warning: {coverage.warning}", err=True)
+        print_note(f"Warning: {coverage.warning}")
         raise click.exceptions.Exit(SOME_FAILED)
 
 
@@ -155,7 +156,7 @@ def lf(
         tables = result.to_table(), result.ew_distribution, result.emitter_fraction
         for content, path in zip(tables, paths, strict=True):
             outputs.write(content, path)
-    click.echo(result.summary())
+    print_result(result.summary())
     if not output:
         click.echo("".join(f"\n{format_table(content)}\n" for content in tables), nl=False)
     outputs.draw(partial(result.plot, observed=observed), figure)
@@ -212,7 +213,7 @@ def intensity_map(
             result.save(output, overwrite=overwrite)
             click.echo(f"Wrote {output}.", err=True)
         outputs.write(result.to_table(), power)
-    click.echo(result.summary())
+    print_result(result.summary())
     if not (output or power):
         click.echo(f"\n{format_table(result.to_table())}")
     outputs.draw(result.plot, figure)

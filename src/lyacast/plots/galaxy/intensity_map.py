@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter
 
 from lyacast.plots.style import BLUE, DARK, ORANGE, new_figure, styled
-from lyacast.population.intensity.result import IntensityMap
+from lyacast.population.intensity.cube import IntensityMap
 
 # The slice's depth as a share of the box: a single plane of cells is mostly empty.
 SLICE_DEPTH = 0.1

@@ -1,23 +1,25 @@
 """The figure of a luminosity function."""
 
 from itertools import cycle
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+from astropy.table import Table
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from lyacast.arrays import Floats
 from lyacast.plots.style import BLUE, DARK, GREEN, ORANGE, PURPLE, RED, new_figure, plain, styled
 from lyacast.population.luminosity.counts import EMITTER_EWS
+from lyacast.population.luminosity.function import LuminosityFunction
 from lyacast.population.luminosity.observed import ObservedPoints, read_observed
-from lyacast.population.luminosity.result import LuminosityFunction
 
 DENSITY_LABEL = r"$\phi$ (cMpc$^{-3}$ dex$^{-1}$)"
 
 
 @styled
-def draw_luminosity_function(result: LuminosityFunction, *, observed: Any = None) -> Figure:
+def draw_luminosity_function(result: LuminosityFunction, *, observed: Table | str | Path | None) -> Figure:
     """The luminosity function over `observed` points (a table or path), its EWs and its emitter fraction."""
     surveys = [] if observed is None else read_observed(observed, result.z)
     figure = new_figure(9.0, 5.0)
@@ -32,7 +34,7 @@ def draw_luminosity_function(result: LuminosityFunction, *, observed: Any = None
     return figure
 
 
-def _emitters(axes: Axes, fractions: Any) -> None:
+def _emitters(axes: Axes, fractions: Table) -> None:
     """Against magnitude, or as one level if the galaxies have none."""
     has_magnitude = np.isfinite(fractions["m_uv"]).any()
     for ew, colour, marker in zip(EMITTER_EWS, (BLUE, ORANGE), "os", strict=True):

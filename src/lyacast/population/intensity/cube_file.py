@@ -1,20 +1,17 @@
 """An intensity cube on disk, with its units, coordinates and power spectrum."""
 
-from __future__ import annotations
-
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from astropy.io import fits
+from astropy.table import Table
 
 from lyacast.arrays import Floats
 from lyacast.errors import InputError
 from lyacast.io.atomic import atomic_path, check_output
-from lyacast.population.intensity.box import Box
-
-if TYPE_CHECKING:
-    from astropy.table import Table
+from lyacast.population.intensity.box import PeriodicBox
 
 INTENSITY_UNIT = "erg s-1 cm-2 sr-1"
 
@@ -26,7 +23,7 @@ def check_cube_format(path: str | Path) -> None:
         )
 
 
-def write_cube(path: str | Path, cube: Floats, box: Box, power: Table, *, overwrite: bool) -> None:
+def write_cube(path: str | Path, cube: Floats, box: PeriodicBox, power: Table, *, overwrite: bool) -> None:
     """`power.meta` is the provenance."""
     check_cube_format(path)
     check_output(path, overwrite=overwrite)
@@ -34,7 +31,7 @@ def write_cube(path: str | Path, cube: Floats, box: Box, power: Table, *, overwr
         _WRITERS[scratch.suffix.lower()](scratch, cube.astype(np.float32), box, power)
 
 
-def _facts(box: Box, meta: dict[str, Any]) -> dict[str, tuple[Any, str]]:
+def _facts(box: PeriodicBox, meta: dict[str, Any]) -> dict[str, tuple[Any, str]]:
     return {
         "REDSHIFT": (box.z, "of the middle of the box"),
         "BOXSIZE": (box.size, "[Mpc] comoving, no h"),
@@ -45,9 +42,7 @@ def _facts(box: Box, meta: dict[str, Any]) -> dict[str, tuple[Any, str]]:
     }
 
 
-def _write_fits(path: Path, cube: Floats, box: Box, power: Table) -> None:
-    from astropy.io import fits
-
+def _write_fits(path: Path, cube: Floats, box: PeriodicBox, power: Table) -> None:
     header = fits.Header(
         {"BUNIT": INTENSITY_UNIT, "BTYPE": "nu I_nu", "WCSNAME": "Comoving", "WCSNAMEA": "Observed"}
     )
@@ -64,11 +59,11 @@ def _write_fits(path: Path, cube: Floats, box: Box, power: Table) -> None:
             )
             header.update({f"{key}{number}{letter}": value for key, value in cards})
     header.update(_facts(box, power.meta))
-    table = fits.table_to_hdu(type(power)(power.columns, meta={"EXTNAME": "POWER"}))
+    table = fits.table_to_hdu(Table(power.columns, meta={"EXTNAME": "POWER"}))
     fits.HDUList([fits.PrimaryHDU(cube, header), table]).writeto(path)
 
 
-def _write_hdf5(path: Path, cube: Floats, box: Box, power: Table) -> None:
+def _write_hdf5(path: Path, cube: Floats, box: PeriodicBox, power: Table) -> None:
     import h5py
 
     with h5py.File(path, "w") as file:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import fft
 
 from lyacast.arrays import Floats, Ints
 
@@ -40,8 +41,6 @@ def power_spectrum(
     Binning leaves shot noise white and damps clustering by a sinc, which is divided out. That holds up
     to half the Nyquist wavenumber, where the shells stop. The beam's Gaussian σ, in Mpc, are applied here.
     """
-    from scipy import fft
-
     cells = len(cube)
     top = cells // 4
     signed = np.r_[0 : top + 1, -top:0]

@@ -2,38 +2,112 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from astropy.table import Table
 
+from lyacast.arrays import Floats
 from lyacast.errors import InputError
-from lyacast.galaxy.catalog.read import ColumnsLike
+from lyacast.galaxy.catalog.read import ColumnMapping, ColumnsLike
 from lyacast.galaxy.predict import load_relation
 from lyacast.galaxy.relation import Relation
 from lyacast.io.tables.read import CHUNK_ROWS
-from lyacast.population.chunk import Chunk, Mapper, added
-from lyacast.population.coverage import Coverage
-from lyacast.population.emission import WELL_SAMPLED_ROWS, Emission
-from lyacast.population.lengths import check_side, comoving_mpc, used_little_h
+from lyacast.population.chunk import Mapper, Sums, added
+from lyacast.population.coverage import PopulationCoverage
+from lyacast.population.emission import Emission
 from lyacast.population.luminosity.counts import BinCounter
-from lyacast.population.luminosity.result import LuminosityFunction
-from lyacast.population.luminosity.tables import (
-    binned,
-    emitter_fraction,
-    ew_distribution,
-    fit_bright_end,
-    luminosity_bins,
-)
-from lyacast.population.schechter import UVLuminosityFunction
-from lyacast.population.stream import Stream, require_positive
+from lyacast.population.luminosity.tables import LuminosityBinning, emitter_fraction, ew_distribution
+from lyacast.population.luminosity.volume import CountingVolume
+from lyacast.population.reader import PopulationReader, require_positive
+from lyacast.population.schechter import SchechterFit, UVLuminosityFunction
 from lyacast.provenance import provenance
+from lyacast.result import Result
 
-UV_SURVEY_VOLUME = 1e6
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
 # erg/s/Mpc³: ten times what cosmic star formation made at its peak, even if all of its Lyα escaped.
 MAX_COSMIC_DENSITY = 2e42
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class LuminosityFunction(Result):
+    """What a population emits, with the relation's scatter. Densities are per comoving Mpc³ (no h).
+
+    Attributes:
+        log_lum: bin centres, log10 erg/s.
+        phi: galaxies that pass the cuts, per Mpc³ per dex.
+        phi_err: the Poisson error of counting them in the volume, in the same unit.
+        ew_distribution: a table of `log_ew` (rest Å), `phi` and `phi_err` for the same galaxies.
+        emitter_fraction: a table of `m_uv` and the shares of all galaxies with EW above 25 and 55 Å.
+        schechter: the fit, or None if the bins cannot support one.
+        number_density: of the galaxies that pass the cuts, inside the bins or not, per Mpc³.
+        luminosity_density: their erg/s per Mpc³.
+        z: the population's mean redshift, or None if it was not given.
+        coverage: rows without a prediction, and the light from outside the training range.
+        notes: what was assumed or left out.
+        mapping: how the table's columns were understood.
+        meta: the provenance.
+
+    Example:
+        >>> import lyacast
+        >>> result = lyacast.luminosity_function({"m_uv": [-21.0, -20.0, -19.0]}, volume=1000, z=6)
+        >>> round(result.number_density, 4)
+        0.003
+        >>> result.ew_distribution.colnames
+        ['log_ew', 'phi', 'phi_err']
+    """
+
+    log_lum: Floats
+    phi: Floats
+    phi_err: Floats
+    ew_distribution: Table
+    emitter_fraction: Table
+    schechter: SchechterFit | None
+    number_density: float
+    luminosity_density: float
+    z: float | None
+    coverage: PopulationCoverage
+    notes: tuple[str, ...]
+    mapping: ColumnMapping
+    meta: dict[str, Any]
+
+    _drawn_by = "galaxy.luminosity_function:draw_luminosity_function"
+
+    def summary(self) -> str:
+        at = "" if self.z is None else f" at z = {self.z:.3g}"
+        lines = [
+            f"Lyα luminosity function{at}, relation {self.meta['model']}",
+            f"Number density: {self.number_density:.3g} per comoving Mpc³",
+            f"Luminosity density: {self.luminosity_density:.3g} erg/s per comoving Mpc³",
+            f"Schechter fit: {self.schechter or 'none; too few galaxies, or no knee, in the fitted range'}",
+        ]
+        if len(fractions := self.emitter_fraction):
+            share = np.average(fractions["fraction_ew25"], weights=fractions["density"])
+            lines.append(f"Emitters (EW > 25 Å): {share:.1%} of all galaxies")
+        return "\n".join([*lines, *self.coverage.lines(), *self.notes])
+
+    def to_table(self) -> Table:
+        """A row a bin of luminosity."""
+        columns = {"log_lum": self.log_lum, "phi": self.phi, "phi_err": self.phi_err}
+        if self.schechter is not None:
+            low, high = self.schechter.log_lum_range
+            fitted = (self.log_lum > low) & (self.log_lum < high)
+            columns["phi_schechter"] = np.where(fitted, self.schechter.phi(self.log_lum), np.nan)
+        described = {"log_lum": "bin centre, log10 erg/s", "phi": "per comoving Mpc^3 per dex"}
+        return Table(columns, descriptions=described, meta=self.meta)
+
+    def plot(self, *, observed: Table | str | Path | None = None) -> Figure:
+        """Draw the luminosity function, the EW distribution and the emitter fraction.
+
+        Args:
+            observed: a table of points to draw as well, or its path. It needs `log_lum` (log10 erg/s), and
+                `phi` or `log_phi` (per comoving Mpc³ per dex).
+        """
+        return self._draw(observed=observed)
 
 
 def luminosity_function(
@@ -70,99 +144,88 @@ def luminosity_function(
         length_unit: cMpc, cMpc/h, ckpc, ckpc/h, pMpc or pkpc, for the input only.
         little_h: the h of those units; by default 0.6766.
         min_ew, min_flux: cuts after the IGM, in rest Å and erg/s/cm².
-        x_hi: attenuate by an IGM of this neutral fraction.
+        x_hi: attenuate by an IGM of this neutral fraction, from 0 to 1.
         bin_width: in dex.
-        fit_above: log10 of the faintest luminosity to fit; by default 0.5 dex above the peak.
+        fit_above: log10 of the faintest luminosity to fit, in erg/s; by default 0.5 dex above the peak.
         fit_alpha: hold the fit's faint-end slope at this.
+        relation: a name, file or fitted relation, as for `predict_galaxies`.
+        columns: what the table's columns mean, as for `read_galaxies`.
+        seed: of the draws from the relation's scatter.
+        chunk_rows: rows to read at a time. It changes only the rounding of the sums.
         mapper: works like `map`; a parallel one spreads the chunks over workers.
+
+    Returns:
+        The luminosity function with its Schechter fit, the EW distribution and the emitter fraction.
+        If some rows have no prediction, a warning says that these are lower limits.
+
+    Raises:
+        InputError: if the volume is not given, a setting cannot be right, no row has a prediction, or the
+            table mixes snapshots or repeats its galaxies.
+
+    Example:
+        >>> import lyacast
+        >>> uv = lyacast.UVLuminosityFunction(m_star=-20.93, phi_star=5.1e-4, alpha=-1.93)
+        >>> result = lyacast.luminosity_function(uv, z=5.9)
+        >>> round(result.number_density, 3)
+        0.035
     """
-    require_positive(
-        volume=volume, min_ew=min_ew, min_flux=min_flux, bin_width=bin_width, sightlines=sightlines
-    )
-    if not (-5 < (fit_alpha or 0) < 3 and 30 < (42 if fit_above is None else fit_above) < 50):
-        raise InputError(
-            "--fit-alpha is a slope such as -1.5, and --fit-above a log10 of erg/s such as 42.5."
-        )
-    lum_bins = luminosity_bins(bin_width)
-    relation = load_relation(relation)
-    unit_volume = comoving_mpc(length_unit, little_h, z) ** 3
-    little_h = used_little_h([length_unit], little_h)
-    if volume is not None:
-        check_side((volume * unit_volume) ** (1 / 3), "--volume")
-    notes, uv = [], source if isinstance(source, UVLuminosityFunction) else None
-    if uv is not None:
-        if z is None or weight or z_range or sightlines or length_unit != "cMpc":
+    require_positive({"`volume=`": volume, "`sightlines=`": sightlines})
+    require_positive({"`min_ew=`": min_ew, "`min_flux=`": min_flux, "`bin_width=`": bin_width})
+    binning, relation = LuminosityBinning(bin_width, fit_above, fit_alpha), load_relation(relation)
+
+    # Find the density of galaxies that each row stands for.
+    if isinstance(source, UVLuminosityFunction):
+        if z is None or weight or z_range or sightlines or little_h is not None or length_unit != "cMpc":
             raise InputError(
-                "A UV luminosity function needs its redshift (--z) and is per comoving Mpc³. It takes no "
-                "weights, sightlines, redshift range or length unit."
+                "A UV luminosity function needs its redshift (`z=`) and is per comoving Mpc³. It takes no "
+                "weights, sightlines, redshift range, length unit or h."
             )
-        volume, weight = volume or UV_SURVEY_VOLUME, "galaxies"
-        magnitudes, densities = uv.slices(WELL_SAMPLED_ROWS)
-        source, columns = {"m_uv": magnitudes, weight: densities * volume}, None
-        notes.append(f"Galaxies down to M_UV = {uv.m_faint:g}; errors are for a survey of {volume:.3g} Mpc³.")
-    elif volume is None and weight is None:
-        raise InputError(
-            "A luminosity function needs the catalogue's volume. Give --volume in comoving Mpc³, or --weight "
-            "with a column of galaxies per Mpc³."
-        )
-    elif volume is not None:
-        side, with_h = (volume * unit_volume) ** (1 / 3), f", for h = {little_h:.4g}" if little_h else ""
-        notes.append(f"The volume is that of a cube {side:.4g} comoving Mpc across{with_h}.")
-    stream = Stream(source, relation, columns=columns, z=z, z_range=z_range, chunk_rows=chunk_rows)
-    stream.refuse_hidden_redshift()
-    per_galaxy = 1 / (unit_volume * (volume or 1))
+        counted = CountingVolume.of_uv_function(source, volume)
+        source, columns = counted.expected_galaxies(source), None
+    else:
+        counted = CountingVolume.of_catalog(volume, weight, sightlines, length_unit, little_h, z)
+    reader = PopulationReader(source, relation, columns=columns, z=z, z_range=z_range, chunk_rows=chunk_rows)
+    reader.refuse_hidden_redshift()
 
-    def chunks() -> Iterator[Chunk]:
-        for chunk in stream.chunks([weight] if weight else [], refuse_repeats=sightlines is None):
-            weights = chunk.numbers(weight, low=0) if weight else np.ones(chunk.galaxies.size)
-            yield chunk.carrying(weight=weights * per_galaxy)
-
-    sums = added(
-        mapper(
-            BinCounter(Emission(relation, stream.single_z, x_hi, seed), lum_bins, min_ew, min_flux), chunks()
-        )
-    )
-    coverage = Coverage.from_tally(sums)
+    # Draw each galaxy's Lyα, apply the IGM and the cuts, and add it to the bins.
+    counter = BinCounter(Emission(relation, reader.single_z, x_hi, seed), binning.bins, min_ew, min_flux)
+    sums = added(mapper(counter, counted.weighted_chunks(reader)))
+    coverage = PopulationCoverage.from_tally(sums)
     if not sums["density"]:
         raise InputError("Every weight is 0, so there is nothing to count.")
-    # Each direction stands for a share of its galaxy, but the error is that of counting whole galaxies.
-    share = 1 / (sightlines or 1)
-    sums = {name: total * share for name, total in sums.items()}
-    if uv is not None:
-        for name in "lum", "ew", "parents":
-            sums[f"{name}_variance"] = sums[name] * per_galaxy
 
-    log_lum, phi, phi_err = binned(sums, "lum", lum_bins)
-    schechter = fit_bright_end(log_lum, bin_width, phi, phi_err, fit_above, fit_alpha)
-    if stream.mean_z is None:
-        notes.append("No redshift was given (--z), so the relation is applied as for nearby galaxies.")
-    if sums["selected_light"] > MAX_COSMIC_DENSITY:
-        notes.append(
-            "No fair sample of the Universe is this bright. Is --volume the box's side, and not its cube?"
-        )
-    if not len(phi):
-        notes.append("No galaxy passes the cuts.")
-    if (no_ew := 1 - sums["parents"].sum() / sums["density"]) > 1e-9:
-        notes.append(f"{no_ew:.1%} of the galaxies have no EW, for want of a UV luminosity.")
     meta = provenance(
         model=relation.name,
         checksum=relation.checksum,
         seed=seed,
-        **({"weight": weight, **stream.settings} if uv is None else {"uv": asdict(uv), "z": z}),
-        volume=volume,
+        **({"uv": asdict(counted.uv), "z": z} if counted.uv else {"weight": weight, **reader.settings}),
+        volume=counted.volume,
         sightlines=sightlines,
         length_unit=length_unit,
-        little_h=little_h,
+        little_h=counted.little_h,
         min_ew=min_ew,
         min_flux=min_flux,
         x_hi=x_hi,
-        bin_width=bin_width,
-        fit_above=fit_above,
-        fit_alpha=fit_alpha,
+        **asdict(binning),
     )
+    return _from_sums(counted.per_galaxy(sums), binning, reader, coverage.warned(), counted.notes(), meta)
+
+
+def _from_sums(
+    sums: Sums,
+    binning: LuminosityBinning,
+    reader: PopulationReader,
+    coverage: PopulationCoverage,
+    notes: list[str],
+    meta: dict[str, Any],
+) -> LuminosityFunction:
+    """Turn the sums into densities per dex, and fit a Schechter function to the bright end."""
+    log_lum, phi, phi_err = binning.densities(sums)
+    schechter = binning.fit_bright_end(log_lum, phi, phi_err)
+    number_density, luminosity_density = float(sums["lum"].sum()), float(sums["selected_light"])
     meta["results"] = {
-        "number_density": float(sums["lum"].sum()),
-        "luminosity_density": float(sums["selected_light"]),
+        "number_density": number_density,
+        "luminosity_density": luminosity_density,
         "schechter": schechter and asdict(schechter),
         "coverage": asdict(coverage),
     }
@@ -173,11 +236,26 @@ def luminosity_function(
         ew_distribution=ew_distribution(sums, meta),
         emitter_fraction=emitter_fraction(sums, meta),
         schechter=schechter,
-        number_density=meta["results"]["number_density"],
-        luminosity_density=meta["results"]["luminosity_density"],
-        z=stream.mean_z,
-        coverage=coverage.warned(),
-        notes=tuple(notes),
-        mapping=stream.mapping,
+        number_density=number_density,
+        luminosity_density=luminosity_density,
+        z=reader.mean_z,
+        coverage=coverage,
+        notes=(*notes, *_cautions(sums, reader.mean_z, phi)),
+        mapping=reader.mapping,
         meta=meta,
     )
+
+
+def _cautions(sums: Sums, z: float | None, phi: Floats) -> list[str]:
+    notes = []
+    if z is None:
+        notes.append("No redshift was given (`z=`), so the relation is applied as for nearby galaxies.")
+    if sums["selected_light"] > MAX_COSMIC_DENSITY:
+        notes.append(
+            "No fair sample of the Universe is this bright. Is `volume=` the box's side, and not its cube?"
+        )
+    if not len(phi):
+        notes.append("No galaxy passes the cuts.")
+    if (no_ew := 1 - sums["parents"].sum() / sums["density"]) > 1e-9:
+        notes.append(f"{no_ew:.1%} of the galaxies have no EW, for want of a UV luminosity.")
+    return notes

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from lyacast.arrays import Bools, Floats
-from lyacast.errors import InputError
+from lyacast.errors import InputError, Refusal, listing
+from lyacast.io.cells import as_text
 from lyacast.io.tables.read import read_table
-from lyacast.population.chunk import column_numbers
+from lyacast.population.chunk import column_numbers, is_plain
 
 REDSHIFT_TOLERANCE = 0.25
 
@@ -36,7 +37,7 @@ def read_observed(source: Any, z: float | None) -> list[ObservedPoints]:
 
     def numbers(*choices: str) -> Floats:
         found = [names[name] for name in choices if name in names]
-        return column_numbers(table[found[0]].data, found[0]) if found else np.full(len(table), np.nan)
+        return column_numbers(table[found[0]], found[0]) if found else np.full(len(table), np.nan)
 
     scale = "log_phi" if "log_phi" in names else "phi"
     log_lum, value = numbers("log_lum", "log_l"), numbers(scale)
@@ -47,17 +48,20 @@ def read_observed(source: Any, z: float | None) -> list[ObservedPoints]:
     if not rows.any() or ((log_lum < 30) | (log_lum > 50) | wrong_sign).any():
         raise InputError(
             "Observed points need the columns log_lum (log10 erg/s) and either phi or log_phi (per Mpc³ per "
-            f"dex), holding just that. The table has: {', '.join(table.colnames)}."
+            f"dex), holding just that. The table has: {listing(table.colnames)}."
         )
-    labels = np.array(
-        [str(ref) for ref in table[names["ref"]]] if "ref" in names else ["Observed"] * len(table)
-    )
+    labels = np.full(len(table), "Observed")
+    if "ref" in names and is_plain(table[names["ref"]]):
+        refs = as_text(table[names["ref"]])
+        labels = np.where(refs == "", labels, refs)
     redshifts = numbers("z", "redshift")
     if np.isfinite(redshifts).any():
         rows &= np.abs(redshifts - (np.nanmedian(redshifts) if z is None else z)) <= REDSHIFT_TOLERANCE
         if not rows.any() or (z is None and np.nanmax(redshifts) > np.nanmin(redshifts)):
             listed = ", ".join(f"{each:g}" for each in np.unique(redshifts)[:20])
-            raise InputError(f"The observed points are at z = {listed}. Give --z near one of those.")
+            raise InputError(
+                f"The observed points are at z = {listed}. Give `z=` near one of those.", Refusal.AMBIGUOUS
+            )
         labels = np.array([f"{label}, z = {each:g}" for label, each in zip(labels, redshifts, strict=True)])
     bar, limit = 10**bar if scale == "log_phi" else bar, numbers("upper_limit") > 0
     groups = {str(label): rows & (labels == label) for label in labels[rows]}

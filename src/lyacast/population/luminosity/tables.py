@@ -1,20 +1,17 @@
 """From the sums over a catalogue to the tables and the fit of its luminosity function."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from astropy.table import Table
 
 from lyacast.arrays import Floats
 from lyacast.errors import InputError
 from lyacast.limits import check_size
 from lyacast.population.chunk import Sums
-from lyacast.population.luminosity.counts import EMITTER_EWS, LOG_EW_BINS, M_UV_BINS, Bins
+from lyacast.population.luminosity.counts import EMITTER_EWS, LOG_EW_BINS, M_UV_BINS, EvenBins
 from lyacast.population.schechter import SchechterFit, fit_schechter
-
-if TYPE_CHECKING:
-    from astropy.table import Table
 
 LOG_LUM_RANGE = (34, 48)
 MAX_BINS = 10_000
@@ -25,14 +22,41 @@ MIN_FITTED_COUNT = 0.3
 FIT_ABOVE_PEAK = 0.5
 
 
-def luminosity_bins(width: float) -> Bins:
-    """Bins with an edge at log L = 42."""
-    if width > 2:
-        raise InputError(f"The bin width is in dex, at most 2; got {width}.")
-    low, high = LOG_LUM_RANGE
-    check_size(round((high - low) / width), MAX_BINS, "luminosity bins")
-    below = round((42 - low) / width)
-    return Bins(42 - below * width, width, below + round((high - 42) / width))
+@dataclass(frozen=True)
+class LuminosityBinning:
+    """The bins of luminosity and the part of them that is fitted, as `luminosity_function` takes them."""
+
+    bin_width: float
+    fit_above: float | None
+    fit_alpha: float | None
+
+    def __post_init__(self) -> None:
+        if self.bin_width > 2:
+            raise InputError(f"The bin width is in dex, at most 2; got {self.bin_width}.")
+        check_size(round(np.ptp(LOG_LUM_RANGE) / self.bin_width), MAX_BINS, "luminosity bins")
+        if self.fit_alpha is not None and not -5 < self.fit_alpha < 3:
+            raise InputError(f"`fit_alpha=` is a slope such as -1.5; got {self.fit_alpha}.")
+        if self.fit_above is not None and not 30 < self.fit_above < 50:
+            raise InputError(f"`fit_above=` is a log10 of erg/s such as 42.5; got {self.fit_above}.")
+
+    @property
+    def bins(self) -> EvenBins:
+        """They have an edge at log L = 42."""
+        (low, high), width = LOG_LUM_RANGE, self.bin_width
+        below = round((42 - low) / width)
+        return EvenBins(42 - below * width, width, below + round((high - 42) / width))
+
+    def densities(self, sums: Sums) -> tuple[Floats, Floats, Floats]:
+        """log L, φ and its error."""
+        return _binned(sums, "lum", self.bins)
+
+    def fit_bright_end(self, log_lum: Floats, phi: Floats, phi_err: Floats) -> SchechterFit | None:
+        if not len(phi):
+            return None
+        counts = _counts(phi, phi_err**2)
+        above = log_lum[phi.argmax()] + FIT_ABOVE_PEAK if self.fit_above is None else self.fit_above
+        fitted = (log_lum - self.bin_width / 2 > above - 1e-6) & (counts >= MIN_FITTED_COUNT)
+        return fit_schechter(log_lum[fitted], self.bin_width, phi[fitted], counts[fitted], self.fit_alpha)
 
 
 def _counts(density: Floats, variance: Floats) -> Floats:
@@ -40,7 +64,7 @@ def _counts(density: Floats, variance: Floats) -> Floats:
     return np.divide(density**2, variance, out=np.zeros_like(density), where=variance > 0)
 
 
-def binned(sums: Sums, name: str, bins: Bins) -> tuple[Floats, Floats, Floats]:
+def _binned(sums: Sums, name: str, bins: EvenBins) -> tuple[Floats, Floats, Floats]:
     """Centres, density per dex and its error, without the empty bins at each end."""
     density, variance = sums[name][1:-1], sums[f"{name}_variance"][1:-1]
     filled = np.flatnonzero(_counts(density, variance) >= MIN_SHOWN_COUNT)
@@ -48,27 +72,12 @@ def binned(sums: Sums, name: str, bins: Bins) -> tuple[Floats, Floats, Floats]:
     return bins.centres[shown], density[shown] / bins.width, np.sqrt(variance[shown]) / bins.width
 
 
-def fit_bright_end(
-    log_lum: Floats, width: float, phi: Floats, phi_err: Floats, above: float | None, alpha: float | None
-) -> SchechterFit | None:
-    if not len(phi):
-        return None
-    counts = _counts(phi, phi_err**2)
-    above = log_lum[phi.argmax()] + FIT_ABOVE_PEAK if above is None else above
-    fitted = (log_lum - width / 2 > above - 1e-6) & (counts >= MIN_FITTED_COUNT)
-    return fit_schechter(log_lum[fitted], width, phi[fitted], counts[fitted], alpha)
-
-
 def ew_distribution(sums: Sums, meta: dict[str, Any]) -> Table:
-    from astropy.table import Table
-
-    return Table(binned(sums, "ew", LOG_EW_BINS), names=("log_ew", "phi", "phi_err"), meta=meta)
+    return Table(_binned(sums, "ew", LOG_EW_BINS), names=("log_ew", "phi", "phi_err"), meta=meta)
 
 
 def emitter_fraction(sums: Sums, meta: dict[str, Any]) -> Table:
     """By magnitude; galaxies without one come first, with a blank `m_uv`."""
-    from astropy.table import Table
-
     counts = _counts(sums["parents"], sums["parents_variance"])
     shown = counts >= MIN_FITTED_COUNT
     columns = {"m_uv": np.r_[np.nan, M_UV_BINS.centres, np.nan][shown], "density": sums["parents"][shown]}

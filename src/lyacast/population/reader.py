@@ -1,35 +1,66 @@
 """A catalogue read as one population, a chunk at a time."""
 
-from __future__ import annotations
-
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from astropy.table import Table
 
-from lyacast.arrays import Ints
-from lyacast.errors import InputError
+from lyacast.arrays import Floats, Ints
+from lyacast.errors import InputError, Refusal
 from lyacast.galaxy.catalog.matching import match_columns
-from lyacast.galaxy.catalog.read import Catalog, ColumnOptions, ColumnsLike, iter_galaxies
+from lyacast.galaxy.catalog.read import Catalog, ColumnOptions, ColumnsLike, iter_galaxies, options_for
 from lyacast.galaxy.galaxies import Galaxies
 from lyacast.galaxy.predict import own_columns
 from lyacast.galaxy.relation import Relation
 from lyacast.io.tables.columns import is_id_name
 from lyacast.io.tables.read import peek_table
-from lyacast.population.chunk import Chunk, require_columns
-from lyacast.population.intensity.positions import find_positions, hides_redshift
+from lyacast.physics.cosmology import MAX_REDSHIFT
+from lyacast.population.chunk import CatalogChunk, column_numbers, is_plain, require_columns
 from lyacast.population.selection import RedshiftChoice, RepeatCheck
 
+_POSITION_SPELLINGS = ("pos_{}", "pos{}", "{}_pos", "{}pos", "position_{}", "{}")
+_POSITION_VECTORS = ("pos", "position", "positions", "coordinates", "subhalopos")
 
-def require_positive(**settings: float | None) -> None:
-    for name, value in settings.items():
+
+def require_positive(settings: Mapping[str, float | None]) -> None:
+    """Each setting is keyed by its keyword, as a message names it."""
+    for keyword, value in settings.items():
         if value is not None and not 0 < value < np.inf:
-            raise InputError(f"--{name.replace('_', '-')} must be a positive number; got {value}.")
+            raise InputError(f"{keyword} must be a positive number; got {value}.")
 
 
-class Stream:
+def find_positions(header: Table, given: Sequence[str] | str | None) -> list[str]:
+    """Three columns or one of 3-vectors: those given, or the usual names. Empty if there are none."""
+    if given is not None:
+        return [name.strip() for name in given.split(",")] if isinstance(given, str) else list(given)
+    plain = {name.lower(): name for name in header.colnames if is_plain(header[name])}
+    for spelling in _POSITION_SPELLINGS:
+        if all(spelling.format(axis) in plain for axis in "xyz"):
+            return [plain[spelling.format(axis)] for axis in "xyz"]
+    vectors = {name.lower(): name for name in header.colnames if header[name].shape[1:] == (3,)}
+    return [vectors[name] for name in _POSITION_VECTORS if name in vectors][:1]
+
+
+def is_flat(spans: Floats) -> bool:
+    """Whether the third of three positions spans much less than the others, as a redshift would."""
+    return bool(spans[2] < 0.2 * spans[:2].min())
+
+
+def _hides_redshift(header: Table, positions: Sequence[str]) -> bool:
+    """Whether the `z` beside `x` and `y` looks like a redshift in these rows."""
+    if [name.lower() for name in positions] != ["x", "y", "z"] or len(header) < 10:
+        return False
+    if any(header[name].dtype.kind not in "fiu" for name in positions):
+        return False
+    x, y, z = (np.ma.masked_invalid(column_numbers(header[name], name)) for name in positions)
+    # A box that is sorted along z is flat at first too, but starts at 0.
+    return bool(0.1 < z.min() <= z.max() <= MAX_REDSHIFT and is_flat(np.array([x.ptp(), y.ptp(), z.ptp()])))
+
+
+class PopulationReader:
     """Reads the rows of one snapshot or range of redshift.
 
     Attributes:
@@ -50,15 +81,13 @@ class Stream:
         chunk_rows: int,
         positions: Sequence[str] | str | None = None,
     ) -> None:
-        require_positive(chunk_rows=chunk_rows)
-        if isinstance(source, Catalog):
-            source, columns = source.table, columns or source.mapping.options
+        require_positive({"`chunk_rows=`": chunk_rows})
         self.source, self.extra, self.chunk_rows = source, own_columns(relation), chunk_rows
         self.choice = RedshiftChoice(z, z_range)
         self.single_z = None if z_range else z
-        self.header = peek_table(source)
+        self.header = peek_table(source.table if isinstance(source, Catalog) else source)
         self.positions = find_positions(self.header, positions)
-        self.options = ColumnOptions.of(columns)
+        self.options = options_for(source, columns)
         self.mapping, _ = match_columns(self.header, self.options, self.extra)
         self._z_unexplained = "z" not in self.options.columns and "z" not in self.mapping.sources
         if "z" not in self.options.columns:
@@ -78,11 +107,13 @@ class Stream:
 
     def refuse_hidden_redshift(self) -> None:
         """Taken for a position, it would make the galaxies local and add up their snapshots."""
-        if self._z_unexplained and hides_redshift(self.header, self.positions):
+        if self._z_unexplained and _hides_redshift(self.header, self.positions):
             name = self.positions[2]
             raise InputError(
                 f"The column {name} stands beside positions, but looks like a redshift. "
-                f"Say which it is: --column z={name} for a redshift, or --column z=none for a position."
+                f"Say which it is: `columns={{'z': {name!r}}}` for a redshift, or `columns={{'z': 'none'}}` "
+                "for a position.",
+                Refusal.AMBIGUOUS,
             )
 
     @property
@@ -95,9 +126,11 @@ class Stream:
         table = str(self.source) if isinstance(self.source, str | Path) else None
         return {"table": table, "z": self.choice.z, "z_range": self.choice.z_range, **self.mapping.settings()}
 
-    def chunks(self, keep: list[str], *, refuse_repeats: bool = False) -> Iterator[Chunk]:
+    def chunks(self, keep: list[str], *, refuse_repeats: bool = False) -> Iterator[CatalogChunk]:
+        """The population's rows, with the columns `keep` beside their measurements."""
         require_columns(self.header, keep)
-        checks = [RepeatCheck(name) for name in self.header.colnames if refuse_repeats and is_id_name(name)]
+        ids = [name for name in self.header.colnames if is_id_name(name) and is_plain(self.header[name])]
+        checks = [RepeatCheck(name) for name in ids if refuse_repeats]
         kept = list(dict.fromkeys([*keep, *(check.column for check in checks)]))
         count = 0
         catalogs = iter_galaxies(
@@ -107,13 +140,13 @@ class Stream:
             unused = tuple(name for name in catalog.mapping.unused if name not in keep)
             self.mapping, whole = replace(catalog.mapping, unused=unused), catalog.galaxies
             galaxies, chosen = self._of_redshift(whole, count)
-            columns = {name: catalog.table[name].data for name in kept}
+            columns = {name: catalog.table[name] for name in kept}
             if chosen is not None:
                 columns = {name: values[chosen] for name, values in columns.items()}
             for check in checks:
                 check.add(columns[check.column])
             count += galaxies.size
-            yield Chunk(galaxies, columns, whole.size, whole.first_row, chosen)
+            yield CatalogChunk(galaxies, columns, whole.size, whole.first_row, chosen)
         self.choice.finish()
         if checks:
             min(checks, key=RepeatCheck.repeats).finish()
@@ -124,7 +157,9 @@ class Stream:
             belongs = self.choice.choose(galaxies.values["z"], galaxies.first_row)
             chosen = None if belongs.all() else np.flatnonzero(belongs)
         elif self.choice.z_range is not None:
-            raise InputError("--z-range needs a column of redshifts, and the table has none.")
+            raise InputError(
+                "`z_range=` needs a column of redshifts, and the table has none.", Refusal.NO_REDSHIFT
+            )
         galaxies = galaxies.take(slice(None) if chosen is None else chosen, first_row)
         if self.single_z is not None:
             galaxies.values.pop("z", None)

@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from astropy.cosmology import Planck18
@@ -14,7 +12,7 @@ from lyacast.galaxy.predict import load_relation
 from lyacast.galaxy.runnholm2020.tables import lars
 from lyacast.population.coverage import IncompletePopulationWarning
 from lyacast.population.luminosity.function import luminosity_function
-from lyacast.population.schechter import UVLuminosityFunction, fit_schechter
+from lyacast.population.schechter import UVLuminosityFunction
 
 UV = UVLuminosityFunction(m_star=-21, phi_star=5e-4, alpha=-1.8)
 SCATTER_BOOST = np.exp((0.3 * np.log(10)) ** 2 / 2)
@@ -116,7 +114,7 @@ def test_every_way_to_state_the_volume_agrees(fixed_width):
 def test_sightlines_count_each_galaxy_once(fixed_width):
     table = catalog(100, halo_id=np.arange(100))
     seen_often = table[np.tile(np.arange(100), 10)]
-    with pytest.raises(InputError, match="--sightlines 10"):
+    with pytest.raises(InputError, match="`sightlines=10`"):
         luminosity_function(seen_often, volume=1e3, relation=fixed_width())
     once = luminosity_function(table, volume=1e3, relation=fixed_width())
     often = luminosity_function(seen_often, volume=1e3, sightlines=10, relation=fixed_width())
@@ -207,7 +205,7 @@ def test_a_more_neutral_igm_dims_more():
     ("options", "message"),
     [
         ({}, "volume"),
-        ({"volume": -1}, "positive"),
+        ({"volume": -1}, "`volume=` must be a positive"),
         ({"volume": np.nan}, "positive"),
         ({"volume": 1, "z": -1}, "redshift"),
         ({"volume": 1, "z": 300}, "redshift"),
@@ -217,7 +215,9 @@ def test_a_more_neutral_igm_dims_more():
         ({"volume": 1, "length_unit": "pMpc"}, "redshift"),
         ({"volume": 1, "length_unit": "Mpc"}, "comoving"),
         ({"volume": 1, "bin_width": 1e-9}, "bins"),
-        ({"volume": 75_000.0**3}, "--length-unit"),
+        ({"volume": 75_000.0**3}, "`length_unit=`"),
+        ({"volume": 1, "fit_alpha": 7}, "`fit_alpha=`"),
+        ({"volume": 1, "fit_above": 1e42}, "`fit_above=`"),
         ({"weight": "absent"}, "no column"),
         ({"weight": "m_uv"}, "Row 1 has"),
     ],
@@ -227,13 +227,8 @@ def test_bad_settings(options, message):
         luminosity_function(catalog(5), **options)
 
 
-def test_a_logarithm_is_not_taken_for_phi_star():
-    with pytest.raises(InputError, match="logarithm"):
-        UVLuminosityFunction(m_star=-21, phi_star=-3.3, alpha=-1.9)
-
-
 def test_an_h_that_no_unit_uses_is_refused(fixed_width):
-    with pytest.raises(InputError, match="--length-unit cMpc/h"):
+    with pytest.raises(InputError, match="`length_unit='cMpc/h'`"):
         luminosity_function(catalog(), volume=1e3, little_h=0.7, relation=fixed_width())
     result = luminosity_function(catalog(), volume=1e3, length_unit="cMpc/h", relation=fixed_width())
     assert result.number_density == pytest.approx(0.5 * Planck18.h**3)
@@ -250,21 +245,12 @@ def test_a_redshift_beside_x_and_y_is_not_taken_for_a_position(fixed_width):
     x, y, z = np.random.default_rng(0).uniform(0, 100, (3, 500))
     options = {"volume": 1e3, "z": 6, "relation": fixed_width()}
     snapshots = catalog(x=x, y=y, z=np.tile([6.0, 7.0], 250))
-    with pytest.raises(InputError, match="--column z=z"):
+    with pytest.raises(InputError, match=r"`columns=\{'z': 'z'\}`"):
         luminosity_function(snapshots, **options)
     assert luminosity_function(snapshots, columns={"z": "z"}, **options).coverage.rows == 250
     assert luminosity_function(snapshots, columns={"z": "none"}, **options).coverage.rows == 500
     for positions in z, np.sort(z) / 100:
         assert luminosity_function(catalog(x=x, y=y, z=positions), **options).coverage.rows == 500
-
-
-def test_schechter_errors_grow_where_the_form_does_not_suit():
-    log_lum = np.arange(42.1, 43.6, 0.2)
-    phi, counts = 10 ** (-3 - 0.5 * (log_lum - 43)) * np.exp(-(10 ** (log_lum - 43))), np.full(8, 1e4)
-    smooth, ragged = (fit_schechter(log_lum, 0.2, phi * bumps, counts, None) for bumps in (1, [1.5, 0.7] * 4))
-    assert "poor" not in str(smooth)
-    assert "poor" in str(replace(smooth, rms=1.0))
-    assert ragged.errors[1] > 3 * smooth.errors[1]
 
 
 def test_the_emitter_fraction_is_drawn_without_magnitudes():

@@ -36,6 +36,12 @@ def test_lf_writes_three_tables_and_a_figure(run, mock):
     assert again.exit_code == 2 and "lf_ew.csv exists" in again.stderr and not Path("lf.csv").exists()
 
 
+def test_notes_name_options(run):
+    Path("few.csv").write_text("m_uv\n-20\n-21\n")
+    printed = run("galaxy", "lf", "few.csv", "--volume", 1).stdout
+    assert "No redshift was given (--z)" in printed and "Is --volume the box's side" in printed
+
+
 def test_lf_of_a_uv_function_prints_its_table(run):
     result = run("galaxy", "lf", "--uv-schechter", -20.93, 5.1e-4, -1.93, "--z", 5.9)
     assert result.exit_code == 0 and "log_lum" in result.stdout and "log L* =" in result.stdout
@@ -95,7 +101,7 @@ def test_rows_without_a_prediction_exit_1(run):
         ((*LF, "-o", "mock.parquet", "--overwrite"), "also an input"),
         ((*LF, "--uv-faint", -12), "--uv-faint has no meaning"),
         ((*LF, "--observed", "absent.csv"), "absent.csv"),
-        ((*MAP, "--little-h", 0.7), "no effect"),
+        ((*MAP, "--little-h", 0.7), "as in --length-unit cMpc/h"),
         ((*MAP, "-o", "a.fits", "--power", "a.fits"), "both named"),
         ((*MAP, "-o", "cube.csv"), ".fits"),
         ((*MAP, "--box-size", 20), "outside the box"),
@@ -116,5 +122,5 @@ def test_sphinx_needs_its_snapshot_and_sightlines(run, reference):
 
 
 def test_the_example_writes_a_labelled_mock(run):
-    runpy.run_path(str(Path(__file__).parents[2] / "examples/mock_catalog.py"))
+    runpy.run_path(str(Path(__file__).parents[3] / "examples/mock_catalog.py"))
     assert read_table("mock_galaxies.parquet")["is_mock"].all()
