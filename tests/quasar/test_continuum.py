@@ -1,11 +1,12 @@
 import numpy as np
 import pytest
+from astropy.table import Table
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lyacast import InputError, Spectrum, read_spectrum
+from lyacast import InputError, Refusal, Spectrum, read_spectrum
 from lyacast.physics.forest import mean_transmission
-from lyacast.quasar.continuum import _whittaker, fit_continuum
+from lyacast.quasar.continuum import fit_continuum, whittaker_smooth
 from lyacast.quasar.simulate import simulate_quasar
 
 GRID = np.arange(1170, 1290, 0.5)
@@ -36,8 +37,6 @@ def test_rejection_alone_removes_most_of_the_forest():
 
 
 def test_real_forests_come_out_at_the_known_mean_transmission(reference):
-    from astropy.table import Table
-
     rows = Table.read(reference / "quasars/catalog.csv")
     ratios = []
     for row in rows[(rows["scored"] == 1) & (rows["z"] > 2.2) & (rows["z"] < 2.6)]:
@@ -80,13 +79,35 @@ def test_the_smoother_solves_its_least_squares_problem():
     values, weight, penalty = np.random.default_rng(0).uniform(0.1, 5, (3, 30))
     bend = np.diff(np.eye(30), 2, axis=0)
     dense = np.linalg.solve(np.diag(weight) + bend.T * penalty[1:-1] @ bend, weight * values)
-    np.testing.assert_allclose(_whittaker(values, weight, penalty), dense)
+    np.testing.assert_allclose(whittaker_smooth(values, weight, penalty[1:-1]), dense)
+    np.testing.assert_allclose(
+        whittaker_smooth(np.array([values, -values]), weight, penalty[1:-1]), [dense, -dense]
+    )
 
 
 @pytest.mark.parametrize(
-    ("z", "level", "message"), [(None, 1, "redshift"), (0.1, 1, "no good pixels"), (2.5, -1, "no positive")]
+    ("z", "level", "message", "kind"),
+    [
+        (None, 1, "redshift", Refusal.NO_REDSHIFT),
+        (0.1, 1, "no good pixels", Refusal.NO_COVERAGE),
+        (2.5, -1, "no positive", Refusal.NO_SIGNAL),
+    ],
 )
-def test_bad_input_is_refused(z, level, message):
+def test_bad_input_is_refused(z, level, message, kind):
     spectrum = Spectrum(np.arange(4000.0, 6000), np.full(2000, level), error=np.ones(2000), z=z)
-    with pytest.raises(InputError, match=message):
+    with pytest.raises(InputError, match=message) as refusal:
         fit_continuum(spectrum)
+    assert refusal.value.kind is kind
+
+
+@pytest.mark.parametrize("level_forest", [True, False])
+def test_its_table_summary_and_figure_show_the_fit(level_forest):
+    fit = fit_continuum(simulate_quasar(seed=1), level_forest=level_forest)
+    table = fit.to_table()
+    np.testing.assert_array_equal(table["flux"], fit.flux)
+    assert table["flux"].unit == "erg / (s cm2 Angstrom)"
+    assert table.meta["settings"] == {"stop": 2000, "level_forest": level_forest}
+    assert f"{fit.rejected.sum()} of" in repr(fit)
+    drawn = {line.get_label(): line for line in fit.plot().axes[0].lines}
+    np.testing.assert_array_equal(drawn["Rejected"].get_xdata(), fit.wavelength_rest[fit.rejected])
+    np.testing.assert_allclose(drawn["Fitted continuum"].get_ydata(), fit.flux / 1e-17)

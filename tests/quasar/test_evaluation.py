@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-from astropy.stats import sigma_clip
 
 from lyacast import InputError
 from lyacast.quasar.model import Forecast
@@ -43,12 +42,14 @@ def test_it_recovers_known_errors(spectra):
     assert result.to_table(correlation=True)["correlation"].shape == (240, 240)
 
 
-def test_clipping_matches_astropy():
+def test_moments_are_taken_after_three_rounds_of_clipping():
     errors = np.random.default_rng(0).standard_t(2, (400, 12))
     errors[::7, :5] = np.nan
-    expected = sigma_clip(np.ma.masked_invalid(errors), sigma=3, maxiters=3, cenfunc="mean", axis=0)
+    kept = errors.copy()
+    for _ in range(3):
+        kept[np.abs(kept - np.nanmean(kept, axis=0)) > 3 * np.nanstd(kept, axis=0)] = np.nan
     mean, scatter, _ = clipped_moments(errors)
-    np.testing.assert_allclose([mean, scatter], [expected.mean(axis=0), expected.std(axis=0, ddof=1)])
+    np.testing.assert_allclose([mean, scatter], [np.nanmean(kept, axis=0), np.nanstd(kept, axis=0, ddof=1)])
 
 
 def test_under_a_thick_forest_the_blue_side_is_not_quoted():

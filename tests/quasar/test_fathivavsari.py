@@ -78,7 +78,7 @@ def test_offline_it_says_how_to_supply_the_file(weights, monkeypatch):
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         monkeypatch.setattr(fathivavsari, "URL", f"http://127.0.0.1:{deaf.getsockname()[1]}/NN_Model.h5")
-        with pytest.raises(InputError, match=r"--model NN_Model\.h5.*LYACAST_FATHIVAVSARI2020"):
+        with pytest.raises(InputError, match=r"`model='NN_Model\.h5'`.*LYACAST_FATHIVAVSARI2020"):
             load_fathivavsari()
 
 

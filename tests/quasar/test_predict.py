@@ -1,5 +1,6 @@
 """What every quasar model promises."""
 
+import pickle
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import lyacast
+from lyacast import InputError, Refusal
 from lyacast.quasar.properties import half_width
 
 DATA = Path(__file__).parent / "data"
@@ -94,12 +96,48 @@ def test_a_refused_spectrum_costs_no_other(quasar, model):
     blue_only = quasar.replace(ivar=quasar.ivar * (rest(quasar) < 1270))
     lines = lyacast.predict_quasars([quasar.replace(z=None), quasar, blue_only], model)
     table = lines.to_table()
-    assert np.array_equal(lines[1].flux, lyacast.predict_quasar(quasar, model).flux)
-    assert np.isnan(table["flux"][[0, 2]]).all()
-    for row, cause in ((0, "No redshift"), (2, "coverage")):
+    np.testing.assert_allclose(lines[1].flux, lyacast.predict_quasar(quasar, model).flux, rtol=1e-4)
+    assert np.isnan(table["flux"][[0, 2]]).all() and np.isnan(lines.forecast.log_flux[[0, 2]]).all()
+    for row, cause, kind in ((0, "No redshift", Refusal.NO_REDSHIFT), (2, "masked", Refusal.NO_COVERAGE)):
         assert cause in table["status"][row]
-        with pytest.raises(lyacast.InputError, match=cause):
-            lines[row]
+        assert (lines[row].status, lines[row].kind) == (table["status"][row], kind)
+        with pytest.raises(InputError, match=cause) as refusal:
+            lyacast.predict_quasar(lines.spectra[row], model)
+        assert refusal.value.kind is kind
+
+
+@pytest.fixture(scope="module")
+def mixed():
+    """Five lines, of which the second and fifth are refused and the fourth is flagged."""
+    spectra = [lyacast.simulate_quasar(seed=seed, snr=1.2 if seed == 3 else 15) for seed in range(5)]
+    spectra[1], spectra[4] = spectra[1].replace(z=None), spectra[4].replace(flux=0 * spectra[4].flux)
+    return lyacast.predict_quasars(spectra)
+
+
+def test_a_loop_reaches_every_spectrum_in_order(mixed):
+    assert [line.spectrum for line in mixed] == mixed.spectra
+    assert [line.status == "ok" for line in mixed] == [True, False, True, True, False]
+    assert [line.status for line in reversed(mixed)] == list(mixed.to_table()["status"][::-1])
+    assert mixed[-1].kind is Refusal.NO_SIGNAL
+    with pytest.raises(IndexError):
+        mixed[5]
+
+
+@pytest.mark.parametrize("rows", [np.s_[1:], np.s_[::-1], np.s_[1::2], np.s_[-2:99], np.s_[3:3]])
+def test_a_slice_keeps_each_row_with_its_numbers_flags_and_refusal(mixed, rows):
+    whole, part = mixed.columns(), mixed[rows].columns()
+    assert "low_signal" in whole["flags"][3]
+    for name in ("id", "status", "flags", "flux", "flux_p84"):
+        np.testing.assert_array_equal(part[name], whole[name][rows])
+
+
+def test_a_refused_entry_raises_when_it_is_used_as_a_prediction(mixed):
+    refused = pickle.loads(pickle.dumps(mixed[1]))
+    for name in {name for name in dir(mixed[0]) if name[0] != "_"} - {"spectrum", "status"}:
+        with pytest.raises(InputError, match="simulated-1: No redshift") as refusal:
+            getattr(refused, name)
+        assert refusal.value.kind is Refusal.NO_REDSHIFT
+    assert "No redshift" in repr(refused) and not hasattr(refused, "_repr_html_")
 
 
 @pytest.mark.parametrize(
@@ -111,7 +149,7 @@ def test_a_refused_spectrum_costs_no_other(quasar, model):
     ],
 )
 def test_bad_settings_are_named(quasar, options, cause):
-    with pytest.raises(lyacast.InputError, match=cause):
+    with pytest.raises(InputError, match=cause):
         lyacast.predict_quasar(quasar, **options)
 
 

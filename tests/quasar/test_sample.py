@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from lyacast import InputError, Spectrum
 from lyacast.io.spectra.options import SpectrumOptions
 from lyacast.quasar.training.identity import Identity, quasar_numbers
-from lyacast.quasar.training.sample import Member, Sample, select_sample
+from lyacast.quasar.training.sample import QuasarSample, SampleMember, select_sample
 
 
 def flat(snr=10.0, pixel_kms=69.0, **attributes):
@@ -67,15 +67,15 @@ def test_repeats_share_a_split_whatever_the_order(seed, held_out):
     rng = np.random.default_rng(seed)
     quasars = np.concatenate([np.arange(100), rng.integers(100, size=80)])
     members = [
-        Member(None, int(q), Identity(f"s{i}", position=(q + 1 + 1e-4 * rng.random(), 5.0)))
+        SampleMember(None, int(q), Identity(f"s{i}", position=(q + 1 + 1e-4 * rng.random(), 5.0)))
         for i, q in enumerate(quasars)
     ]
-    splits = Sample(members, SpectrumOptions()).split(held_out, seed)
+    splits = QuasarSample(members, SpectrumOptions()).split(held_out, seed)
     held = [{member.place for member in part.members} for part in splits]
     assert sum(map(len, splits)) == 180
     assert sum(map(len, held)) == 100
     assert len(held[1]) == len(held[2]) == round(100 * held_out)
-    reversed_test = Sample(members[::-1], SpectrumOptions()).split(held_out, seed).test
+    reversed_test = QuasarSample(members[::-1], SpectrumOptions()).split(held_out, seed).test
     assert set(reversed_test.members) == set(splits.test.members)
 
 

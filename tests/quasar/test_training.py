@@ -77,7 +77,7 @@ def test_the_search_keeps_the_architecture_that_scatters_least(spectra):
     ("options", "message"),
     [
         ({"kind": "pca"}, "no model kind"),
-        ({"epochs": 5}, "--kind network"),
+        ({"epochs": 5}, "`kind='network'`"),
         ({"kind": "network", "hidden": [10**6]}, "neurons"),
         ({"kind": "network", "patience": 0}, "at least 1"),
         ({"held_out": 0.5}, "at most 0.4"),

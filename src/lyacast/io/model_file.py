@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from lyacast.errors import InputError
+from lyacast.errors import InputError, Refusal
 from lyacast.io.atomic import atomic_path, check_output
 from lyacast.limits import MAX_MODEL_BYTES, check_size
 from lyacast.version import __version__
@@ -62,7 +62,8 @@ def read_model_file(path: str | Path) -> ModelFile:
         if header["format_version"] > FORMAT_VERSION:
             raise InputError(
                 f"{path} has model format {header['format_version']}, and this lyacast reads up to "
-                f"{FORMAT_VERSION}. Upgrade lyacast."
+                f"{FORMAT_VERSION}. Upgrade lyacast.",
+                Refusal.UNREADABLE,
             )
         content = ModelFile(header["kind"], arrays, header["metadata"])
         if content.checksum != header["checksum"]:
@@ -70,9 +71,11 @@ def read_model_file(path: str | Path) -> ModelFile:
     except InputError:
         raise
     except OSError as error:
-        raise InputError(f"Cannot read the model file {path}: {error.strerror or error}.") from error
+        raise InputError(
+            f"Cannot read the model file {path}: {error.strerror or error}.", Refusal.UNREADABLE
+        ) from error
     except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, MemoryError, TypeError, ValueError) as error:
         raise InputError(
-            f"{path} is damaged or is not a lyacast model file. Copy or fit it again."
+            f"{path} is damaged or is not a lyacast model file. Copy or fit it again.", Refusal.UNREADABLE
         ) from error
     return content

@@ -2,13 +2,23 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from os import PathLike
 from typing import Protocol
 
 from lyacast.arrays import Bools, Floats
+from lyacast.errors import InputError
 from lyacast.spectrum import Spectrum
 
-DEFAULT_RED_MIN = 1260.0
+DEFAULT_RED_MIN = 1260.0  # rest Å
 UNKNOWN_Z_ERR_KMS = 500.0  # the 1σ error taken for a redshift that comes without one
+
+
+class _SpecutilsSpectrum(Protocol):
+    @property
+    def spectral_axis(self) -> object: ...
+
+
+SpectrumLike = Spectrum | str | PathLike[str] | _SpecutilsSpectrum
 
 
 @dataclass(frozen=True)
@@ -21,7 +31,8 @@ class Forecast:
         error_modes: shape (spectra, modes, pixels).
         dof: ξ is a multivariate Student t of unit scale with this many degrees of freedom.
         flags: for each reason to distrust a prediction, the spectra it applies to.
-        refusals: row → why that spectrum has no prediction; its arrays then mean nothing.
+        refusals: row → why that spectrum has no prediction, with the kind of refusal. Its arrays
+            then mean nothing.
     """
 
     wavelength_rest: Floats
@@ -29,10 +40,12 @@ class Forecast:
     error_modes: Floats
     dof: float
     flags: dict[str, Bools]
-    refusals: dict[int, str]
+    refusals: dict[int, InputError]
 
 
 class QuasarModel(Protocol):
+    """Anything that `predict_quasar` and the absorber fits take as their model."""
+
     @property
     def name(self) -> str: ...
 

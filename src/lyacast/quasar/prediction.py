@@ -1,15 +1,14 @@
 """Predicted Lyα lines: of one quasar, and of many."""
 
-from __future__ import annotations
-
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, NoReturn, Self, overload
 
 import numpy as np
+from astropy.table import Table
 
 from lyacast.arrays import Bools, Floats
-from lyacast.errors import InputError
+from lyacast.errors import InputError, Refusal
 from lyacast.estimate import SUFFIXES
 from lyacast.limits import MAX_DRAWS, check_size
 from lyacast.physics.cosmology import luminosity_per_flux
@@ -19,8 +18,7 @@ from lyacast.quasar.properties import draw_errors, half_width, line_flux_and_wid
 from lyacast.result import Result
 from lyacast.spectrum import FLUX_UNIT, Spectrum
 
-if TYPE_CHECKING:
-    from astropy.table import Table
+OK = "ok"
 
 _PROPERTY_LABELS = {
     "line_flux": "Lyα + N V flux",
@@ -53,12 +51,20 @@ class QuasarPrediction(Result):
     """One quasar's intrinsic Lyα line: ln flux = ln `flux` + ξ @ `error_modes`.
 
     Attributes:
-        spectrum, model, red_min: what it was predicted from.
-        wavelength_rest: Å, in the frame of the spectrum's redshift.
+        spectrum, model: what it was predicted from.
+        red_min: the rest wavelength in Å at and below which nothing was read.
+        wavelength_rest: Å, in the frame of the spectrum's redshift; shape (pixels,).
         flux: the median, in the spectrum's flux unit.
-        error_modes: shape (modes, pixels).
+        error_modes: independent errors of ln flux, shape (modes, pixels).
         dof: ξ is a multivariate Student t of unit scale with this many degrees of freedom.
         flags: reasons to distrust it; empty when there are none.
+        status: always "ok". An entry of `predict_quasars` that was refused has its reason here instead.
+
+    Example:
+        >>> import lyacast
+        >>> line = lyacast.predict_quasar(lyacast.simulate_quasar(seed=1))
+        >>> line.sample(100).shape
+        (100, 281)
     """
 
     spectrum: Spectrum
@@ -70,6 +76,7 @@ class QuasarPrediction(Result):
     dof: float
     flags: tuple[str, ...]
 
+    status: ClassVar[str] = OK
     _drawn_by = "quasar.lines:draw_prediction"
 
     @property
@@ -85,11 +92,20 @@ class QuasarPrediction(Result):
         return inside & (rest > self.red_min) & (self.spectrum.ivar > 0)
 
     def interval(self, level: float = 0.68) -> tuple[Floats, Floats]:
-        """The band that holds a share `level` of the probability at each pixel."""
+        """The lower and upper edge of the band at each pixel, in the spectrum's flux unit.
+
+        Args:
+            level: the share of the probability that it holds, between 0 and 1.
+        """
         return _band(np.log(self.flux), self.error_modes, self.dof, level)
 
     def sample(self, count: int, seed: int | None = 0) -> Floats:
-        """Whole lines drawn with their correlations, shape (count, pixels)."""
+        """Whole lines drawn with their correlations, shape (count, pixels), in the spectrum's flux unit.
+
+        Args:
+            count: how many.
+            seed: of the draws; None for new ones each time.
+        """
         check_size(count, MAX_DRAWS, "draws")
         errors = draw_errors(count, len(self.error_modes), self.dof, np.random.default_rng(seed))
         draws = errors @ self.error_modes
@@ -97,7 +113,11 @@ class QuasarPrediction(Result):
         return np.exp(draws, out=draws)
 
     def properties(self) -> dict[str, float]:
-        """`line_flux`, `ew`, `peak_velocity` and `luminosity` of Lyα + N V, each with `_p16` and `_p84`."""
+        """Numbers that sum up Lyα + N V, each with `_p16` and `_p84` partners.
+
+        They are `line_flux` (the spectrum's flux unit × observed Å), `ew` (rest Å), `peak_velocity` (km/s)
+        and `luminosity` (erg/s; NaN unless the spectrum is calibrated).
+        """
         alone = Forecast(
             self.wavelength_rest, np.log(self.flux)[None], self.error_modes[None], self.dof, {}, {}
         )
@@ -117,8 +137,6 @@ class QuasarPrediction(Result):
 
     def to_table(self) -> Table:
         """A row a wavelength."""
-        from astropy.table import Table
-
         low, high = self.interval()
         unit = FLUX_UNIT if self.spectrum.calibrated else None
         meta = provenance(model=self.model.name, checksum=self.model.checksum, red_min=self.red_min)
@@ -129,9 +147,53 @@ class QuasarPrediction(Result):
         )
 
 
+@dataclass(frozen=True, eq=False)
+class RefusedQuasar:
+    """Holds the place of a spectrum without a prediction. Using it as a prediction raises the refusal.
+
+    Attributes:
+        spectrum: the one that was refused.
+        status: why, for a person.
+        kind: why, for a program.
+    """
+
+    spectrum: Spectrum
+    status: str
+    kind: Refusal
+
+    def error(self) -> InputError:
+        """The refusal, as `predict_quasar` raises it."""
+        name = self.spectrum.name
+        return InputError(f"{name}: {self.status}" if name else self.status, self.kind)
+
+    def __getattr__(self, name: str) -> NoReturn:
+        # Notebooks, pickle and numpy probe for private names, and expect AttributeError.
+        if name.startswith("_") or name not in {*dir(QuasarPrediction), *QuasarPrediction.__annotations__}:
+            raise AttributeError(f"A refused quasar has no attribute {name!r}.")
+        raise self.error()
+
+
 @dataclass(frozen=True, repr=False, eq=False)
 class QuasarPredictions(Result):
-    """The lines of many quasars. Indexing gives one's QuasarPrediction, or raises why it has none."""
+    """The lines of many quasars: an entry for every spectrum, in order, to index, slice or loop over.
+
+    An entry whose `status` is "ok" is what `predict_quasar` gives. Any other has only `spectrum`, `status`
+    (the reason) and `kind` (a Refusal), and raises InputError if it is used as a prediction.
+
+    Attributes:
+        spectra, model: what the lines were predicted from.
+        red_min: the rest wavelength in Å at and below which nothing was read.
+        forecast: the model's arrays, NaN in refused rows. `columns` gives them in a handier form.
+
+    Example:
+        >>> import lyacast
+        >>> quasars = [lyacast.simulate_quasar(seed=1), lyacast.simulate_quasar(seed=2).replace(z=None)]
+        >>> lines = lyacast.predict_quasars(quasars)
+        >>> [line.flux.shape for line in lines if line.status == "ok"]
+        [(281,)]
+        >>> print(lines[1].kind, len(lines[:1]))
+        no_redshift 1
+    """
 
     spectra: Sequence[Spectrum]
     model: QuasarModel
@@ -143,11 +205,32 @@ class QuasarPredictions(Result):
     def __len__(self) -> int:
         return len(self.spectra)
 
-    def __getitem__(self, row: int) -> QuasarPrediction:
-        row, forecast = range(len(self))[row], self.forecast
-        if row in forecast.refusals:
-            name = self.spectra[row].name
-            raise InputError(f"{name}: {forecast.refusals[row]}" if name else forecast.refusals[row])
+    def __iter__(self) -> Iterator[QuasarPrediction | RefusedQuasar]:
+        return map(self._entry, range(len(self)))
+
+    @overload
+    def __getitem__(self, index: int) -> QuasarPrediction | RefusedQuasar: ...
+
+    @overload
+    def __getitem__(self, index: slice) -> Self: ...
+
+    def __getitem__(self, index: int | slice) -> QuasarPrediction | RefusedQuasar | Self:
+        if not isinstance(index, slice):
+            return self._entry(range(len(self))[index])
+        rows, whole = range(len(self))[index], self.forecast
+        part = replace(
+            whole,
+            log_flux=whole.log_flux[index],
+            error_modes=whole.error_modes[index],
+            flags={name: raised[index] for name, raised in whole.flags.items()},
+            refusals={rows.index(row): refusal for row, refusal in whole.refusals.items() if row in rows},
+        )
+        return replace(self, spectra=self.spectra[index], forecast=part)
+
+    def _entry(self, row: int) -> QuasarPrediction | RefusedQuasar:
+        forecast = self.forecast
+        if refusal := forecast.refusals.get(row):
+            return RefusedQuasar(self.spectra[row], str(refusal), refusal.kind)
         return QuasarPrediction(
             self.spectra[row],
             self.model,
@@ -182,7 +265,7 @@ class QuasarPredictions(Result):
         return {
             "id": np.array([spectrum.name for spectrum in self.spectra], dtype=str),
             "z": np.array([spectrum.z for spectrum in self.spectra], dtype=float),
-            "status": np.array([forecast.refusals.get(row, "ok") for row in rows], dtype=str),
+            "status": np.array([str(forecast.refusals.get(row, OK)) for row in rows], dtype=str),
             "flags": np.array([",".join(self._flags(row)) for row in rows], dtype=str),
             "calibrated": np.array([spectrum.calibrated for spectrum in self.spectra], dtype=bool),
             **numbers,
@@ -197,7 +280,6 @@ class QuasarPredictions(Result):
         )
 
     def to_table(self) -> Table:
-        from astropy.table import Table
-
+        """A row a quasar, as `columns` has them."""
         meta = provenance(model=self.model.name, checksum=self.model.checksum, red_min=self.red_min)
         return Table(self.columns(), meta=meta)

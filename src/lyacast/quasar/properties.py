@@ -1,11 +1,10 @@
 """Numbers that sum up predicted lines, with intervals."""
 
-from functools import cache
-
 import numpy as np
+from scipy.special import stdtrit
 
 from lyacast.arrays import Floats
-from lyacast.estimate import central_quantiles
+from lyacast.estimate import PROBABILITIES, central_quantiles
 from lyacast.physics.constants import C_KMS, LYA_WAVELENGTH
 from lyacast.quasar.model import Forecast
 
@@ -15,14 +14,9 @@ _PEAK_RANGE = (1200.0, 1230.0)
 _PEAK_DRAWS = 64
 
 
-@cache
 def half_width(level: float, dof: float) -> float:
     """Half the central interval that holds a share `level` of a unit Student t."""
-    # Importing scipy would double the time for one spectrum. In t = √dof tan θ the density is cos^(dof−1) θ.
-    edges = np.linspace(0, np.pi / 2, 20_001)
-    enclosed = np.cumsum(np.cos((edges[1:] + edges[:-1]) / 2) ** (dof - 1))
-    angle = np.interp(2 * central_quantiles(level)[1] - 1, [0, *enclosed / enclosed[-1]], edges)
-    return float(np.sqrt(dof) * np.tan(angle))
+    return float(stdtrit(dof, central_quantiles(level)[1]))
 
 
 def draw_errors(count: int, modes: int, dof: float, rng: np.random.Generator) -> Floats:
@@ -73,4 +67,4 @@ def peak_velocity(forecast: Forecast) -> Floats:
     before, at, after = (np.take_along_axis(curves, top + side, axis=2)[..., 0] for side in (-1, 0, 1))
     vertex = np.clip((after - before) / np.maximum(4 * at - 2 * (before + after), 1e-9), -1, 1)
     peak = wavelength[top[..., 0]] + vertex * (wavelength[1] - wavelength[0])
-    return np.quantile(C_KMS * (peak / LYA_WAVELENGTH - 1), [0.5, 0.16, 0.84], axis=1)
+    return np.quantile(C_KMS * (peak / LYA_WAVELENGTH - 1), PROBABILITIES, axis=1)

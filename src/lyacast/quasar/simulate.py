@@ -3,6 +3,7 @@
 import numpy as np
 
 from lyacast.arrays import Floats
+from lyacast.errors import InputError
 from lyacast.physics.constants import LYA_WAVELENGTH
 from lyacast.physics.forest import mean_transmission
 from lyacast.quasar.factor.factors import CONTINUUM
@@ -10,7 +11,7 @@ from lyacast.quasar.factor.grid import GRID, LINE_BINS, cubic, position
 from lyacast.quasar.factor.model import DefaultModel
 from lyacast.quasar.predict import load_model
 from lyacast.quasar.properties import draw_errors
-from lyacast.spectrum import Spectrum
+from lyacast.spectrum import Spectrum, check_redshift
 
 _PIXEL = np.log(10) * 1e-4  # SDSS's, in ln λ
 _REST = np.exp(np.arange(np.log(GRID[1]), np.log(GRID[-2]), _PIXEL))
@@ -27,10 +28,28 @@ _MEAN_TRANSMISSIONS = np.average(
 
 
 def simulate_quasar(*, z: float = 2.5, snr: float = 15.0, seed: int = 0, forest: bool = True) -> Spectrum:
-    """A simulated SDSS-like spectrum with `snr` a pixel in the continuum.
+    """Draw an SDSS-like spectrum over rest 1131–1998 Å from the shipped model.
 
-    The same seed gives the same quasar at any S/N, with or without a log-normal Lyα forest.
+    Args:
+        z: the redshift.
+        snr: the S/N of the continuum in a pixel of 69 km/s.
+        seed: the same seed gives the same quasar at any S/N, with or without the forest.
+        forest: whether to absorb it with a log-normal Lyα forest.
+
+    Returns:
+        A calibrated spectrum, of about 1e-16 erg/s/cm²/Å.
+
+    Raises:
+        InputError: for an impossible redshift, or an S/N that is not positive.
+
+    Example:
+        >>> import lyacast
+        >>> lyacast.simulate_quasar(z=3.0, seed=1).z
+        3.0
     """
+    check_redshift(z)
+    if not snr > 0:
+        raise InputError(f"The S/N must be positive, not {snr:g}.")
     rng = np.random.default_rng(seed)
     flux = _LEVEL * _intrinsic(rng)
     noise = rng.standard_normal(_REST.size)

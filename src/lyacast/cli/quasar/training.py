@@ -9,6 +9,7 @@ import click
 
 from lyacast.batch.progress import Progress
 from lyacast.cli.batch_options import SOME_FAILED, files_argument
+from lyacast.cli.messages import print_note, print_result
 from lyacast.cli.options import (
     model_option,
     option_group,
@@ -27,7 +28,7 @@ from lyacast.quasar.network.train import EPOCHS, PAPER_LAYERS, PATIENCE
 from lyacast.quasar.training.evaluate import evaluate_quasar_model
 from lyacast.quasar.training.sample import HELD_OUT, MIN_SNR, Skipped, StageProgress
 from lyacast.quasar.training.search import TRIALS, search_networks
-from lyacast.quasar.training.train import KINDS, train_quasar_model
+from lyacast.quasar.training.train import ModelKind, train_quasar_model
 
 _FILE = click.Path(path_type=Path)
 _FAILURES_SHOWN = 5
@@ -65,7 +66,12 @@ def _layer_sizes(ctx: click.Context, option: click.Parameter, text: str | None) 
 
 
 @click.command()
-@click.option("--kind", type=click.Choice(KINDS), default="default", help="network is the paper's kind.")
+@click.option(
+    "--kind",
+    type=click.Choice([kind.value for kind in ModelKind]),
+    default="default",
+    help="network is the paper's kind.",
+)
 @click.option(
     "--hidden",
     callback=_layer_sizes,
@@ -125,7 +131,7 @@ def evaluate(
     )
     with _progress() as progress:
         result = evaluate_quasar_model(paths, options=spectrum_options, progress=progress, **settings)
-    click.echo(result.summary())
+    print_result(result.summary())
     outputs.write(result.to_table(correlation=correlation), output)
     outputs.draw(result.plot, errors)
     outputs.draw(result.plot_examples, examples)
@@ -152,7 +158,7 @@ def _fit(
         result = fit(paths, options=spectrum_options, progress=progress, **given)
     result.save(output, overwrite=overwrite)
     click.echo(f"Wrote {output}. Use it with --model {output}.", err=True)
-    click.echo(result.summary())
+    print_result(result.summary())
     outputs.write(result.to_table(), report)
     outputs.draw(result.plot, figure)
     _exit_if_unreadable(result.skipped)
@@ -160,7 +166,7 @@ def _fit(
 
 def _exit_if_unreadable(skipped: Skipped) -> None:
     for reason in skipped.unreadable[:_FAILURES_SHOWN]:
-        click.echo(f"Unreadable: {reason}", err=True)
+        print_note(f"Unreadable: {reason}")
     if skipped.unreadable:
         raise click.exceptions.Exit(SOME_FAILED)
 

@@ -1,4 +1,4 @@
-"""Figures of predicted quasar lines."""
+"""Figures of predicted quasar lines and fitted continua."""
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 from lyacast.arrays import Floats
 from lyacast.physics.constants import LYA_WAVELENGTH
 from lyacast.plots.style import BLUE, DARK, GREY, RED, new_figure, plain, styled
+from lyacast.quasar.continuum import Continuum
 from lyacast.quasar.prediction import QuasarPrediction, QuasarPredictions
 from lyacast.spectrum import Spectrum
 
@@ -102,4 +103,35 @@ def draw_predictions(lines: QuasarPredictions) -> Figure:
         )
         axes.legend()
     axes.set(xlabel="Rest wavelength (Å)", ylabel="Predicted flux / flux at 1290 Å", ylim=(0, None))
+    return figure
+
+
+@styled
+def draw_continuum(fit: Continuum) -> Figure:
+    """The spectrum with its fitted curve and the rejected pixels: all of it above, and Lyα below."""
+    figure = new_figure(7.0, 5.8)
+    whole, close = figure.subplots(2, 1)
+    unit, label = flux_axis(fit.spectrum, float(np.median(fit.observed[fit.observed > 0])))
+    wavelength, seen = fit.wavelength_rest, np.isfinite(fit.observed)
+    top = np.nanmax([np.nanpercentile(fit.observed, 99), *fit.flux]) / unit
+    # Pixels wider than the grid's cells leave some empty, which must not break the line as a gap does.
+    joined = seen | np.isnan(fit.flux)
+    for axes, end in ((whole, wavelength[-1]), (close, 1300)):
+        axes.plot(
+            wavelength[joined], fit.observed[joined] / unit, color=DARK, alpha=0.65, lw=0.5, label="Observed"
+        )
+        axes.plot(
+            wavelength[fit.rejected],
+            fit.observed[fit.rejected] / unit,
+            ".",
+            color=BLUE,
+            ms=3,
+            label="Rejected",
+        )
+        axes.plot(wavelength, fit.flux / unit, color=RED, lw=1.4, label="Fitted continuum")
+        axes.set(xlim=(wavelength[0], end), ylim=(-0.05 * top, 1.15 * top))
+    whole.legend(loc="upper right")
+    whole.set_title(f"{plain(fit.spectrum.name)[:60]}   z = {fit.spectrum.z:.3f}")
+    close.set_xlabel("Rest wavelength (Å)")
+    figure.supylabel(label, fontsize=10)
     return figure

@@ -3,6 +3,7 @@
 import numpy as np
 
 from lyacast.arrays import Bools, Floats
+from lyacast.errors import InputError, Refusal
 from lyacast.quasar.factor.bins import Binned
 from lyacast.quasar.factor.factors import CONTINUUM, LatentModel, trough_depth
 from lyacast.quasar.factor.grid import BIN_KMS, GRID, between, position
@@ -31,18 +32,18 @@ _UNUSUAL_FACTORS = 2.5
 _UNUSUAL_REJECTED_SHARE = 0.25
 
 
-def unusable(binned: Binned) -> dict[int, str]:
+def unusable(binned: Binned) -> dict[int, InputError]:
     """Row → why there is nothing to fit."""
     weight = binned.weight * _NEEDED
     faint = (weight * binned.flux).sum(axis=1) <= _MIN_TOTAL_SNR * np.sqrt(weight.sum(axis=1))
     covered = binned.covered & _NEEDED
     span = GRID.size - covered[:, ::-1].argmax(axis=1) - covered.argmax(axis=1)
     short = (covered.sum(axis=1) < _MIN_BINS) | (span < _MIN_SPAN_BINS)
-    return _because(_NO_SIGNAL, faint) | _because(_NO_COVERAGE, short)
+    return _because(_NO_SIGNAL, Refusal.NO_SIGNAL, faint) | _because(_NO_COVERAGE, Refusal.NO_COVERAGE, short)
 
 
-def _because(reason: str, rows: Bools) -> dict[int, str]:
-    return dict.fromkeys(np.flatnonzero(rows).tolist(), reason)
+def _because(reason: str, kind: Refusal, rows: Bools) -> dict[int, InputError]:
+    return dict.fromkeys(np.flatnonzero(rows).tolist(), InputError(reason, kind))
 
 
 class Screen:
@@ -51,7 +52,7 @@ class Screen:
     def __init__(self, latent: LatentModel) -> None:
         self._scaled_mean = LatentModel(np.zeros_like(latent.mean), np.vstack([CONTINUUM, latent.mean]))
 
-    def __call__(self, binned: Binned, raw: RawLines) -> tuple[dict[str, Bools], dict[int, str]]:
+    def __call__(self, binned: Binned, raw: RawLines) -> tuple[dict[str, Bools], dict[int, InputError]]:
         """Flags, and the rows that are no quasar at the given redshift."""
         lines = self._scaled_mean.solve(raw.fit.data, raw.fit.weight)
         strength, error = lines.factors[:, -1], 1 / np.linalg.cholesky(lines.precision)[:, -1, -1]
@@ -71,7 +72,7 @@ class Screen:
         # Without C IV, only lines that are clearly too weak rule a quasar out.
         unseen = np.where(has_carbon, strength < 3 * error, strength + 2 * error < _WEAK_LINES)
         stellar = _stellar_lines(raw, residual, binned.z) >= 2
-        return flags, _because(_NO_LINES, unseen | (weak & (stellar | unusual)))
+        return flags, _because(_NO_LINES, Refusal.NOT_A_QUASAR, unseen | (weak & (stellar | unusual)))
 
 
 def _stellar_lines(raw: RawLines, residual: Floats, z: Floats) -> Floats:

@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
+from scipy.ndimage import gaussian_filter1d
 
 from lyacast.arrays import Floats
-from lyacast.errors import InputError
+from lyacast.errors import InputError, Refusal
 from lyacast.quasar.network.inputs import OUTPUT_GRID
 from lyacast.quasar.properties import half_width
 
@@ -19,7 +21,7 @@ _NOISE_GAINS = np.arange(0.0, 12.1, 0.5)
 
 
 @dataclass(frozen=True)
-class Band:
+class NetworkBand:
     """Correlated Student t errors of ln flux that grow with the spectrum's noise.
 
     Attributes:
@@ -43,24 +45,23 @@ class Band:
         return {f"band_{name}": np.asarray(value) for name, value in vars(self).items()}
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> "Band":
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Self:
         numbers = (float(arrays[f"band_{name}"]) for name in ("dof", "noise_gain", "min_noise", "max_noise"))
         return cls(arrays["band_modes"], *numbers)
 
 
-def fit_band(residuals: Floats, noise: Floats) -> Band:
+def fit_band(residuals: Floats, noise: Floats) -> NetworkBand:
     """Fit to ln(continuum / prediction), shape (spectra, pixels), NaN where unknown.
 
     Residuals are measured from zero, not from their mean, so the band also covers the network's bias.
     """
-    from scipy.ndimage import gaussian_filter1d
-
     known = np.isfinite(residuals)
     if (scarce := known.sum(axis=0) < MIN_RESIDUALS).any():
         raise InputError(
             f"Fewer than {MIN_RESIDUALS} validation spectra show the continuum at rest "
             f"{OUTPUT_GRID[scarce][0]:g}–{OUTPUT_GRID[scarce][-1]:g} Å, so the network's error there is "
-            "unknown. Add spectra at z < 4 that cover 1170–1290 Å."
+            "unknown. Add spectra at z < 4 that cover 1170–1290 Å.",
+            Refusal.NO_COVERAGE,
         )
     gain = min(_NOISE_GAINS, key=lambda gain: _misfit(residuals, np.hypot(1, gain * noise)))
     residuals = residuals / np.hypot(1, gain * noise)[:, None]
@@ -80,7 +81,9 @@ def fit_band(residuals: Floats, noise: Floats) -> Band:
     variances, vectors = np.linalg.eigh(clipped.T @ clipped / (known.T @ known.astype(float)).clip(1))
     modes = (vectors * np.sqrt(variances.clip(0))).T[::-1][:_MODES]
     modes = modes * spread / one_sigma[best] / np.linalg.norm(modes, axis=0).clip(1e-12)
-    return Band(modes.astype(np.float32), _DOFS[best], float(gain), float(noise.min()), float(noise.max()))
+    return NetworkBand(
+        modes.astype(np.float32), _DOFS[best], float(gain), float(noise.min()), float(noise.max())
+    )
 
 
 def _misfit(residuals: Floats, widening: Floats) -> float:

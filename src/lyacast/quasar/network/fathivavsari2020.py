@@ -4,9 +4,9 @@ import hashlib
 import os
 from pathlib import Path
 
-from lyacast.errors import InputError
+from lyacast.errors import InputError, Refusal
 from lyacast.io.model_file import PACKAGED_DATA, read_model_file
-from lyacast.quasar.network.calibration import Band
+from lyacast.quasar.network.calibration import NetworkBand
 from lyacast.quasar.network.model import Layers, NetworkModel
 
 NAME = "fathivavsari2020"
@@ -23,7 +23,7 @@ def load_fathivavsari(path: str | Path | None = None) -> NetworkModel:
     Without `path`, the weights are those named by LYACAST_FATHIVAVSARI2020, else those in the folder
     LYACAST_REFERENCE_DATA, else a copy downloaded once into the cache.
     """
-    band = Band.from_arrays(read_model_file(BAND_FILE).arrays)
+    band = NetworkBand.from_arrays(read_model_file(BAND_FILE).arrays)
     return NetworkModel(read_weights(path), band, {"weights_sha256": SHA256}, NAME)
 
 
@@ -36,10 +36,13 @@ def read_weights(path: str | Path | None = None) -> Layers:
         with path.open("rb") as stream:
             digest = hashlib.file_digest(stream, "sha256").hexdigest()
     except OSError as error:
-        raise InputError(f"Cannot read the weights {path}: {error.strerror}. Get them from {URL}.") from error
+        raise InputError(
+            f"Cannot read the weights {path}: {error.strerror}. Get them from {URL}.", Refusal.UNREADABLE
+        ) from error
     if digest != SHA256:
         raise InputError(
-            f"{path} is not the weights file of {NAME}: its checksum differs. Get it from {URL}."
+            f"{path} is not the weights file of {NAME}: its checksum differs. Get it from {URL}.",
+            Refusal.UNREADABLE,
         )
     with h5py.File(path) as keras:
         groups = [keras[f"model_weights/dense_{i}/dense_{i}"] for i in range(1, 5)]
@@ -69,5 +72,6 @@ def _download() -> Path:
         cause = "its checksum is wrong" if type(error) is ValueError else type(error).__name__
         raise InputError(
             f"Could not download the weights of {NAME} ({cause}). Get {URL} on any machine, then give "
-            f"--model NN_Model.h5, set LYACAST_FATHIVAVSARI2020 to its path, or save it as {cached}."
+            f"`model='NN_Model.h5'`, set LYACAST_FATHIVAVSARI2020 to its path, or save it as {cached}.",
+            Refusal.SYSTEM,
         ) from error

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lyacast.arrays import Floats
-from lyacast.errors import InputError
+from lyacast.errors import InputError, Refusal
 from lyacast.quasar.continuum import STEP, Continuum, fit_continuum, fit_ranges
 from lyacast.spectrum import Spectrum
 
@@ -46,7 +46,10 @@ def fit_line_continuum(spectrum: Spectrum) -> Continuum:
     """The continuum that predictions are trained on and judged by; InputError if it misses the line."""
     continuum = fit_continuum(spectrum, stop=1300)
     if np.isfinite(continuum.at(OUTPUT_GRID[OUTPUT_GRID > 1220])).mean() < _MIN_COVERED:
-        raise InputError("The spectrum has too little flux over rest 1220–1290 Å to show its Lyα line.")
+        raise InputError(
+            "The spectrum has too little flux over rest 1220–1290 Å to show its Lyα line.",
+            Refusal.NO_COVERAGE,
+        )
     return continuum
 
 
@@ -62,7 +65,8 @@ def prepare_inputs(spectrum: Spectrum) -> Inputs:
             raise InputError(
                 f"The network needs the {name} window, rest {low:g}–{high:g} Å, "
                 f"and at z = {spectrum.z:g} this spectrum has too little coverage or flux there. "
-                "Check the redshift, or use the default model."
+                "Check the redshift, or use the default model.",
+                Refusal.NO_COVERAGE,
             )
 
     # A spectrum that stops short of the red anchor lends its last value, which barely tilts the power law.

@@ -4,19 +4,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from lyacast.arrays import Floats
-from lyacast.errors import InputError
+from lyacast.errors import InputError, Refusal
 from lyacast.io.model_file import ModelFile
 from lyacast.quasar.model import Forecast
-from lyacast.quasar.network.calibration import Band
+from lyacast.quasar.network.calibration import NetworkBand
 from lyacast.quasar.network.inputs import INPUT_GRID, MAX_RED_MIN, OUTPUT_GRID, WINDOWS, prepare_inputs
 from lyacast.spectrum import Spectrum
-
-KIND = "quasar-network"
 
 Layers = Sequence[tuple[Floats, Floats]]  # each layer's weights (inputs, outputs) and biases
 
@@ -38,22 +36,24 @@ def run_layers(layers: Layers, features: Floats) -> Floats:
 class NetworkModel:
     """A network with the band that was measured for it. `metadata` says how it was trained."""
 
+    KIND: ClassVar[str] = "quasar-network"
+
     layers: Layers
-    band: Band
+    band: NetworkBand
     metadata: Mapping[str, Any]
     name: str = "trained"
     windows = WINDOWS
 
     @classmethod
-    def from_file(cls, file: ModelFile, name: str = "trained") -> "NetworkModel":
+    def from_file(cls, file: ModelFile, name: str = "trained") -> Self:
         count = sum(key.startswith("weights_") for key in file.arrays)
         try:
             layers = [(file.arrays[f"weights_{i}"], file.arrays[f"biases_{i}"]) for i in range(count)]
-            model = cls(layers, Band.from_arrays(file.arrays), file.metadata, name)
+            model = cls(layers, NetworkBand.from_arrays(file.arrays), file.metadata, name)
             run_layers(layers, np.ones(INPUT_GRID.size)) @ model.band.modes.T
         except (KeyError, IndexError, ValueError) as error:
             raise InputError(
-                f"This {file.kind} file does not hold a whole network. Train it again."
+                f"This {file.kind} file does not hold a whole network. Train it again.", Refusal.UNREADABLE
             ) from error
         return model
 
@@ -62,7 +62,7 @@ class NetworkModel:
         arrays = self.band.to_arrays()
         for i, (weights, biases) in enumerate(self.layers):
             arrays |= {f"weights_{i}": weights, f"biases_{i}": biases}
-        return ModelFile(KIND, arrays, self.metadata)
+        return ModelFile(self.KIND, arrays, self.metadata)
 
     @cached_property
     def checksum(self) -> str:
@@ -74,8 +74,8 @@ class NetworkModel:
     def forecast(self, spectra: Sequence[Spectrum], red_min: float) -> Forecast:
         if red_min > MAX_RED_MIN:
             raise InputError(
-                f"The network is normalised at rest 1280–1290 Å, which red_min = {red_min:g} hides. "
-                f"Use a red_min of at most {MAX_RED_MIN:g}, or the default model."
+                f"The network is normalised at rest 1280–1290 Å, which `red_min={red_min:g}` hides. "
+                f"Give at most {MAX_RED_MIN:g}, or use the default model."
             )
         features = np.ones((len(spectra), INPUT_GRID.size))
         power_law = np.ones((len(spectra), OUTPUT_GRID.size))
@@ -85,13 +85,12 @@ class NetworkModel:
             try:
                 inputs = prepare_inputs(spectrum)
             except InputError as error:
-                refusals[row] = str(error)
+                refusals[row] = error
                 continue
             features[row], power_law[row] = inputs.features, inputs.power_law
             noise[row], absorbed[row], gaps[row] = inputs.noise, inputs.absorbed, inputs.has_gaps
 
-        # Stacked, so that a row's rounding does not depend on how many others there are.
-        output = run_layers(self.layers, features[:, None])[:, 0]
+        output = run_layers(self.layers, features)
         carbon = features[:, (INPUT_GRID > 1525) & (INPUT_GRID < 1565)].max(axis=1)
         flags = {
             "low_signal": noise > self.band.max_noise,

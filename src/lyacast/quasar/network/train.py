@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from lyacast.arrays import Floats
-from lyacast.errors import InputError
+from lyacast.errors import InputError, Refusal
 from lyacast.quasar.network.calibration import MIN_RESIDUALS, fit_band
 from lyacast.quasar.network.inputs import OUTPUT_GRID, fit_line_continuum, prepare_inputs
 from lyacast.quasar.network.model import Layers, NetworkModel, run_layers
@@ -62,7 +62,7 @@ def make_examples(spectra: Iterable[Spectrum]) -> Examples:
     if len(used) < MIN_RESIDUALS:
         raise InputError(
             f"Only {len(used)} spectra of a split cover rest 1220–1950 Å, and the network needs at least "
-            f"{MIN_RESIDUALS} in each. Give more spectra, or train the default kind."
+            f"{MIN_RESIDUALS} in each. Give more spectra, or train with `kind='default'`."
         )
     return Examples(np.array(features), np.array(targets), np.array(noise), used)
 
@@ -71,7 +71,7 @@ def check_network_settings(hidden: Sequence[int], epochs: int, patience: int) ->
     if not (1 <= len(hidden) <= _MAX_LAYERS and all(1 <= size <= _MAX_NEURONS for size in hidden)):
         raise InputError(f"A network takes 1 to {_MAX_LAYERS} hidden layers of 1 to {_MAX_NEURONS} neurons.")
     if min(epochs, patience) < 1:
-        raise InputError("epochs and patience must be at least 1.")
+        raise InputError("`epochs=` and `patience=` must be at least 1.")
 
 
 def train_network(
@@ -92,7 +92,10 @@ def train_network(
 
     known = np.isfinite(training.targets)
     if not known.any(axis=0).all():
-        raise InputError("No training spectrum shows all of rest 1170–1290 Å. Add some at z < 4 that do.")
+        raise InputError(
+            "No training spectrum shows all of rest 1170–1290 Å. Add some at z < 4 that do.",
+            Refusal.NO_COVERAGE,
+        )
     # Centred, so that the optimiser starts from the mean line; the offsets go back into the biases.
     feature_mean, target_mean = training.features.mean(axis=0), np.nanmean(training.targets, axis=0)
     features, targets = training.features - feature_mean, np.nan_to_num(training.targets - target_mean)

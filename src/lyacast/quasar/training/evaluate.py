@@ -9,6 +9,8 @@ from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from astropy.stats import sigma_clip
+from astropy.table import Table
 
 from lyacast.arrays import Bools, Floats
 from lyacast.errors import InputError
@@ -17,14 +19,14 @@ from lyacast.provenance import provenance
 from lyacast.quasar.continuum import Continuum
 from lyacast.quasar.model import DEFAULT_RED_MIN, QuasarModel
 from lyacast.quasar.network.inputs import OUTPUT_GRID, fit_line_continuum
-from lyacast.quasar.predict import load_model, predict_quasars
-from lyacast.quasar.prediction import QuasarPrediction
-from lyacast.quasar.training.sample import MIN_SNR, Skipped, StageProgress, select_sample, silent
+from lyacast.quasar.predict import ModelChoice, load_model, predict_quasars
+from lyacast.quasar.prediction import QuasarPrediction, RefusedQuasar
+from lyacast.quasar.training.sample import MIN_SNR, Skipped, Sources, StageProgress, select_sample, silent
 from lyacast.result import Result
 from lyacast.spectrum import Spectrum
 
 if TYPE_CHECKING:
-    from astropy.table import Table
+    from matplotlib.figure import Figure
 
 WING = (OUTPUT_GRID >= 1210) & (OUTPUT_GRID <= 1250)  # where damping wings are measured
 
@@ -36,9 +38,7 @@ _RANGES = ((1170, 1210), (1210, 1250), (1250, 1290))
 
 def clipped_moments(errors: Floats) -> tuple[Floats, Floats, Bools]:
     """Each column's mean and standard deviation after three rounds of 3σ clipping, and what was kept."""
-    kept = np.ma.masked_invalid(errors)
-    for _ in range(3):
-        kept = np.ma.masked_where((abs(kept - kept.mean(axis=0)) > 3 * kept.std(axis=0)).filled(True), kept)
+    kept = sigma_clip(np.ma.masked_invalid(errors), sigma=3, maxiters=3, cenfunc="mean", axis=0)
     enough = kept.count(axis=0) >= _MIN_SPECTRA
     mean, scatter = (np.where(enough, m.filled(np.nan), np.nan) for m in (kept.mean(0), kept.std(0, ddof=1)))
     return mean, scatter, ~np.ma.getmaskarray(kept)
@@ -62,6 +62,13 @@ class Evaluation(Result):
         examples: a few predictions drawn at random, each with its continuum.
         skipped: the spectra that were left out, and why.
         meta: provenance.
+        wavelength_rest: Å, shape (pixels,).
+
+    Example:
+        >>> import lyacast
+        >>> quasars = [lyacast.simulate_quasar(seed=seed) for seed in range(8)]
+        >>> lyacast.evaluate_quasar_model(quasars).errors.shape
+        (8, 240)
     """
 
     names: tuple[str, ...]
@@ -109,22 +116,34 @@ class Evaluation(Result):
         return "\n".join([*lines, str(self.skipped)] if self.skipped.counts else lines)
 
     def to_table(self, *, correlation: bool = False) -> Table:
-        """A row a wavelength. `correlation` adds the matrix as a two-dimensional column."""
-        from astropy.table import Table
+        """A row a wavelength.
 
+        Args:
+            correlation: add the correlation matrix, as a two-dimensional column.
+        """
         columns = {"wavelength_rest": OUTPUT_GRID, "spectra": np.isfinite(self.errors).sum(axis=0)}
-        for name in ("mean", "scatter", "inside_68", "inside_95", *["correlation"] * correlation):
+        for name in ("mean", "scatter", "inside_68", "inside_95"):
             columns[name] = getattr(self, name)
+        if correlation:
+            columns["correlation"] = self.correlation
         return Table(columns, units={"wavelength_rest": "Angstrom"}, meta=dict(self.meta))
 
-    def plot_examples(self) -> Any:
-        """Draw the example predictions (the paper's figure 5)."""
+    def plot(self, *, examples: bool = False) -> Figure:
+        """Draw ε_C, the band's coverage and the correlation matrix (figure 4 of Fathivavsari 2020).
+
+        Args:
+            examples: draw the example predictions instead.
+        """
+        return self._draw(examples=examples)
+
+    def plot_examples(self) -> Figure:
+        """Draw the example predictions (figure 5 of Fathivavsari 2020)."""
         return self.plot(examples=True)
 
 
 def evaluate_quasar_model(
-    sources: Any,
-    model: Any = "default",
+    sources: Sources,
+    model: ModelChoice = "default",
     *,
     options: SpectrumOptions | None = None,
     red_min: float = DEFAULT_RED_MIN,
@@ -134,10 +153,31 @@ def evaluate_quasar_model(
     seed: int = 0,
     progress: StageProgress = silent,
 ) -> Evaluation:
-    """Measure a model on spectra, given as for `select_sample`.
+    """Measure a model's predictions against each quasar's fitted continuum.
 
-    Quasars that the model's file lists as trained on are left out unless `keep_trained`, and then the
-    error is too flattering. `seed` picks the examples.
+    Args:
+        sources: a file, folder, glob or @list, several of them, or spectra in memory. Files are streamed,
+            never held together.
+        model: "default", "fathivavsari2020", a model file's path or a trained model.
+        options: how to read the files. Its catalogue also gives flags, and tells repeats of one quasar.
+        min_snr: the least median S/N over rest 1290–1450 Å, in an SDSS pixel of 69 km/s.
+        keep_flagged: also take what the catalogue flags, such as BAL quasars, or does not list.
+        red_min: the model reads nothing at or below this rest wavelength; 1230 to 1350 Å.
+        keep_trained: also take quasars that the model's file lists as trained on, which flatters it.
+        seed: picks the examples.
+        progress: called with a stage's name and its fraction done.
+
+    Returns:
+        The relative continuum error ε_C and the band's coverage, against wavelength.
+
+    Raises:
+        InputError: for a bad setting or model, or with fewer than 5 spectra that can be measured.
+
+    Example:
+        >>> import lyacast
+        >>> quasars = [lyacast.simulate_quasar(seed=seed) for seed in range(8)]
+        >>> lyacast.evaluate_quasar_model(quasars).wing_scatter < 0.2
+        True
     """
     model = load_model(model)
     sample = select_sample(sources, options, min_snr=min_snr, keep_flagged=keep_flagged, progress=progress)
@@ -147,7 +187,7 @@ def evaluate_quasar_model(
         if not unseen:
             raise InputError(
                 f"The model trained on all {seen:,} usable spectra, so its error on them would be too "
-                "flattering. Give other quasars, or measure these anyway with --keep-trained."
+                "flattering. Give other quasars, or measure these anyway with `keep_trained=True`."
             )
         sample = unseen
     meta = provenance(
@@ -165,20 +205,15 @@ def evaluate_quasar_model(
 
 def predict_each(
     spectra: Iterable[Spectrum], model: QuasarModel, red_min: float = DEFAULT_RED_MIN
-) -> Iterator[QuasarPrediction | InputError]:
+) -> Iterator[QuasarPrediction | RefusedQuasar]:
     """Each spectrum's prediction or refusal, holding only a chunk in memory."""
     stream = iter(spectra)
     while chunk := list(islice(stream, _CHUNK)):
-        predictions = predict_quasars(chunk, model, red_min)
-        for row in range(len(chunk)):
-            try:
-                yield predictions[row]
-            except InputError as refusal:
-                yield refusal
+        yield from predict_quasars(chunk, model, red_min)
 
 
 def evaluate_predictions(
-    predictions: Iterable[QuasarPrediction | InputError],
+    predictions: Iterable[QuasarPrediction | RefusedQuasar],
     *,
     meta: Mapping[str, Any],
     skipped: Skipped | None = None,
@@ -191,9 +226,9 @@ def evaluate_predictions(
     inside = np.zeros((2, OUTPUT_GRID.size))
     reason = ""
     for prediction in predictions:
-        if isinstance(prediction, InputError):
+        if isinstance(prediction, RefusedQuasar):
             left_out["refused by the model"] += 1
-            reason = f" The last refusal: {prediction}"
+            reason = f" The last refusal: {prediction.error()}"
             continue
         try:
             continuum = fit_line_continuum(prediction.spectrum)

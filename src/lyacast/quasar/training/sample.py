@@ -4,19 +4,20 @@ from __future__ import annotations
 
 import os
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from lyacast.errors import InputError
+from lyacast.errors import InputError, Refusal
 from lyacast.io.spectra.options import SpectrumOptions
 from lyacast.io.spectra.read import Unreadable, as_spectrum, read_objects
 from lyacast.io.spectra.sources import expand_sources
 from lyacast.physics.constants import C_KMS
+from lyacast.quasar.model import QuasarModel, SpectrumLike
 from lyacast.quasar.training.catalog import SampleCatalog
 from lyacast.quasar.training.identity import Identity, quasar_numbers, trained_on
 from lyacast.spectrum import Spectrum
@@ -24,6 +25,7 @@ from lyacast.spectrum import Spectrum
 MIN_SNR = 5.0
 HELD_OUT = 0.15
 
+Sources = SpectrumLike | Iterable[SpectrumLike]
 StageProgress = Callable[[str, float], None]  # a stage's name, and its fraction done
 
 _SDSS_PIXEL_KMS = 69.0
@@ -49,7 +51,7 @@ class Skipped:
         return f"Left out {self.counts.total():,}: {reasons}." if reasons else "None was left out."
 
 
-class Member(NamedTuple):
+class SampleMember(NamedTuple):
     """The `place`-th object of `source`."""
 
     source: Path | Spectrum
@@ -58,10 +60,10 @@ class Member(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Sample:
+class QuasarSample:
     """Spectra that are read afresh on each pass."""
 
-    members: Sequence[Member]
+    members: Sequence[SampleMember]
     options: SpectrumOptions
     skipped: Skipped = Skipped()
 
@@ -79,17 +81,17 @@ class Sample:
             for member in members:
                 spectrum = objects[member.place] if member.place < len(objects) else None
                 if not isinstance(spectrum, Spectrum) or spectrum.name != member.identity.name:
-                    raise InputError(f"{source} changed while it was in use. Run the command again.")
+                    raise InputError(f"{source} changed while it was in use. Run it again.", Refusal.SYSTEM)
                 yield spectrum
                 done += 1
                 progress(stage, done / len(self))
 
-    def only(self, rows: Sequence[int], reason: str) -> Sample:
+    def only(self, rows: Sequence[int], reason: str) -> QuasarSample:
         """These members, with the rest counted as skipped for `reason`."""
         skipped = self.skipped + Skipped(Counter({reason: len(self) - len(rows)}))
-        return Sample([self.members[row] for row in rows], self.options, skipped)
+        return QuasarSample([self.members[row] for row in rows], self.options, skipped)
 
-    def unseen_by(self, model: Any) -> Sample:
+    def unseen_by(self, model: QuasarModel) -> QuasarSample:
         """Less the quasars that the model's file lists as trained on."""
         seen = trained_on(model.file.metadata) if hasattr(model, "file") else []
         quasars = quasar_numbers([*self.identities, *seen])
@@ -107,30 +109,30 @@ class Sample:
         if (size := round(held_out * count)) < _MIN_SPLIT:
             raise InputError(
                 f"A share of {held_out:g} of the {count} usable quasars leaves under {_MIN_SPLIT} to test "
-                f"on. Give more spectra, each quasar named differently, or raise --held-out. {self.skipped}"
+                f"on. Give more spectra, each quasar named differently, or raise `held_out=`. {self.skipped}"
             )
         rank = np.random.default_rng(seed).permutation(count)[quasars]
         training, validation, test = (
-            Sample([self.members[row] for row in np.flatnonzero(chosen).tolist()], self.options)
+            QuasarSample([self.members[row] for row in np.flatnonzero(chosen).tolist()], self.options)
             for chosen in (rank >= 2 * size, (rank >= size) & (rank < 2 * size), rank < size)
         )
         return Splits(replace(training, skipped=self.skipped), validation, test)
 
 
 class Splits(NamedTuple):
-    training: Sample
-    validation: Sample
-    test: Sample
+    training: QuasarSample
+    validation: QuasarSample
+    test: QuasarSample
 
 
 def select_sample(
-    sources: Any,
+    sources: Sources,
     options: SpectrumOptions | None = None,
     *,
     min_snr: float = MIN_SNR,
     keep_flagged: bool = False,
     progress: StageProgress = silent,
-) -> Sample:
+) -> QuasarSample:
     """Read each spectrum once, and note where the usable ones are.
 
     Args:
@@ -140,7 +142,7 @@ def select_sample(
         keep_flagged: also take what the catalogue flags, such as BAL quasars, or does not list.
     """
     options = options or SpectrumOptions()
-    given = [sources] if isinstance(sources, str | os.PathLike | Spectrum) else list(sources)
+    given = list(sources) if isinstance(sources, Iterable) and not isinstance(sources, str) else [sources]
     words = [source for source in given if isinstance(source, str | os.PathLike)]
     in_memory = [as_spectrum(source) for source in given if not isinstance(source, str | os.PathLike)]
     if in_memory and options != SpectrumOptions():
@@ -164,11 +166,11 @@ def select_sample(
                 label, position, row = "", spectrum.position, spectrum.catalog_row
                 if catalog and row is not None:
                     label, position = catalog.label(row), position or catalog.position(row)
-                members.append(Member(source, place, Identity(spectrum.name, label, position)))
+                members.append(SampleMember(source, place, Identity(spectrum.name, label, position)))
     skipped = Skipped(counts, tuple(unreadable))
     if not members:
         raise InputError(" ".join([f"No spectrum is usable. {skipped}", *unreadable[:1]]))
-    return Sample(members, options, skipped)
+    return QuasarSample(members, options, skipped)
 
 
 def _objects(source: Path | Spectrum, options: SpectrumOptions) -> Sequence[Spectrum | Unreadable]:
@@ -182,7 +184,7 @@ def _objection(spectrum: Spectrum, catalog: SampleCatalog | None, min_snr: float
         if column := catalog.flagged_by(spectrum.catalog_row):
             return f"flagged in the catalogue's column {column}"
     if spectrum.z is None:
-        return "without a redshift (give --catalog)"
+        return "without a redshift (give `SpectrumOptions(catalog=)`)"
     rest = spectrum.wavelength / (1 + spectrum.z)
     good = (rest > 1290) & (rest < 1450) & (spectrum.ivar > 0)
     if good.sum() < 2:

@@ -1,12 +1,10 @@
 """The random search over network architectures of Fathivavsari 2020."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from astropy.table import Table
 
 from lyacast.io.spectra.options import SpectrumOptions
 from lyacast.limits import check_size
@@ -18,12 +16,17 @@ from lyacast.quasar.network.train import (
     train_network,
 )
 from lyacast.quasar.training.evaluate import wing_scatter
-from lyacast.quasar.training.sample import HELD_OUT, MIN_SNR, Skipped, StageProgress, select_sample, silent
-from lyacast.quasar.training.train import Training, prepare_splits, record_and_test
+from lyacast.quasar.training.sample import (
+    HELD_OUT,
+    MIN_SNR,
+    Skipped,
+    Sources,
+    StageProgress,
+    select_sample,
+    silent,
+)
+from lyacast.quasar.training.train import ModelKind, Training, prepare_splits, record_and_test
 from lyacast.result import Result
-
-if TYPE_CHECKING:
-    from astropy.table import Table
 
 TRIALS = 20
 
@@ -56,9 +59,18 @@ class Trial:
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Search(Result):
-    """The architectures that were tried, best first, and the best one's model and test.
+    """A search over network architectures.
 
-    The winner's `scatter` is flattered by having been chosen; quote `best.test`.
+    Attributes:
+        trials: the architectures, best first. Each has `hidden`, `parameters`, `epoch` and `scatter`.
+        best: the winner's model and test. Its `scatter` is flattered by the choice, so quote `best.test`.
+
+    Example:
+        >>> import lyacast
+        >>> quasars = [lyacast.simulate_quasar(seed=seed) for seed in range(32)]
+        >>> search = lyacast.search_networks(quasars, 2, epochs=1, held_out=0.25)
+        >>> search.to_table().colnames
+        ['hidden', 'parameters', 'epoch', 'scatter']
     """
 
     trials: tuple[Trial, ...]
@@ -71,7 +83,12 @@ class Search(Result):
         return self.best.skipped
 
     def save(self, path: str | Path, *, overwrite: bool = False) -> None:
-        """Write the best network as one file, which `--model` takes."""
+        """Write the best network as one file, which `predict_quasar` takes as its model.
+
+        Args:
+            path: the file, usually NAME.npz.
+            overwrite: replace a file that exists.
+        """
         self.best.save(path, overwrite=overwrite)
 
     def summary(self) -> str:
@@ -87,14 +104,12 @@ class Search(Result):
 
     def to_table(self) -> Table:
         """A row an architecture."""
-        from astropy.table import Table
-
         rows = [{**vars(trial), "hidden": trial.label} for trial in self.trials]
         return Table(rows, meta=dict(self.best.test.meta))
 
 
 def search_networks(
-    sources: Any,
+    sources: Sources,
     trials: int = TRIALS,
     *,
     options: SpectrumOptions | None = None,
@@ -108,7 +123,31 @@ def search_networks(
 ) -> Search:
     """Train the paper's architecture and `trials` − 1 random ones on one split, and test only the best.
 
-    A random one has 1 to 5 hidden layers of 20 to 400 neurons. The options are `train_quasar_model`'s.
+    Args:
+        sources: a file, folder, glob or @list, several of them, or spectra in memory. Files are streamed,
+            never held together.
+        trials: how many architectures. A random one has 1 to 5 hidden layers of 20 to 400 neurons.
+        options: how to read the files. Its catalogue also gives flags, and tells repeats of one quasar.
+        min_snr: the least median S/N over rest 1290–1450 Å, in an SDSS pixel of 69 km/s.
+        keep_flagged: also take what the catalogue flags, such as BAL quasars, or does not list.
+        held_out: the share of the quasars in the validation split, and again in the test split; up to 0.4.
+        epochs: the most epochs for each network.
+        patience: how many epochs without a better validation loss end its training.
+        seed: of the split, the architectures and the fits.
+        progress: called with a stage's name and its fraction done.
+
+    Returns:
+        The architectures ranked by their validation scatter, and the best one's model and test.
+
+    Raises:
+        InputError: for a bad setting, or too few usable quasars to fill the splits.
+
+    Example:
+        >>> import lyacast
+        >>> quasars = [lyacast.simulate_quasar(seed=seed) for seed in range(32)]
+        >>> search = lyacast.search_networks(quasars, 2, epochs=1, held_out=0.25)
+        >>> len(search.trials)
+        2
     """
     check_size(trials, _MAX_TRIALS, "trials")
     check_network_settings(PAPER_LAYERS, epochs, patience)
@@ -135,5 +174,5 @@ def search_networks(
         tried.append(Trial(hidden, parameters, network.metadata["best_epoch"], scatter))
 
     settings = {"min_snr": min_snr, "keep_flagged": keep_flagged, "held_out": held_out, "trials": trials}
-    tested = record_and_test(best, splits, seed, {"kind": "network", **settings}, progress)
+    tested = record_and_test(best, splits, seed, {"kind": ModelKind.NETWORK.value, **settings}, progress)
     return Search(tuple(sorted(tried, key=lambda trial: trial.scatter)), tested)

@@ -1,12 +1,13 @@
 """Training either kind of quasar model on your own spectra, and testing it on quasars it never saw."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from enum import StrEnum
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+from astropy.table import Table
 
 from lyacast.errors import InputError
 from lyacast.io.spectra.options import SpectrumOptions
@@ -29,6 +30,7 @@ from lyacast.quasar.training.sample import (
     HELD_OUT,
     MIN_SNR,
     Skipped,
+    Sources,
     Splits,
     StageProgress,
     select_sample,
@@ -37,12 +39,14 @@ from lyacast.quasar.training.sample import (
 from lyacast.result import Result
 from lyacast.spectrum import Spectrum
 
-if TYPE_CHECKING:
-    from astropy.table import Table
-
-KINDS = ("default", "network")
-
 _FIRM_BAND = 200  # validation spectra
+
+
+class ModelKind(StrEnum):
+    """What can be trained."""
+
+    FACTOR = "default"  # the factor model, as shipped
+    NETWORK = "network"  # the network of Fathivavsari 2020
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -54,6 +58,13 @@ class Training(Result):
         splits: "training", "validation" and "test" → the names of their spectra.
         test: the model's errors on the test split, which neither its fit nor its band saw.
         skipped: the spectra that were left out before the test, and why.
+
+    Example:
+        >>> import lyacast
+        >>> quasars = [lyacast.simulate_quasar(seed=seed) for seed in range(32)]
+        >>> trained = lyacast.train_quasar_model(quasars, "network", hidden=[8], epochs=2, held_out=0.25)
+        >>> [len(names) for names in trained.splits.values()]
+        [16, 8, 8]
     """
 
     model: DefaultModel | NetworkModel
@@ -64,7 +75,12 @@ class Training(Result):
     _drawn_by = "quasar.training:plot_training"
 
     def save(self, path: str | Path, *, overwrite: bool = False) -> None:
-        """Write the model as one file, which `--model` takes."""
+        """Write the model as one file, which `predict_quasar` takes as its model.
+
+        Args:
+            path: the file, usually NAME.npz.
+            overwrite: replace a file that exists.
+        """
         self.model.save(path, overwrite=overwrite)
 
     def summary(self) -> str:
@@ -87,8 +103,8 @@ class Training(Result):
 
 
 def train_quasar_model(
-    sources: Any,
-    kind: str = "default",
+    sources: Sources,
+    kind: ModelKind | str = "default",
     *,
     options: SpectrumOptions | None = None,
     min_snr: float = MIN_SNR,
@@ -100,40 +116,65 @@ def train_quasar_model(
     seed: int = 0,
     progress: StageProgress = silent,
 ) -> Training:
-    """Train on spectra, given as for `select_sample`. Files are streamed, never held together.
+    """Train a quasar model on your own spectra, and test it on quasars that it never saw.
 
     Args:
-        kind: "default", or "network" for that of Fathivavsari 2020.
-        held_out: the share of the quasars in the validation split, and again in the test split.
-        hidden, epochs, patience: a network's layer sizes (the paper's unless given), the most epochs,
-            and how many without a better validation loss end the training.
+        sources: a file, folder, glob or @list, several of them, or spectra in memory. Files are streamed,
+            never held together.
+        kind: "default" for the factor model, or "network" for that of Fathivavsari 2020.
+        options: how to read the files. Its catalogue also gives flags, and tells repeats of one quasar.
+        min_snr: the least median S/N over rest 1290–1450 Å, in an SDSS pixel of 69 km/s.
+        keep_flagged: also take what the catalogue flags, such as BAL quasars, or does not list.
+        held_out: the share of the quasars in the validation split, and again in the test split; up to 0.4.
+        hidden: the neurons in each hidden layer of a network; the paper's 300, 295 and 95 unless given.
+        epochs: the most epochs for a network; 500 unless given.
+        patience: how many epochs without a better validation loss end its training; 20 unless given.
         seed: of the split and of the fit.
         progress: called with a stage's name and its fraction done.
+
+    Returns:
+        The model, its splits and its errors on the test split.
+
+    Raises:
+        InputError: for a bad setting, or too few usable quasars to fill the splits.
+
+    Example:
+        >>> import lyacast
+        >>> quasars = [lyacast.simulate_quasar(seed=seed) for seed in range(32)]
+        >>> trained = lyacast.train_quasar_model(quasars, "network", hidden=[8], epochs=2, held_out=0.25)
+        >>> lyacast.predict_quasar(quasars[0], trained.model).flux.shape
+        (240,)
     """
-    given = {"hidden": hidden, "epochs": epochs, "patience": patience}
-    given = {name: value for name, value in given.items() if value is not None}
-    if kind not in KINDS:
-        raise InputError(f"There is no model kind {kind!r}. Choose {' or '.join(KINDS)}.")
-    if kind == "default" and given:
-        raise InputError(f"{', '.join(given)}: only a network has this setting. Add --kind network.")
-    network: dict[str, Any] = {"hidden": PAPER_LAYERS, "epochs": EPOCHS, "patience": PATIENCE, **given}
-    check_network_settings(**network)
+    if kind not in list(ModelKind):
+        raise InputError(f"There is no model kind {kind!r}. Choose {' or '.join(ModelKind)}.")
+    if kind == ModelKind.FACTOR and any(value is not None for value in (hidden, epochs, patience)):
+        raise InputError("Only a network has `hidden=`, `epochs=` and `patience=`. Add `kind='network'`.")
+    hidden = PAPER_LAYERS if hidden is None else hidden
+    epochs = EPOCHS if epochs is None else epochs
+    patience = PATIENCE if patience is None else patience
+    check_network_settings(hidden, epochs, patience)
 
     sample = select_sample(sources, options, min_snr=min_snr, keep_flagged=keep_flagged, progress=progress)
     splits = sample.split(held_out, seed)
     model: DefaultModel | NetworkModel
-    if kind == "default":
-        splits, model = _train_default_kind(splits, seed, progress)
+    if kind == ModelKind.FACTOR:
+        splits, model = _train_factor_kind(splits, seed, progress)
     else:
         splits, training, validation = prepare_splits(splits, progress)
         model = train_network(
-            training, validation, **network, seed=seed, progress=partial(progress, "Training")
+            training,
+            validation,
+            hidden=hidden,
+            epochs=epochs,
+            patience=patience,
+            seed=seed,
+            progress=partial(progress, "Training"),
         )
-    settings = {"kind": kind, "min_snr": min_snr, "keep_flagged": keep_flagged, "held_out": held_out}
+    settings = {"kind": str(kind), "min_snr": min_snr, "keep_flagged": keep_flagged, "held_out": held_out}
     return record_and_test(model, splits, seed, settings, progress)
 
 
-def _train_default_kind(splits: Splits, seed: int, progress: StageProgress) -> tuple[Splits, DefaultModel]:
+def _train_factor_kind(splits: Splits, seed: int, progress: StageProgress) -> tuple[Splits, DefaultModel]:
     """The model, and the splits less the quasars that it passed over."""
     parts = {"training": splits.training, "validation": splits.validation}
     # It calibrates its band on folds drawn by name, so repeats of one quasar must share theirs.
