@@ -12,10 +12,10 @@ from lyacast.galaxy.catalog.cells import read_cells, read_flags
 from lyacast.galaxy.catalog.read import Catalog, ColumnsLike, read_galaxies
 from lyacast.galaxy.derived import complete, scale_to_aperture
 from lyacast.galaxy.galaxies import Galaxies
-from lyacast.galaxy.linear.reports import aligned
 from lyacast.galaxy.predict import flag_text, with_predictions
 from lyacast.galaxy.runnholm2020.tables import read_sample, source_name
 from lyacast.galaxy.variables import DERIVED_COLUMN, NEBULAR_LINES, VARIABLES
+from lyacast.io.tables.write import format_table
 from lyacast.provenance import provenance
 from lyacast.result import Result
 
@@ -91,7 +91,7 @@ class DerivedQuantities(Result):
             notes.append(
                 f"ew_lya is over the continuum at Lyα; {assumed:,} galaxies without β were given −2."
             )
-        return "\n".join([heading, aligned(columns), *notes])
+        return "\n".join([heading, format_table(columns), *notes])
 
 
 def derive_quantities(
