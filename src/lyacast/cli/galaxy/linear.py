@@ -7,6 +7,7 @@ from typing import Any, get_args
 import click
 
 from lyacast.cli.galaxy.options import report_mapping, table_options
+from lyacast.cli.messages import print_result
 from lyacast.cli.options import (
     option_group,
     output_option,
@@ -17,7 +18,13 @@ from lyacast.cli.options import (
 )
 from lyacast.cli.outputs import Outputs
 from lyacast.galaxy.catalog.read import Catalog
-from lyacast.galaxy.linear.terms import Space, own_columns, parse_terms
+from lyacast.galaxy.derived_table import derive_quantities
+from lyacast.galaxy.linear.fit import fit_relation
+from lyacast.galaxy.linear.plan import is_table, next_measurement
+from lyacast.galaxy.linear.rank import rank_variables
+from lyacast.galaxy.linear.score import score_relation
+from lyacast.galaxy.linear.terms import FitSpace, own_columns, parse_terms
+from lyacast.galaxy.linear.validate import validate_relation
 from lyacast.galaxy.relation import Target
 from lyacast.galaxy.runnholm2020.tables import SAMPLE_FILES, is_packaged, read_sample
 from lyacast.galaxy.variables import LYA_STRENGTHS
@@ -36,11 +43,13 @@ choice_options = option_group(
     click.option("--target", type=click.Choice(get_args(Target)), default="luminosity"),
     click.option(
         "--space",
-        type=click.Choice(get_args(Space)),
+        type=click.Choice([space.value for space in FitSpace]),
         help="linear keeps net absorbers; semilog logs only the variables. [default: log; semilog for fesc]",
     ),
     click.option("--min-snr", type=float, help="Least S/N of the response. [default: 1; none if linear]"),
-    click.option("--min-ew", type=float, help="Keep Lyα EWs above this, in Å. [default: 10 for ew]"),
+    click.option(
+        "--min-ew", type=float, help="Keep Lyα EWs above this, in Å. [default: 10 for ew and ew_fuv]"
+    ),
     seed_option,
     plot_option,
     overwrite_option,
@@ -62,7 +71,7 @@ def _delivery(
     figure = outputs.claim_figure(beside or table) if plot else None
 
     def deliver(result: Result) -> None:
-        click.echo(result.summary())
+        print_result(result.summary())
         outputs.write(result.to_table(), table)
         outputs.draw(result.plot, figure)
 
@@ -93,8 +102,6 @@ def fit(
 
     The saved relation is what --relation takes.
     """
-    from lyacast.galaxy.linear.fit import fit_relation
-
     outputs = _outputs(table, overwrite=overwrite)
     outputs.claim_model(output, table_options="--coefficients or --predictions")
     outputs.claim_tables(predictions)
@@ -119,9 +126,6 @@ def validate(
     table: str, relation: str | None, output: Path | None, plot: bool, overwrite: bool, **options: Any
 ) -> None:
     """Measure a fit to TABLE (a file, lars or green-peas) on galaxies left out of it."""
-    from lyacast.galaxy.linear.score import score_relation
-    from lyacast.galaxy.linear.validate import validate_relation
-
     deliver = _delivery(_outputs(table, options["test"], relation, overwrite=overwrite), output, plot)
     if relation is None:
         result = validate_relation(table, **options)
@@ -153,9 +157,6 @@ def rank(table: str, have: Any, output: Path | None, plot: bool, overwrite: bool
     With --have, say which of --variables (by default, all) would cut the cross-validated error most.
     A TABLE without Lyα is taken as what you have, and judged on LARS.
     """
-    from lyacast.galaxy.linear.plan import is_table, next_measurement
-    from lyacast.galaxy.linear.rank import rank_variables
-
     own_table = have if have and is_table(have) else None
     deliver = _delivery(_outputs(table, own_table, overwrite=overwrite), output, plot)
     if have is None and not _has_response(table, options):
@@ -176,7 +177,7 @@ def rank(table: str, have: Any, output: Path | None, plot: bool, overwrite: bool
 
 
 def _has_response(table: str, options: dict[str, Any]) -> bool:
-    own = own_columns(parse_terms(options["variables"] or (), options["target"], "log"))
+    own = own_columns(parse_terms(options["variables"] or (), options["target"], FitSpace.LOG))
     given = read_sample(table, options["columns"], extra=own).galaxies.values
     # LARS has no velocities, so it could not stand in.
     return options["target"] == "v_red" or any(name in given for name in LYA_STRENGTHS)
@@ -195,8 +196,6 @@ def _has_response(table: str, options: dict[str, Any]) -> bool:
 @table_options
 def derive(table: str, output: Path | None, plot: bool, overwrite: bool, **options: Any) -> None:
     """Add to TABLE what follows from its columns, on the calibrations of Runnholm et al. 2020."""
-    from lyacast.galaxy.derived_table import derive_quantities
-
     deliver = _delivery(_outputs(table, overwrite=overwrite), output, plot)
     result = derive_quantities(table, **options)
     _report(table, result.catalog)

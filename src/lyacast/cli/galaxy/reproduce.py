@@ -5,9 +5,10 @@ from pathlib import Path
 
 import click
 
+from lyacast.cli.messages import print_result, with_options
 from lyacast.cli.options import overwrite_option, seed_option
 from lyacast.cli.outputs import Outputs
-from lyacast.errors import InputError
+from lyacast.errors import InputError, Refusal
 from lyacast.galaxy.runnholm2020.reproduce import FIGURES, reproduce_paper
 from lyacast.io.atomic import atomic_path
 
@@ -25,10 +26,10 @@ def reproduce(output: Path | None, figure_format: str, seed: int, overwrite: boo
     The report is printed. With -o it is also written, with Figures 1–6 and a table of the values.
     """
     if output is None:
-        click.echo(reproduce_paper(seed=seed).summary())
+        print_result(reproduce_paper(seed=seed).summary())
         return
     if output.is_file():
-        raise InputError(f"The output {output} is a file. Name a folder.")
+        raise InputError(f"The output {output} is a file. Name a folder.", Refusal.OUTPUT_TAKEN)
     report, values = output / "report.md", output / "values.csv"
     figures = {number: output / f"figure{number}.{figure_format}" for number in FIGURES}
     outputs = Outputs(overwrite=overwrite)
@@ -36,9 +37,9 @@ def reproduce(output: Path | None, figure_format: str, seed: int, overwrite: boo
     outputs.claim_tables(values)
 
     result = reproduce_paper(seed=seed)
-    click.echo(summary := result.summary())
+    print_result(summary := result.summary())
     outputs.write(result.to_table(), values)
-    parts = [summary, "## Figures"]
+    parts = [with_options(summary), "## Figures"]
     for number, path in figures.items():
         outputs.draw(partial(result.plot, number=number), path)
         parts += [f"![Figure {number}]({path.name})", f"**Figure {number}.** {FIGURES[number]}"]

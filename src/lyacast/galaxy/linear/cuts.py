@@ -1,10 +1,8 @@
 """Which rows of a table a fit, a prediction or a test can use, and why not the others."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -12,25 +10,25 @@ from lyacast.arrays import Bools, Ints
 from lyacast.errors import InputError
 from lyacast.galaxy.catalog.read import Catalog
 from lyacast.galaxy.galaxies import Galaxies
-from lyacast.galaxy.linear.terms import Space, Term, response_term
+from lyacast.galaxy.linear.terms import FitSpace, LinearTerm, response_term
 from lyacast.galaxy.relation import Target
 from lyacast.galaxy.variables import VARIABLES
 
 
 @dataclass(frozen=True)
-class Cuts:
+class ResponseCuts:
     """Which measurements of a response are good enough to fit or to test against."""
 
-    response: Term
+    response: LinearTerm
     min_snr: float
     min_ew: float
 
     @classmethod
-    def choose(cls, target: Target, space: Space, min_snr: float | None, min_ew: float | None) -> Cuts:
+    def choose(cls, target: Target, space: FitSpace, min_snr: float | None, min_ew: float | None) -> Self:
         if min_snr is None:
-            min_snr = -np.inf if space == "linear" else 1.0
+            min_snr = -np.inf if space is FitSpace.LINEAR else 1.0
         if min_ew is None:
-            min_ew = 10.0 if target in ("ew", "ew_fuv") and space != "linear" else -np.inf
+            min_ew = 10.0 if target in ("ew", "ew_fuv") and space is not FitSpace.LINEAR else -np.inf
         if np.isnan([min_snr, min_ew]).any():
             raise InputError("The cuts on S/N and equivalent width must be numbers.")
         return cls(response_term(target, space), min_snr, min_ew)
@@ -42,7 +40,9 @@ class Cuts:
 
     @property
     def needs(self) -> list[str]:
-        return list({self.response.name: None} | ({self._ew: None} if self.min_ew > -np.inf else {}))
+        """The variables that the cuts read."""
+        cut_on_ew = self.min_ew > -np.inf and self._ew != self.response.name
+        return [self.response.name, self._ew] if cut_on_ew else [self.response.name]
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -60,7 +60,7 @@ class Cuts:
         return failures
 
 
-def unusable(galaxies: Galaxies, terms: Sequence[Term]) -> dict[str, Bools]:
+def unusable(galaxies: Galaxies, terms: Sequence[LinearTerm]) -> dict[str, Bools]:
     """The rows that cannot give each term, by reason."""
     reasons = {}
     for term in terms:

@@ -4,7 +4,7 @@
 standardised first, so luminosities of 1e42 and fractions of 0.1 can stand side by side.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -69,7 +69,7 @@ def leverages(design: Floats) -> Floats:
     return 1 / len(design) + np.sum(basis[:, strengths > 1e-7] ** 2, axis=1)
 
 
-def held_out(data: Floats, groups: Sequence[Ints]) -> Iterator[Floats]:
+def held_out(data: Floats, groups: Iterable[Ints]) -> Iterator[Floats]:
     """For each group of rows, the response that a fit to all other rows predicts for them."""
     unit = standardised(data)
     total, scale = unit.T @ unit, data[:, -1].std() * np.sqrt(len(data))
@@ -104,13 +104,6 @@ def missed_when_left_out(data: Floats) -> Floats:
 def missed_by_mean(response: Floats) -> Floats:
     """The residuals of predicting each galaxy by the mean of the others."""
     return (response.mean() - response) * len(response) / (len(response) - 1)
-
-
-def k_folds(size: int, folds: int, repeats: int, seed: int) -> Iterator[list[Ints]]:
-    """For each repeat, its groups of rows: the same as scikit-learn's RepeatedKFold with this seed."""
-    generator = np.random.RandomState(seed % 2**32)
-    for _ in range(repeats):
-        yield np.array_split(generator.permutation(size), folds)
 
 
 def gain(before: Floats, after: Floats) -> tuple[float, float]:

@@ -1,34 +1,33 @@
 """Which measurement to take next: the one that cuts the cross-validated error most."""
 
-from __future__ import annotations
-
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
+from typing import Any, NamedTuple
 
 import numpy as np
+from astropy.table import Table
 
-from lyacast.arrays import Floats, Ints
+from lyacast.arrays import Floats
 from lyacast.errors import InputError
+from lyacast.galaxy.catalog.read import ColumnsLike
 from lyacast.galaxy.derived import derivable
 from lyacast.galaxy.linear import least_squares
 from lyacast.galaxy.linear.checks import check_fit
 from lyacast.galaxy.linear.least_squares import missed_when_left_out, rms
-from lyacast.galaxy.linear.reports import aligned
-from lyacast.galaxy.linear.sample import Choices, Sample, gather_sample, is_sparse
-from lyacast.galaxy.linear.terms import listed, parse_terms
+from lyacast.galaxy.linear.sample import FitSample, gather_sample, is_sparse, three_decimals
+from lyacast.galaxy.linear.terms import FitSpace, listed, parse_terms
+from lyacast.galaxy.relation import Target
 from lyacast.galaxy.runnholm2020.tables import is_packaged, read_sample, share_options
 from lyacast.galaxy.variables import OBSERVED_LYA, VARIABLES
+from lyacast.io.tables.write import format_table
 from lyacast.provenance import provenance
 from lyacast.result import Result
-
-if TYPE_CHECKING:
-    from astropy.table import Table
 
 _MEASURABLE = [name for name in VARIABLES if name not in {*OBSERVED_LYA, "z", "distance"}]
 
 
-class Candidate(NamedTuple):
+class MeasurementGain(NamedTuple):
     """The leave-one-out RMS without and with one more variable, on the galaxies that have it."""
 
     variable: str
@@ -45,22 +44,29 @@ class MeasurementPlan(Result):
 
     Attributes:
         sample: the galaxies that judged it, with the variables already in hand.
-        candidates: the largest gain first.
+        candidates: for each, its `variable`, `galaxies`, `rms_without`, `rms_with`, `gain` and `gain_err`.
+            The largest gain comes first.
         current_rms: the leave-one-out RMS of the variables in hand.
         chosen_rms: the RMS after adding the best candidate, when each galaxy is left out of that choice too.
         unused: variables in hand that were left out, with the reason.
+
+    Example:
+        >>> import lyacast
+        >>> plan = lyacast.next_measurement("sfr", variables="ebv,oh")
+        >>> round(plan.current_rms, 2), round(plan.best.rms_with, 2), plan.is_clear
+        (0.5, 0.4, True)
     """
 
     _drawn_by = "galaxy.ranks:plot_plan"
 
-    sample: Sample
-    candidates: tuple[Candidate, ...]
+    sample: FitSample
+    candidates: tuple[MeasurementGain, ...]
     current_rms: float
     chosen_rms: float
     unused: dict[str, str]
 
     @property
-    def best(self) -> Candidate:
+    def best(self) -> MeasurementGain:
         return self.candidates[0]
 
     @property
@@ -69,12 +75,10 @@ class MeasurementPlan(Result):
         return self.best.gain > self.best.gain_err and self.chosen_rms < self.current_rms
 
     def _columns(self) -> dict[str, Any]:
-        return dict(zip(Candidate._fields, zip(*self.candidates, strict=True), strict=True))
+        return {name: [getattr(each, name) for each in self.candidates] for name in MeasurementGain._fields}
 
     def to_table(self) -> Table:
         """A row a candidate."""
-        from astropy.table import Table
-
         return Table(self._columns(), meta=provenance(**self.sample.settings))
 
     def summary(self) -> str:
@@ -91,26 +95,82 @@ class MeasurementPlan(Result):
                 else f"No measurement clearly helps. The best is {best.variable}: {change}.",
                 f"With each galaxy also left out of choosing the best, the RMS is {amount(self.chosen_rms)}.",
                 "",
-                aligned(self._columns()),
+                format_table(three_decimals(self._columns())),
             ]
         )
 
 
-def next_measurement(have: Any, source: Any = "lars", **choices: Unpack[Choices]) -> MeasurementPlan:
-    """Judge, on the galaxies of `source`, each measurement that could be added to those that you `have`.
+def next_measurement(
+    have: Any,
+    source: Any = "lars",
+    *,
+    variables: str | Sequence[str] | None = None,
+    target: Target = "luminosity",
+    space: FitSpace | str | None = None,
+    min_snr: float | None = None,
+    min_ew: float | None = None,
+    columns: ColumnsLike = None,
+) -> MeasurementPlan:
+    """Judge each measurement that could be added to yours, by the fall in the leave-one-out error.
 
-    `have` is names, listed or joined by commas, or your table, whose columns count if half the rows have
-    them. `choices` are as for `fit_relation`, except that `variables` names the candidates: by default every
-    variable of `source` that lyacast has a name for.
+    Args:
+        have: the variables in hand, listed or joined by commas; or your table or its path, whose columns
+            count if half the rows have them.
+        source: the galaxies to judge on: a table with measured Lyα, its path, "lars" or "green-peas".
+        variables: the candidates, named as for `fit_relation`. By default, every variable of `source` that
+            lyacast has a name for.
+        target: "luminosity", "ew", "ew_fuv", "fesc" or "v_red".
+        space: "log", "semilog" or "linear", as for `fit_relation`.
+        min_snr: the least signal-to-noise of the response; by default as for `fit_relation`.
+        min_ew: keep only rest equivalent widths above this, in Å; by default as for `fit_relation`.
+        columns: what the columns mean, as for `read_galaxies`, in each of the tables that is your own.
+
+    Returns:
+        The candidates with their gains, the best first.
+
+    Raises:
+        InputError: if no candidate is new and shared by enough galaxies, or a variable holds the response.
+
+    Example:
+        >>> import lyacast
+        >>> lyacast.next_measurement("sfr", variables="physical").best.variable
+        'ebv'
     """
-    held, wanted = have, choices.pop("variables", None)
     sparse: list[str] = []
     if is_table(have):
-        columns, choices["columns"] = share_options(choices.get("columns"), have, source)
-        values = read_sample(have, columns).galaxies.values
-        sparse = [name for name in _MEASURABLE if name in values and is_sparse(values[name])]
-        held = [name for name in _MEASURABLE if name in values and name not in sparse]
-    sample = gather_sample(source, variables=(), later=[*listed(held), *listed(wanted)], **choices)  # type: ignore[misc]
+        own_columns, columns = share_options(columns, have, source)
+        have, sparse = _held_and_sparse(have, own_columns)
+    empty = gather_sample(
+        source,
+        variables=(),
+        target=target,
+        space=space,
+        min_snr=min_snr,
+        min_ew=min_ew,
+        columns=columns,
+        later=[*listed(have), *listed(variables)],
+    )
+    sample, unused = _with_held(empty, have)
+    options = _with_each_candidate(sample, variables, in_hand=derivable([*sample.names, *unused]))
+    return MeasurementPlan(
+        sample=sample,
+        candidates=tuple(sorted(map(_judged, options), key=lambda candidate: -candidate.gain)),
+        current_rms=rms(missed_when_left_out(sample.data)),
+        chosen_rms=_chosen_rms(sample, options),
+        unused=unused | dict.fromkeys(sparse, "most of your rows lack"),
+    )
+
+
+def _held_and_sparse(table: Any, columns: ColumnsLike) -> tuple[list[str], list[str]]:
+    """The variables that at least half of a table's rows have, and its others."""
+    values = read_sample(table, columns).galaxies.values
+    names = [name for name in _MEASURABLE if name in values]
+    sparse = [name for name in names if is_sparse(values[name])]
+    return [name for name in names if name not in sparse], sparse
+
+
+def _with_held(sample: FitSample, held: str | Sequence[str]) -> tuple[FitSample, dict[str, str]]:
+    """The sample with the variables in hand, and why any of them is left out."""
     known, unused = derivable(sample.catalog.galaxies.values), {}
     for term in parse_terms(held, sample.target, sample.space):
         if term.name not in known:
@@ -118,10 +178,16 @@ def next_measurement(have: Any, source: Any = "lars", **choices: Unpack[Choices]
         elif _redundant(larger := sample.with_terms(*sample.terms, term)):
             unused[term.name] = "follows from the others"
         else:
-            sample = check_fit(larger)
+            check_fit(larger)
+            sample = larger
+    return sample, unused
 
-    in_hand = derivable([*sample.names, *unused])
-    unused |= dict.fromkeys(sparse, "most of your rows lack")
+
+def _with_each_candidate(
+    sample: FitSample, wanted: str | Sequence[str] | None, in_hand: set[str]
+) -> list[FitSample]:
+    """The sample with one more variable, for each that is new and that enough galaxies have."""
+    known = derivable(sample.catalog.galaxies.values)
     # m_uv is lum_fuv in another unit.
     wanted = wanted or [name for name in _MEASURABLE if name in known and name != "m_uv"]
     options = [
@@ -129,20 +195,15 @@ def next_measurement(have: Any, source: Any = "lars", **choices: Unpack[Choices]
         for term in parse_terms(wanted, sample.target, sample.space)
         if term.name not in in_hand
     ]
-    options = [check_fit(option) for option in options if option.is_large_enough and not _redundant(option)]
+    options = [option for option in options if option.is_large_enough and not _redundant(option)]
     if not options:
         raise InputError(
             f"There is no further variable to judge: the {sample.describe()} have none that is new and that "
-            "enough of them share. List fewer in --have, or name candidates with --variables."
+            "enough of them share. List fewer in `have=`, or name candidates with `variables=`."
         )
-    candidates = sorted(map(_judged, options), key=lambda candidate: -candidate.gain)
-    return MeasurementPlan(
-        sample,
-        tuple(candidates),
-        rms(missed_when_left_out(sample.data)),
-        _chosen_rms(sample, options),
-        unused,
-    )
+    for option in options:
+        check_fit(option)
+    return options
 
 
 def is_table(have: Any) -> bool:
@@ -153,7 +214,7 @@ def is_table(have: Any) -> bool:
     return not isinstance(have, list | tuple)
 
 
-def _redundant(sample: Sample) -> bool:
+def _redundant(sample: FitSample) -> bool:
     return sample.is_large_enough and bool(least_squares.collinear(sample.data[:, :-1]))
 
 
@@ -162,17 +223,17 @@ def _before_and_after(data: Floats) -> tuple[Floats, Floats]:
     return missed_when_left_out(np.delete(data, -2, axis=1)), missed_when_left_out(data)
 
 
-def _judged(option: Sample) -> Candidate:
+def _judged(option: FitSample) -> MeasurementGain:
     before, after = _before_and_after(option.data)
-    return Candidate(
+    return MeasurementGain(
         option.names[-1], len(after), rms(before), rms(after), *least_squares.gain(before, after)
     )
 
 
-def _chosen_rms(sample: Sample, options: list[Sample]) -> float:
+def _chosen_rms(sample: FitSample, options: list[FitSample]) -> float:
     """Cross-validate the choice itself, since the best of many candidates owes part of its gain to luck."""
     size = len(sample.rows)
-    groups: list[Ints] = next(least_squares.k_folds(size, size if size <= 50 else 5, repeats=1, seed=0))
+    groups = np.array_split(np.random.RandomState(0).permutation(size), size if size <= 50 else 5)
     predicted = np.empty(size)
     for group, without in zip(groups, least_squares.held_out(sample.data, groups), strict=True):
         predicted[group] = without  # Stands for a galaxy that lacks the chosen variable.

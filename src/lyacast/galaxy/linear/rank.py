@@ -4,25 +4,31 @@ Nothing is refitted. Eliminating a variable from the correlation matrix gives at
 would add to R², so a ranking takes one small update a variable, for all resamplings together.
 """
 
-from __future__ import annotations
-
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Unpack
+from enum import StrEnum
+from typing import Any
 
 import numpy as np
+from astropy.table import Table
 
 from lyacast.arrays import Floats, Ints
+from lyacast.galaxy.catalog.read import ColumnsLike
 from lyacast.galaxy.linear import least_squares
 from lyacast.galaxy.linear.checks import check_fit
-from lyacast.galaxy.linear.reports import aligned
-from lyacast.galaxy.linear.sample import Choices, Sample, gather_sample
+from lyacast.galaxy.linear.sample import FitSample, gather_sample, three_decimals
+from lyacast.galaxy.linear.terms import FitSpace
+from lyacast.galaxy.relation import Target
+from lyacast.io.tables.write import format_table
 from lyacast.provenance import provenance
 from lyacast.result import Result
 
-if TYPE_CHECKING:
-    from astropy.table import Table
 
-METHODS = ("forward", "backward")
+class SelectionMethod(StrEnum):
+    """Adding the variable that raises R² most, or dropping the one that lowers it least."""
+
+    FORWARD = "forward"
+    BACKWARD = "backward"
 
 
 def selection_ranks(data: Floats) -> tuple[Ints, Ints]:
@@ -59,14 +65,24 @@ class Ranking(Result):
     """Variables by importance. Each dict has the keys "forward" and "backward".
 
     Attributes:
+        sample: the galaxies and variables that were ranked; its `names` give the order of the arrays.
         ranks: each variable's rank on the measured values, 1 for the most important, shape (variables,).
         frequencies: how often resampling gave each variable each rank, shape (variables, ranks).
-        r2, leave_one_out_rms: of the fit to the first 1, 2, … variables of the forward order.
+        r2: of the fit to the first 1, 2, … variables of the forward order.
+        leave_one_out_rms: of the same fits; dex in log space, and otherwise in the response's unit.
+        draws: the number of resamplings; 1 if the table has no errors.
+        seed: of the resamplings.
+
+    Example:
+        >>> import lyacast
+        >>> ranking = lyacast.rank_variables("lars", variables="mass,ebv,sfr")
+        >>> ranking.frequencies["forward"].shape, ranking.backward[0]
+        ((3, 3), 'sfr')
     """
 
     _drawn_by = "galaxy.ranks:plot_ranking"
 
-    sample: Sample
+    sample: FitSample
     ranks: dict[str, Ints]
     frequencies: dict[str, Floats]
     r2: Floats
@@ -77,34 +93,36 @@ class Ranking(Result):
     @property
     def forward(self) -> list[str]:
         """The variables' names, the most important first."""
-        return [self.sample.names[place] for place in np.argsort(self.ranks["forward"])]
+        return [self.sample.names[place] for place in np.argsort(self.ranks[SelectionMethod.FORWARD])]
 
     @property
     def backward(self) -> list[str]:
-        return [self.sample.names[place] for place in np.argsort(self.ranks["backward"])]
+        return [self.sample.names[place] for place in np.argsort(self.ranks[SelectionMethod.BACKWARD])]
 
     def mean_rank(self, method: str) -> Floats:
-        """Over the resamplings, shape (variables,)."""
+        """Each variable's mean rank over the resamplings, shape (variables,).
+
+        Args:
+            method: "forward" or "backward".
+        """
         return self.frequencies[method] @ np.arange(1, len(self.sample.terms) + 1)
 
     def _columns(self) -> dict[str, Any]:
-        order = np.argsort(self.ranks["forward"])
+        order = np.argsort(self.ranks[SelectionMethod.FORWARD])
         return {
             "variable": self.forward,
-            **{f"{method}_rank": self.ranks[method][order] for method in METHODS},
-            **{f"{method}_mean": self.mean_rank(method)[order] for method in METHODS},
+            **{f"{method}_rank": self.ranks[method][order] for method in SelectionMethod},
+            **{f"{method}_mean": self.mean_rank(method)[order] for method in SelectionMethod},
             "r2": self.r2,
             "leave_one_out_rms": self.leave_one_out_rms,
         }
 
     def to_table(self) -> Table:
         """A row a variable, in forward order. `forward_share_3` is how often it came third."""
-        from astropy.table import Table
-
-        order = np.argsort(self.ranks["forward"])
+        order = np.argsort(self.ranks[SelectionMethod.FORWARD])
         shares = {
             f"{method}_share_{rank}": column[order]
-            for method in METHODS
+            for method in SelectionMethod
             for rank, column in enumerate(self.frequencies[method].T, 1)
         }
         record = provenance(seed=self.seed, draws=self.draws, **self.sample.settings)
@@ -120,7 +138,7 @@ class Ranking(Result):
         return "\n".join(
             [
                 f"Variables for {sample.cuts.response.name}, ranked on {sample.describe()}",
-                aligned(self._columns()),
+                format_table(three_decimals(self._columns())),
                 resampled,
                 "The last two columns are for each variable with all above it. The order was chosen on these "
                 "galaxies, so the lowest RMS is optimistic.",
@@ -129,29 +147,68 @@ class Ranking(Result):
 
 
 def rank_variables(
-    source: Any = "lars", *, draws: int = 1000, seed: int = 0, **choices: Unpack[Choices]
+    source: Any = "lars",
+    *,
+    variables: str | Sequence[str] | None = None,
+    target: Target = "luminosity",
+    space: FitSpace | str | None = None,
+    min_snr: float | None = None,
+    min_ew: float | None = None,
+    columns: ColumnsLike = None,
+    draws: int = 1000,
+    seed: int = 0,
 ) -> Ranking:
-    """Rank variables by forward and backward selection, as measured and in `draws` resamplings.
+    """Rank variables by forward and backward selection, as measured and resampled within their errors.
 
-    `source` and `choices` are as for `fit_relation`.
+    Args:
+        source: a table with measured Lyα, its path, "lars" or "green-peas".
+        variables: "observable", "physical" and column names, as for `fit_relation`.
+        target: "luminosity", "ew", "ew_fuv", "fesc" or "v_red".
+        space: "log", "semilog" or "linear", as for `fit_relation`.
+        min_snr: the least signal-to-noise of the response; by default as for `fit_relation`.
+        min_ew: keep only rest equivalent widths above this, in Å; by default as for `fit_relation`.
+        columns: what the table's columns mean, as for `read_galaxies`.
+        draws: how many resamplings to rank.
+        seed: of the resamplings.
+
+    Returns:
+        Each variable's rank as measured, and how often it took each rank.
+
+    Raises:
+        InputError: where `fit_relation` would refuse the same variables.
+
+    Example:
+        >>> import lyacast
+        >>> lyacast.rank_variables("lars", variables="physical").forward[:3]
+        ['sfr', 'ebv', 'f_cov']
     """
-    sample = check_fit(gather_sample(source, **choices))
+    sample = gather_sample(
+        source,
+        variables=variables,
+        target=target,
+        space=space,
+        min_snr=min_snr,
+        min_ew=min_ew,
+        columns=columns,
+    )
+    check_fit(sample)
     draws = sample.useful_draws(draws)
     count = len(sample.terms)
-    tallies = np.zeros((len(METHODS), count, count))
+    tallies = np.zeros((len(SelectionMethod), count, count))
     for data in sample.resampled(draws, seed):
         for tally, drawn in zip(tallies, selection_ranks(data), strict=True):
             np.add.at(tally, (np.arange(count), drawn - 1), 1)
-    ranks = {
-        method: rank[0] for method, rank in zip(METHODS, selection_ranks(sample.data[None]), strict=True)
+    ranks: dict[str, Ints] = {
+        method: rank[0]
+        for method, rank in zip(SelectionMethod, selection_ranks(sample.data[None]), strict=True)
     }
 
-    order = np.argsort(ranks["forward"])
+    order = np.argsort(ranks[SelectionMethod.FORWARD])
     ordered = least_squares.standardised(sample.data[:, order])
     explained = least_squares.standardised(sample.data)[:, -1] @ np.linalg.qr(ordered).Q
     errors = [
         least_squares.rms(least_squares.missed_when_left_out(sample.data[:, [*order[:used], -1]]))
         for used in range(1, count + 1)
     ]
-    frequencies = dict(zip(METHODS, tallies / draws, strict=True))
+    frequencies: dict[str, Floats] = dict(zip(SelectionMethod, tallies / draws, strict=True))
     return Ranking(sample, ranks, frequencies, np.cumsum(explained**2), np.array(errors), draws, seed)

@@ -1,22 +1,21 @@
 """A linear relation: fitting one, predicting with it, and its file."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import ndtr, ndtri
 
 from lyacast.arrays import Bools, Floats
-from lyacast.errors import InputError
+from lyacast.errors import InputError, Refusal
 from lyacast.galaxy.galaxies import Galaxies
 from lyacast.galaxy.linear import least_squares
 from lyacast.galaxy.linear.cuts import unusable
-from lyacast.galaxy.linear.sample import Sample
-from lyacast.galaxy.linear.terms import Term, own_columns, require, response_name
+from lyacast.galaxy.linear.sample import FitSample
+from lyacast.galaxy.linear.terms import LinearTerm, own_columns, require, response_name
 from lyacast.galaxy.relation import Target
 from lyacast.galaxy.variables import OBSERVED_LYA
 from lyacast.io.model_file import ModelFile
@@ -41,15 +40,11 @@ class NormalPredictive:
     flags: dict[str, Bools]
 
     def quantile(self, probability: ArrayLike) -> Floats:
-        from scipy.special import ndtri
-
         value = self.centre + self.width * ndtri(probability)
         with np.errstate(divide="ignore"):
             return value if self.log else np.log10(np.maximum(value, 0))
 
     def cdf(self, log_value: ArrayLike) -> Floats:
-        from scipy.special import ndtr
-
         value = np.asarray(log_value, dtype=float)
         return ndtr(((value if self.log else 10**value) - self.centre) / self.width)
 
@@ -72,8 +67,8 @@ class LinearRelation:
     """
 
     name: str
-    response: Term
-    terms: tuple[Term, ...]
+    response: LinearTerm
+    terms: tuple[LinearTerm, ...]
     intercept: float
     coefficients: Floats
     scatter: float
@@ -87,7 +82,7 @@ class LinearRelation:
     settings: Mapping[str, Any]
 
     @classmethod
-    def fit(cls, sample: Sample) -> LinearRelation:
+    def fit(cls, sample: FitSample) -> Self:
         design, observed = sample.data[:, :-1], sample.data[:, -1]
         intercept, coefficients = least_squares.solve(sample.data)
         missed = least_squares.missed_when_left_out(sample.data)
@@ -168,7 +163,7 @@ class LinearRelation:
         if "v_red" in (response, wanted):
             raise InputError(
                 f"The relation {self.name} gives {response}, from which {wanted} does not follow. "
-                f"Choose another --target or --relation, or fit one with `galaxy fit --target {target}`."
+                f"Choose another `target=` or `relation=`, or fit one with `target={target!r}`."
             )
         user = f"Turning the {response} of {self.name} into {wanted}"
         divisors = [_DIVISORS[name] for name in (response, wanted) if name in _DIVISORS]
@@ -184,7 +179,7 @@ class LinearRelation:
         unit_source = require(unit_source, [response, wanted], user=user)
         factor = unit_source.values[wanted] / unit_source.values[response]
         error = np.hypot(*(unit_source.error(name) / unit_source.values[name] for name in (wanted, response)))
-        return factor, error, unusable(galaxies, [Term(name) for name in divisors])
+        return factor, error, unusable(galaxies, [LinearTerm(name) for name in divisors])
 
     def to_file(self) -> ModelFile:
         fields = asdict(self)
@@ -192,20 +187,35 @@ class LinearRelation:
         return ModelFile(KIND, arrays, fields)
 
     @classmethod
-    def from_file(cls, content: ModelFile) -> LinearRelation:
+    def from_file(cls, content: ModelFile) -> Self:
         if content.kind != KIND:
-            raise InputError(f"This file holds a {content.kind} model. Give one from `lyacast galaxy fit`.")
+            raise InputError(
+                f"This file holds a {content.kind} model. Give one from `lyacast galaxy fit`.",
+                Refusal.UNREADABLE,
+            )
         fields = {**content.metadata, **content.arrays}
         try:
-            fields["response"] = Term(**fields["response"])
-            fields["terms"] = tuple(Term(**term) for term in fields["terms"])
+            fields["response"] = LinearTerm(**fields["response"])
+            fields["terms"] = tuple(LinearTerm(**term) for term in fields["terms"])
             return cls(**fields)
         except (KeyError, TypeError) as error:
-            raise InputError("This relation file is incomplete. Fit it again, or upgrade lyacast.") from error
+            raise InputError(
+                "This relation file is incomplete. Fit it again, or upgrade lyacast.", Refusal.UNREADABLE
+            ) from error
 
     def save(self, path: str | Path, *, overwrite: bool = False) -> None:
-        """Write the file that `--relation` and `relation=` take."""
+        """Write the file that `relation=` takes."""
         self.to_file().save(path, overwrite=overwrite)
+
+
+def verdict(sample: FitSample, relation: LinearRelation) -> str:
+    """For a summary: the leave-one-out error beside that of guessing the mean."""
+    of_mean, amount = sample.rms_of_mean, sample.with_unit
+    line = f"Leave-one-out RMS {amount(relation.scatter)}; the mean alone gives {amount(of_mean)}"
+    if relation.beats_mean:
+        return line
+    doubt = ", within the standard error of the difference" if relation.scatter < of_mean else ""
+    return f"{line}\nThis fit is no better than the mean{doubt}. Use fewer variables or more galaxies."
 
 
 def _without_lya(columns: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:

@@ -2,54 +2,40 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, TypedDict
+from typing import Any
 
 import numpy as np
 
 from lyacast.arrays import Bools, Floats, Ints
-from lyacast.errors import InputError
-from lyacast.galaxy.catalog.read import Catalog, ColumnsLike
+from lyacast.errors import InputError, Refusal
+from lyacast.galaxy.catalog.matching import match_columns
+from lyacast.galaxy.catalog.read import Catalog, ColumnOptions, ColumnsLike
 from lyacast.galaxy.galaxies import Galaxies
-from lyacast.galaxy.linear.checks import refuse_response, refuse_skewed
-from lyacast.galaxy.linear.cuts import Cuts, describe_left_out, row_ids, sift, unusable
+from lyacast.galaxy.linear.cuts import ResponseCuts, describe_left_out, row_ids, sift, unusable
 from lyacast.galaxy.linear.least_squares import missed_by_mean, rms
-from lyacast.galaxy.linear.terms import Space, Term, listed, own_columns, parse_terms, require, usual_terms
+from lyacast.galaxy.linear.terms import (
+    FitSpace,
+    LinearTerm,
+    fit_space,
+    listed,
+    own_columns,
+    parse_terms,
+    require,
+    usual_terms,
+)
 from lyacast.galaxy.relation import Target
 from lyacast.galaxy.runnholm2020.tables import read_sample, source_name
-from lyacast.galaxy.variables import VARIABLES
+from lyacast.galaxy.variables import LYA_STRENGTHS, VARIABLES
 from lyacast.limits import MAX_DRAWS, check_size
 
 MAX_RESAMPLED_ROWS = 100_000_000
 _CELLS_AT_ONCE = 200_000
 
 
-class Choices(TypedDict, total=False):
-    """The options that fitting, validating and ranking share.
-
-    Attributes:
-        variables: "observable", "physical" and column names, listed or joined by commas. By default,
-            what the table has of the set that it comes closest to holding, less what most rows lack.
-        target: "luminosity" (the default), "ew", "fesc" or "v_red".
-        space: "log", "linear", or "semilog" for a linear response to logged variables. By default as in
-            the paper: semilog for "fesc", and otherwise log.
-        min_snr: the least signal-to-noise of the response. By default 1, and no cut in linear space.
-        min_ew: keep only Lyα equivalent widths above this, in Å. By default 10 for the target "ew",
-            except in linear space, and otherwise no cut.
-        columns: what the table's columns mean, as for `read_galaxies`.
-    """
-
-    variables: str | Sequence[str] | None
-    target: Target
-    space: Space | None
-    min_snr: float | None
-    min_ew: float | None
-    columns: ColumnsLike
-
-
 @dataclass(frozen=True, eq=False)
-class Sample:
+class FitSample:
     """The galaxies of one fit. Arrays have a row a galaxy and a column a term, with the response last.
 
     Attributes:
@@ -63,9 +49,9 @@ class Sample:
     source: str
     catalog: Catalog
     target: Target
-    space: Space
-    terms: tuple[Term, ...]
-    cuts: Cuts
+    space: FitSpace
+    terms: tuple[LinearTerm, ...]
+    cuts: ResponseCuts
     rows: Ints
     left_out: dict[str, int]
     values: Floats
@@ -106,13 +92,13 @@ class Sample:
         return {
             "table": self.source,
             "target": self.target,
-            "space": self.space,
+            "space": self.space.value,
             "variables": [str(term) for term in self.terms],
             **self.cuts.settings,
             "column_options": self.catalog.mapping.options.settings(),
         }
 
-    def with_terms(self, *terms: Term) -> Sample:
+    def with_terms(self, *terms: LinearTerm) -> FitSample:
         """The sample that the same table and cuts give for other variables."""
         return _select(self.source, self.catalog, self.target, self.space, terms, self.cuts)
 
@@ -144,7 +130,8 @@ class Sample:
             return 1
         if draws > (most := max(MAX_RESAMPLED_ROWS // len(self.rows), 1)):
             raise InputError(
-                f"{len(self.rows):,} galaxies can be resampled at most {most:,} times. Lower --draws."
+                f"{len(self.rows):,} galaxies can be resampled at most {most:,} times. Lower `draws=`.",
+                Refusal.TOO_LARGE,
             )
         return draws
 
@@ -153,6 +140,8 @@ class Sample:
 
         A draw that a logarithm could not take is drawn again, which truncates its Gaussian at zero.
         """
+        if seed < 0:
+            raise InputError(f"The seed must be 0 or more; got {seed}.")
         terms, generator = (*self.terms, self.cuts.response), np.random.default_rng(seed)
         logged = np.array([term.log for term in terms])
         step = max(1, _CELLS_AT_ONCE // self.values.size)
@@ -172,20 +161,20 @@ def gather_sample(
     *,
     variables: str | Sequence[str] | None = None,
     target: Target = "luminosity",
-    space: Space | None = None,
+    space: str | None = None,
     min_snr: float | None = None,
     min_ew: float | None = None,
     columns: ColumnsLike = None,
     later: Sequence[str] = (),
-) -> Sample:
-    """The sample that `Choices` describe. The variables `later` are read too, for `with_terms`."""
-    space = space or ("semilog" if target == "fesc" else "log")
-    cuts = Cuts.choose(target, space, min_snr, min_ew)
+) -> FitSample:
+    """The sample that `fit_relation`'s arguments describe. `later` is read too, for `with_terms`."""
+    space = fit_space(space, target)
+    cuts = ResponseCuts.choose(target, space, min_snr, min_ew)
     words = [*listed(variables), *later]
     own = own_columns(term for word in words for term in parse_terms([word], target, space))
     catalog = read_sample(source, columns, extra=own)
-    if space != "linear":
-        refuse_skewed(catalog.galaxies, [name for name in own if name in words])
+    if space is not FitSpace.LINEAR:
+        _refuse_skewed(catalog.galaxies, [name for name in own if name in words])
     sample = _select(source_name(source), catalog, target, space, parse_terms(variables, target, space), cuts)
     if variables is not None:
         return sample
@@ -196,20 +185,74 @@ def gather_sample(
     return replace(sample.with_terms(*(term for term in usual if term.name not in sparse)), sparse=sparse)
 
 
+def three_decimals(columns: Mapping[str, Any]) -> dict[str, Any]:
+    """A summary's columns with their floats as text, whose decimal points line up."""
+    shown = dict(columns)
+    for name, values in columns.items():
+        if isinstance(values[0], float):
+            form = ".3f" if 0.002 < np.abs(values).max() < 1e4 else ".3e"
+            cells = [format(value, form) for value in values]
+            shown[name] = np.strings.rjust(cells, max(map(len, [name, *cells])))
+    return shown
+
+
 def is_sparse(column: Floats) -> bool:
     """Whether most of it is blank."""
     return bool(np.isnan(column).sum() > len(column) / 2)
 
 
 def _select(
-    source: str, catalog: Catalog, target: Target, space: Space, terms: tuple[Term, ...], cuts: Cuts
-) -> Sample:
+    source: str,
+    catalog: Catalog,
+    target: Target,
+    space: FitSpace,
+    terms: tuple[LinearTerm, ...],
+    cuts: ResponseCuts,
+) -> FitSample:
     """The rows that have every variable and pass the cuts."""
-    refuse_response(catalog, terms, cuts.response)
+    _refuse_response(catalog, terms, cuts.response)
     galaxies = require(catalog.galaxies, [*(term.name for term in terms), *cuts.needs], user="The fit")
     rows, left_out = sift(galaxies.size, cuts.failures(galaxies) | unusable(galaxies, terms))
     every = (*terms, cuts.response)
     values = np.column_stack([galaxies.values[term.name][rows] for term in every])
     errors = np.column_stack([np.abs(galaxies.error(term.name)[rows]) for term in every])
     data = np.column_stack([term(column) for term, column in zip(every, values.T, strict=True)])
-    return Sample(source, catalog, target, space, terms, cuts, rows, left_out, values, errors, data)
+    return FitSample(source, catalog, target, space, terms, cuts, rows, left_out, values, errors, data)
+
+
+def _refuse_response(catalog: Catalog, terms: Sequence[LinearTerm], response: LinearTerm) -> None:
+    """Refuse a predictor that is a measurement of Lyα."""
+    # The red peak's velocity may predict how much Lyα escapes, as in Yang et al. 2017.
+    barred = {response.name, *LYA_STRENGTHS}
+    for term in terms:
+        if barred & _meanings(catalog, term.name):
+            raise own_response_error(term.name)
+
+
+def _refuse_skewed(galaxies: Galaxies, names: Sequence[str]) -> None:
+    """Refuse a column that would enter as it stands, though it spreads like a luminosity or a mass."""
+    for name in names:
+        values = galaxies.value(name)
+        if (values := values[np.isfinite(values)]).size and values.min() > 0:
+            low, median, high = np.percentile(values, [16, 50, 84])
+            if high > 6 * low and values.mean() > 1.5 * median:
+                raise InputError(
+                    f"{name} runs from {values.min():.3g} to {values.max():.3g}, so it may belong in a power "
+                    f"law. List it as log:{name}, or as linear:{name} to use it as it stands.",
+                    Refusal.AMBIGUOUS,
+                )
+
+
+def _meanings(catalog: Catalog, name: str) -> set[str]:
+    """The variables that a column holds, by the user's mapping or going by its name."""
+    if name in VARIABLES or name not in catalog.table.colnames:
+        return {name}
+    by_name = match_columns(catalog.table[[name]][:0], ColumnOptions())[0].sources
+    return {*by_name, *(variable for variable in VARIABLES if catalog.mapping.column(variable) == name)}
+
+
+def own_response_error(name: str) -> InputError:
+    return InputError(
+        f"{name} is the response, or is worked out from it, so it cannot be its own predictor. "
+        "Leave it out of the variables."
+    )

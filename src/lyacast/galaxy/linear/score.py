@@ -1,29 +1,27 @@
 """Testing a relation on another table (section 4.3.1 of Runnholm et al. 2020)."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import Any
 
 import numpy as np
+from astropy.table import Table
 
 from lyacast.arrays import Bools, Floats
 from lyacast.errors import InputError
+from lyacast.estimate import SUFFIXES
 from lyacast.galaxy.catalog.read import Catalog, ColumnsLike
 from lyacast.galaxy.linear import least_squares
-from lyacast.galaxy.linear.cuts import Cuts, describe_left_out, row_ids, sift
+from lyacast.galaxy.linear.cuts import ResponseCuts, describe_left_out, row_ids, sift
 from lyacast.galaxy.linear.least_squares import rms
 from lyacast.galaxy.linear.relation import LinearRelation
-from lyacast.galaxy.linear.sample import Sample
-from lyacast.galaxy.linear.terms import require, response_name
+from lyacast.galaxy.linear.sample import FitSample
+from lyacast.galaxy.linear.terms import FitSpace, require, response_name
 from lyacast.galaxy.predict import load_relation, own_columns, reported_quantiles
 from lyacast.galaxy.relation import Relation, Target
 from lyacast.galaxy.runnholm2020.tables import is_packaged, read_sample, source_name
 from lyacast.provenance import provenance
 from lyacast.result import Result
-
-if TYPE_CHECKING:
-    from astropy.table import Table
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -31,9 +29,21 @@ class RelationScore(Result):
     """A relation's predictions beside a table's measurements. Arrays are log10, with one entry a galaxy.
 
     Attributes:
-        interval: the 68% intervals, shape (2, galaxies).
+        source: the table's name.
+        catalog: the table, and how its columns were understood.
+        target: what was predicted.
+        ids: the galaxies' ids, or their row numbers from 1.
+        observed, predicted: the measurement and the median, as log10 of erg/s, Å, km/s or the fraction.
+        interval: the 68% intervals in the same unit, shape (2, galaxies).
         outside: which galaxies lie outside the training range.
         left_out: how many other rows were left out, by reason.
+        record: the provenance.
+
+    Example:
+        >>> import lyacast
+        >>> score = lyacast.score_relation("runnholm2020-physical", "lars")
+        >>> score.interval.shape, score.left_out
+        ((2, 37), {'non_positive_lum_lya': 2, 'S/N below 1': 3})
     """
 
     _drawn_by = "galaxy.fits:plot_score"
@@ -69,16 +79,12 @@ class RelationScore(Result):
 
     def to_table(self) -> Table:
         """A row a galaxy."""
-        from astropy.table import Table
-
         response = response_name(self.target)
-        name = f"pred_log_{response}"
+        predicted = zip(SUFFIXES, [self.predicted, *self.interval], strict=True)
         columns = {
             "id": self.ids,
             f"observed_log_{response}": self.observed,
-            name: self.predicted,
-            f"{name}_p16": self.interval[0],
-            f"{name}_p84": self.interval[1],
+            **{f"pred_log_{response}{suffix}": values for suffix, values in predicted},
             "outside_training_range": self.outside,
         }
         return Table(columns, meta=self.record)
@@ -98,7 +104,7 @@ class RelationScore(Result):
 
 
 def score_relation(
-    relation: Any,
+    relation: str | Path | Relation,
     source: Any,
     *,
     target: Target = "luminosity",
@@ -106,12 +112,33 @@ def score_relation(
     min_ew: float | None = None,
     columns: ColumnsLike = None,
 ) -> RelationScore:
-    """Compare any relation (a name, a path or the object) with a table's detections, in dex.
+    """Compare a relation with a table's detections, in dex. It is a test only if it never saw them.
 
-    It is a test only if the relation never saw those galaxies. The cuts are those of `Choices`.
+    Args:
+        relation: a name, file or fitted relation, as for `predict_galaxies`.
+        source: a table with measured Lyα, its path, "lars" or "green-peas".
+        target: "luminosity", "ew", "ew_fuv", "fesc" or "v_red".
+        min_snr: the least signal-to-noise of the measurement; by default 1.
+        min_ew: keep only rest equivalent widths above this, in Å; by default 10 for the two EW targets.
+        columns: what the table's columns mean, as for `read_galaxies`.
+
+    Returns:
+        Each galaxy's prediction beside its measurement, with their `rms`, `bias` and `coverage`.
+
+    Raises:
+        InputError: if the table lacks a column that is needed, or no galaxy has a detection and a prediction.
+
+    Example:
+        >>> import lyacast
+        >>> round(lyacast.score_relation("runnholm2020-observable", "green-peas").rms, 1)
+        0.8
     """
     return score_with_cuts(
-        load_relation(relation), source, target, Cuts.choose(target, "log", min_snr, min_ew), columns
+        load_relation(relation),
+        source,
+        target,
+        ResponseCuts.choose(target, FitSpace.LOG, min_snr, min_ew),
+        columns,
     )
 
 
@@ -119,9 +146,9 @@ def score_with_cuts(
     relation: Relation,
     source: Any,
     target: Target,
-    cuts: Cuts,
+    cuts: ResponseCuts,
     columns: ColumnsLike,
-    fitted: Sample | None = None,
+    fitted: FitSample | None = None,
 ) -> RelationScore:
     """`score_relation` with the cuts already chosen, leaving out the galaxies of `fitted`."""
     catalog = read_sample(source, columns, extra=own_columns(relation))

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, get_args
+from enum import StrEnum
 
 import numpy as np
 
@@ -13,8 +13,14 @@ from lyacast.galaxy.galaxies import Galaxies
 from lyacast.galaxy.relation import Target
 from lyacast.galaxy.variables import VARIABLES
 
-# "semilog" takes the variables as "log" does and the response as "linear" does.
-Space = Literal["log", "semilog", "linear"]
+
+class FitSpace(StrEnum):
+    """What a fit takes the logarithm of."""
+
+    LOG = "log"  # the response, and the variables that the paper logs
+    SEMILOG = "semilog"  # those variables alone
+    LINEAR = "linear"  # nothing
+
 
 RESPONSES: dict[Target, str] = {
     "luminosity": "lum_lya",
@@ -26,7 +32,7 @@ RESPONSES: dict[Target, str] = {
 
 
 @dataclass(frozen=True)
-class Term:
+class LinearTerm:
     """The variable `name` as (x or log10 x) / scale − offset."""
 
     name: str
@@ -47,45 +53,43 @@ class Term:
 
     def __str__(self) -> str:
         text = f"log({self.name})" if self.log else self.name
-        return (
-            text
-            + (f"/{self.scale:g}" if self.scale != 1 else "")
-            + (f" − {self.offset:g}" if self.offset else "")
-        )
+        scale = f"/{self.scale:g}" if self.scale != 1 else ""
+        offset = f" − {self.offset:g}" if self.offset else ""
+        return text + scale + offset
 
 
 # Tables 6 and 4 of Runnholm et al. 2020, in their order.
-VARIABLE_SETS: dict[str, tuple[Term, ...]] = {
+VARIABLE_SETS: dict[str, tuple[LinearTerm, ...]] = {
     "observable": (
-        Term("lum_u", True, 40),
-        Term("lum_b", True, 40),
-        Term("lum_i", True, 40),
-        Term("lum_fuv", True, 40),
-        Term("lum_halpha", True, 41),
-        Term("uv_size", True),
-        Term("lum_hbeta", True, 41),
-        Term("lum_oiii", True, 40),
-        Term("lum_oii", True, 40),
-        Term("lum_nii", True, 40),
-        Term("v95", scale=100),
-        Term("w90", scale=100),
-        Term("f_cov"),
+        LinearTerm("lum_u", True, 40),
+        LinearTerm("lum_b", True, 40),
+        LinearTerm("lum_i", True, 40),
+        LinearTerm("lum_fuv", True, 40),
+        LinearTerm("lum_halpha", True, 41),
+        LinearTerm("uv_size", True),
+        LinearTerm("lum_hbeta", True, 41),
+        LinearTerm("lum_oiii", True, 40),
+        LinearTerm("lum_oii", True, 40),
+        LinearTerm("lum_nii", True, 40),
+        LinearTerm("v95", scale=100),
+        LinearTerm("w90", scale=100),
+        LinearTerm("f_cov"),
     ),
     "physical": (
-        Term("mass", True, 10),
-        Term("uv_size", True),
-        Term("ebv"),
-        Term("o32", True),
-        Term("oh", offset=7),
-        Term("sfr", True),
-        Term("v95", True, 2),
-        Term("w90", True, 2),
-        Term("f_cov"),
+        LinearTerm("mass", True, 10),
+        LinearTerm("uv_size", True),
+        LinearTerm("ebv"),
+        LinearTerm("o32", True),
+        LinearTerm("oh", offset=7),
+        LinearTerm("sfr", True),
+        LinearTerm("v95", True, 2),
+        LinearTerm("w90", True, 2),
+        LinearTerm("f_cov"),
     ),
 }
 _USUAL = {term.name: term for terms in VARIABLE_SETS.values() for term in terms}
-# Section 5.4: each of these targets has already been divided by its strongest predictor.
-_FOLDED_OUT = {"ew": "lum_fuv", "ew_fuv": "lum_fuv", "fesc": "sfr"}
+# Section 5.4: each of these targets is Lyα divided by this variable, so the sets leave it out.
+_DIVIDED_OUT = {"ew": "lum_fuv", "ew_fuv": "lum_fuv", "fesc": "sfr"}
 
 
 def response_name(target: Target) -> str:
@@ -94,11 +98,17 @@ def response_name(target: Target) -> str:
     return RESPONSES[target]
 
 
-def response_term(target: Target, space: Space) -> Term:
-    if space not in get_args(Space):
-        raise InputError(f"There is no space {space!r}. Choose one of {', '.join(get_args(Space))}.")
-    log = space == "log"
-    return Term(response_name(target), log, 40 if log and target == "luminosity" else 0)
+def fit_space(space: str | None, target: Target) -> FitSpace:
+    """The space of this name, or by default the paper's for the target."""
+    try:
+        return FitSpace(space or (FitSpace.SEMILOG if target == "fesc" else FitSpace.LOG))
+    except ValueError:
+        raise InputError(f"There is no space {space!r}. Choose one of {', '.join(FitSpace)}.") from None
+
+
+def response_term(target: Target, space: FitSpace) -> LinearTerm:
+    log = space is FitSpace.LOG
+    return LinearTerm(response_name(target), log, 40 if log and target == "luminosity" else 0)
 
 
 def listed(variables: str | Sequence[str] | None) -> list[str]:
@@ -107,23 +117,25 @@ def listed(variables: str | Sequence[str] | None) -> list[str]:
     return [word.strip() for word in words if word.strip()]
 
 
-def parse_terms(variables: str | Sequence[str] | None, target: Target, space: Space) -> tuple[Term, ...]:
+def parse_terms(
+    variables: str | Sequence[str] | None, target: Target, space: FitSpace
+) -> tuple[LinearTerm, ...]:
     """Terms for a list of sets and names, or for the same joined by commas.
 
     A name that lyacast knows enters as in the paper, and any other column as it stands.
     `log:NAME` and `linear:NAME` choose instead.
     """
-    terms: list[Term] = []
+    terms: list[LinearTerm] = []
     for word in listed(variables):
         form, _, name = word.partition(":")
         if form in ("log", "linear") and name:
-            new = [Term(name, log=form == "log")]
+            new = [LinearTerm(name, log=form == "log")]
         else:
-            usual = VARIABLE_SETS.get(word) or [_USUAL.get(word, Term(word))]
-            new = [Term(term.name) if space == "linear" else term for term in usual]
+            usual = VARIABLE_SETS.get(word) or [_USUAL.get(word, LinearTerm(word))]
+            new = [LinearTerm(term.name) if space is FitSpace.LINEAR else term for term in usual]
         if word in VARIABLE_SETS:
             taken = {term.name for term in terms}
-            new = [term for term in new if term.name not in taken and term.name != _FOLDED_OUT.get(target)]
+            new = [term for term in new if term.name not in taken and term.name != _DIVIDED_OUT.get(target)]
         terms += new
     names = [term.name for term in terms]
     if repeated := [name for name in names if names.count(name) > 1]:
@@ -131,7 +143,7 @@ def parse_terms(variables: str | Sequence[str] | None, target: Target, space: Sp
     return tuple(terms)
 
 
-def usual_terms(available: Collection[str], target: Target, space: Space) -> tuple[Term, ...]:
+def usual_terms(available: Collection[str], target: Target, space: FitSpace) -> tuple[LinearTerm, ...]:
     """What a table has of whichever of the paper's sets it comes closest to holding.
 
     Part of a set is joined by FUV, the strongest single predictor, and by the UV slope.
@@ -149,7 +161,7 @@ def usual_terms(available: Collection[str], target: Target, space: Space) -> tup
     return tuple(held)
 
 
-def own_columns(terms: Iterable[Term]) -> tuple[str, ...]:
+def own_columns(terms: Iterable[LinearTerm]) -> tuple[str, ...]:
     """The columns among `terms` that lyacast has no name for."""
     return tuple(term.name for term in terms if term.name not in VARIABLES)
 
@@ -166,7 +178,7 @@ def require(galaxies: Galaxies, names: Sequence[str], *, user: str) -> Galaxies:
     if missing := [_with_sources(name) for name in absent if name not in known]:
         raise InputError(
             f"{user} needs columns that the table lacks: {', '.join(missing)}. "
-            "Add them, name yours with --column, or use other variables."
+            "Add them, name yours with `columns=`, or use other variables."
         )
     full = complete(galaxies)
     return replace(

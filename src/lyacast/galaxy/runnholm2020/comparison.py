@@ -1,21 +1,19 @@
 """What Runnholm et al. 2020 print, what we get, and why the two differ. Every figure of ours is computed."""
 
-from __future__ import annotations
-
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
 import numpy as np
 
 from lyacast.arrays import Floats
+from lyacast.galaxy.linear.fit import RelationFit
 from lyacast.galaxy.linear.least_squares import correlations, r_squared, rms, solve
-from lyacast.galaxy.linear.rank import METHODS, Ranking
-from lyacast.galaxy.linear.sample import Sample
+from lyacast.galaxy.linear.rank import Ranking, SelectionMethod
+from lyacast.galaxy.linear.sample import FitSample
+from lyacast.galaxy.linear.score import RelationScore
 from lyacast.galaxy.linear.terms import label
+from lyacast.galaxy.linear.validate import Validation
 from lyacast.galaxy.runnholm2020.relations import PRINTED_COEFFICIENTS, published_relation
-
-if TYPE_CHECKING:
-    from lyacast.galaxy.runnholm2020.reproduce import Reproduction
 
 OUTLIERS = ("1543+3446", "1032+2717", "1457+2232", "0938+5428")
 # The table, R², RMS and cross-validation score.
@@ -32,7 +30,7 @@ _PRINTED_RANKS = {
 _L06_AT_LEAST = 0.015e41
 
 
-class Check(NamedTuple):
+class PaperValue(NamedTuple):
     """One value of the paper. `note` explains a disagreement, and is empty otherwise."""
 
     section: str
@@ -43,10 +41,10 @@ class Check(NamedTuple):
     note: str
 
 
-def _number(section: str, quantity: str, paper: str, ours: float, note: str = "") -> Check:
+def _number(section: str, quantity: str, paper: str, ours: float, note: str = "") -> PaperValue:
     digits = len(paper.partition(".")[2])
     agrees = f"{ours:.{digits}f}" == paper
-    return Check(section, quantity, paper, f"{ours:.3f}", agrees, "" if agrees else note)
+    return PaperValue(section, quantity, paper, f"{ours:.3f}", agrees, "" if agrees else note)
 
 
 def _fitted(data: Floats) -> Floats:
@@ -54,32 +52,39 @@ def _fitted(data: Floats) -> Floats:
     return intercept + data[:, :-1] @ slopes
 
 
-def _linear_rms(sample: Sample) -> tuple[float, int]:
+def _linear_rms(sample: FitSample) -> tuple[float, int]:
     """The RMS in dex of a linear-space fit's positive predictions, and how many are not positive."""
     ratio = _fitted(sample.data) / sample.data[:, -1]
     return rms(np.log10(ratio[ratio > 0])), int(np.sum(ratio <= 0))
 
 
-def all_checks(run: Reproduction) -> Iterator[Check]:
+def paper_values(
+    fits: Mapping[str, RelationFit],
+    validations: Mapping[str, Validation],
+    rankings: Mapping[str, Ranking],
+    green_peas: Mapping[str, RelationScore],
+) -> Iterator[PaperValue]:
+    """Every value, in the paper's order. The arguments are the fields of a `Reproduction`."""
     for name in _PRINTED_FITS:
-        yield from _relation(run, name)
-        yield from _ranks(run, name)
-    yield from _green_peas(run)
-    yield from _standardisation(run)
-    yield from _linear_space(run)
-    yield from _other_targets(run)
+        yield from _relation(name, fits[name], validations[name])
+        yield from _ranks(name, rankings[name])
+    yield from _green_peas(fits["observable"], green_peas["observable"])
+    yield from _standardisation(fits["observable"].sample, fits["linear"].sample)
+    yield from _linear_space(fits["linear"].sample)
+    yield from _equivalent_width(fits["ew"], green_peas["ew"])
+    yield from _escape_fraction(fits["fesc"])
+    yield from _unprinted()
 
 
-def _relation(run: Reproduction, name: str) -> Iterator[Check]:
+def _relation(name: str, fit: RelationFit, validation: Validation) -> Iterator[PaperValue]:
     table, r2, scatter, score = _PRINTED_FITS[name]
     section, printed = f"Table {table} and Figure 1: the {name} relation", PRINTED_COEFFICIENTS[name]
-    fit, validation = run.fits[name], run.validations[name]
     intercept = published_relation(f"runnholm2020-{name}").intercept
     omitted = (
         f"Equation 2 has no intercept, so as printed it is {intercept:.2f} dex too faint. With the printed "
         f"coefficients the least-squares intercept is {intercept:.3f}, which runnholm2020-{name} uses."
     )
-    yield Check(section, "intercept", "not printed", f"{fit.relation.intercept:.3f}", False, omitted)
+    yield PaperValue(section, "intercept", "not printed", f"{fit.relation.intercept:.3f}", False, omitted)
 
     data = fit.sample.data.copy()
     data[fit.sample.ids == "L06", -1] = fit.relation.response(np.array(_L06_AT_LEAST))
@@ -114,15 +119,16 @@ def _relation(run: Reproduction, name: str) -> Iterator[Check]:
     yield _number(section, "R² of the best single variable", "0.48", single[first], unnamed)
 
 
-def _ranks(run: Reproduction, name: str) -> Iterator[Check]:
-    ranking = run.rankings[name]
+def _ranks(name: str, ranking: Ranking) -> Iterator[PaperValue]:
     section = f"Table {_PRINTED_FITS[name][0] + 1} and Figure 2: the {name} variables ranked"
-    for method in METHODS:
+    for method in SelectionMethod:
         ours, printed = getattr(ranking, method), _PRINTED_RANKS[name, method].split()
         note = _where_orders_part(ranking, method, ours, printed) if ours != printed else ""
         for rank, (theirs, mine) in enumerate(zip(printed, ours, strict=True), 1):
             same = theirs == mine
-            yield Check(section, f"{method} {rank}", label(theirs), label(mine), same, "" if same else note)
+            yield PaperValue(
+                section, f"{method} {rank}", label(theirs), label(mine), same, "" if same else note
+            )
 
 
 def _where_orders_part(ranking: Ranking, method: str, ours: list[str], printed: list[str]) -> str:
@@ -144,8 +150,8 @@ def _where_orders_part(ranking: Ranking, method: str, ours: list[str], printed: 
     )
 
 
-def _green_peas(run: Reproduction) -> Iterator[Check]:
-    section, fit, score = "Figure 3: the Green Peas", run.fits["observable"], run.green_peas["observable"]
+def _green_peas(fit: RelationFit, score: RelationScore) -> Iterator[PaperValue]:
+    section = "Figure 3: the Green Peas"
     missed = score.predicted - score.observed
     outlier = np.isin(score.ids, OUTLIERS)
     note = (
@@ -159,14 +165,13 @@ def _green_peas(run: Reproduction) -> Iterator[Check]:
     same = worst == sorted(OUTLIERS)
     misprint = "The text's 1513+3446 is not in Table 8. It is a misprint of 1543+3446." if same else ""
     named = ", ".join(sorted(OUTLIERS)).replace("1543", "1513")
-    yield Check(section, "the four outliers", named, ", ".join(worst), False, misprint)
+    yield PaperValue(section, "the four outliers", named, ", ".join(worst), False, misprint)
 
 
-def _standardisation(run: Reproduction) -> Iterator[Check]:
+def _standardisation(logged: FitSample, linear: FitSample) -> Iterator[PaperValue]:
     section = "Section 4.3.2: standardisation"
-    logged, linear = run.fits["observable"].sample, run.fits["linear"].sample
     offsets = [term.offset for term in logged.terms]
-    changes: dict[str, tuple[Sample, float | Floats]] = {
+    changes: dict[str, tuple[FitSample, float | Floats]] = {
         "constants raised by 2": (logged, -2.0),
         "constants lowered by 2": (logged, 2.0),
         "constants removed": (logged, np.array(offsets)),
@@ -177,11 +182,10 @@ def _standardisation(run: Reproduction) -> Iterator[Check]:
         data = np.column_stack([sample.data[:, :-1] + shift, sample.data[:, -1]])
         change = np.abs(_fitted(data) - _fitted(sample.data)).max() / sample.data[:, -1].std()
         ours = f"predictions move by {change:.0e} of their spread"
-        yield Check(section, quantity, "no effect", ours, bool(change < 1e-4), "")
+        yield PaperValue(section, quantity, "no effect", ours, bool(change < 1e-4), "")
 
 
-def _linear_space(run: Reproduction) -> Iterator[Check]:
-    sample = run.fits["linear"].sample
+def _linear_space(sample: FitSample) -> Iterator[PaperValue]:
     ours, negative = _linear_rms(sample)
     luminous = sample.with_terms(*(term for term in sample.terms if term.name.startswith("lum_")))
     note = (
@@ -193,8 +197,8 @@ def _linear_space(run: Reproduction) -> Iterator[Check]:
     yield _number("Figure 4: the fit in linear space", "RMS (dex)", "0.32", ours, note)
 
 
-def _other_targets(run: Reproduction) -> Iterator[Check]:
-    section, fit, peas = "Figure 5: equivalent width", run.fits["ew"], run.green_peas["ew"]
+def _equivalent_width(fit: RelationFit, peas: RelationScore) -> Iterator[PaperValue]:
+    section = "Figure 5: equivalent width"
     observed, predicted = np.append(fit.observed, peas.observed), np.append(fit.predicted, peas.predicted)
     mean_alone = fit.observed.std()
     note = (
@@ -206,7 +210,9 @@ def _other_targets(run: Reproduction) -> Iterator[Check]:
     yield _number(section, "R² with the Green Peas", "0.18", r_squared(observed, predicted), note)
     yield _number(section, "RMS with the Green Peas (dex)", "0.24", rms(predicted - observed), note)
 
-    section, fit = "Figure 6: escape fraction", run.fits["fesc"]
+
+def _escape_fraction(fit: RelationFit) -> Iterator[PaperValue]:
+    section = "Figure 6: escape fraction"
     note = (
         "The paper does not print its escape fractions. Ours use the dust correction that its SFRs obey, "
         "which is not the one that its text names, so the two may differ."
@@ -214,10 +220,10 @@ def _other_targets(run: Reproduction) -> Iterator[Check]:
     yield _number(section, "R²", "0.60", fit.r2, note)
     yield _number(section, "RMS", "0.04", fit.rms, note)
 
+
+def _unprinted() -> Iterator[PaperValue]:
     section = "Beyond the printed data"
     masses = "The Green Peas' stellar masses and E(B−V) are not printed."
-    yield Check(section, "escape fraction: RMS on the Green Peas", "0.8", "none", False, masses)
-    velocities = (
-        "The velocities are not printed. `lyacast galaxy fit --target v_red` fits a table that has them."
-    )
-    yield Check(section, "red-peak velocity: R²", "0.68", "none", False, velocities)
+    yield PaperValue(section, "escape fraction: RMS on the Green Peas", "0.8", "none", False, masses)
+    velocities = "The velocities are not printed. A fit with `target='v_red'` takes a table that has them."
+    yield PaperValue(section, "red-peak velocity: R²", "0.68", "none", False, velocities)

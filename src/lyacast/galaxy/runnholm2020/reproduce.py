@@ -6,16 +6,18 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import TYPE_CHECKING
 
+from astropy.table import Table
+
 from lyacast.galaxy.linear.fit import RelationFit, fit_relation
 from lyacast.galaxy.linear.rank import Ranking, rank_variables
 from lyacast.galaxy.linear.score import RelationScore, score_relation
 from lyacast.galaxy.linear.validate import Validation, validate_relation
-from lyacast.galaxy.runnholm2020.comparison import Check, all_checks
+from lyacast.galaxy.runnholm2020.comparison import PaperValue, paper_values
 from lyacast.provenance import provenance
 from lyacast.result import Result
 
 if TYPE_CHECKING:
-    from astropy.table import Table
+    from matplotlib.figure import Figure
 
 SETS = ("physical", "observable")
 FIGURES = {
@@ -33,10 +35,16 @@ class Reproduction(Result):
     """The paper's analyses. `plot(number=3)` draws its Figure 3; `summary()` is a Markdown report.
 
     Attributes:
-        fits: "physical", "observable", "linear", "ew" and "fesc".
+        fits: "physical", "observable", "linear", "ew" (the target "ew_fuv") and "fesc".
         validations, rankings: "physical" and "observable".
         green_peas: the scores of "observable", "linear" and "ew" on Table 8, as printed.
         ew_scores: the fit of equivalent widths on "lars" and "green-peas", without the 10 Å cut.
+        seed: of the resamplings and folds.
+
+    Example:
+        >>> import lyacast
+        >>> lyacast.reproduce_paper().to_table().colnames
+        ['section', 'quantity', 'paper', 'ours', 'agrees', 'note']
     """
 
     _drawn_by = "galaxy.runnholm2020:plot_paper_figure"
@@ -49,17 +57,23 @@ class Reproduction(Result):
     seed: int
 
     @property
-    def checks(self) -> list[Check]:
+    def checks(self) -> list[PaperValue]:
         """Each of the paper's values beside ours."""
-        return list(all_checks(self))
+        return list(paper_values(self.fits, self.validations, self.rankings, self.green_peas))
 
     def to_table(self) -> Table:
         """A row a value."""
-        from astropy.table import Table
-
         return Table(
-            rows=self.checks, names=Check._fields, meta=provenance(model="runnholm2020", seed=self.seed)
+            rows=self.checks, names=PaperValue._fields, meta=provenance(model="runnholm2020", seed=self.seed)
         )
+
+    def plot(self, *, number: int = 1) -> Figure:
+        """Redraw one of the paper's figures.
+
+        Args:
+            number: its number in the paper, from 1 to 6.
+        """
+        return self._draw(number=number)
 
     def summary(self) -> str:
         checks, record = self.checks, provenance(seed=self.seed)
@@ -86,7 +100,22 @@ class Reproduction(Result):
 
 
 def reproduce_paper(*, seed: int = 0) -> Reproduction:
-    """Redo Tables 4–7, Figures 1–6 and section 4.3.2 as far as the printed data allow."""
+    """Redo Tables 4–7, Figures 1–6 and section 4.3.2 as far as the printed data allow.
+
+    Args:
+        seed: of the resamplings and folds.
+
+    Returns:
+        The fits, validations and rankings, with each of the paper's values beside ours.
+
+    Raises:
+        InputError: if the seed is negative.
+
+    Example:
+        >>> import lyacast
+        >>> round(lyacast.reproduce_paper().fits["observable"].r2, 2)
+        0.93
+    """
     fits = {name: fit_relation(variables=name, seed=seed) for name in SETS} | {
         "linear": fit_relation(variables="observable", space="linear", min_snr=1, seed=seed),
         "ew": fit_relation(variables="observable", target="ew_fuv", seed=seed),

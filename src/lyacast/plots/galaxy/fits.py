@@ -1,30 +1,26 @@
 """Figures of fits and of their validation."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure, SubFigure
 
 from lyacast.errors import InputError
+from lyacast.galaxy.derived_table import DerivedQuantities
+from lyacast.galaxy.linear.fit import RelationFit
+from lyacast.galaxy.linear.sample import FitSample
+from lyacast.galaxy.linear.score import RelationScore
+from lyacast.galaxy.linear.validate import Validation
 from lyacast.galaxy.variables import VARIABLES
 from lyacast.plots.galaxy.predictions import TARGET_LABELS, Points, draw_comparison
 from lyacast.plots.style import BLUE, DARK, GREY, RED, new_figure, styled
 
-if TYPE_CHECKING:
-    from lyacast.galaxy.derived_table import DerivedQuantities
-    from lyacast.galaxy.linear.fit import RelationFit
-    from lyacast.galaxy.linear.sample import Sample
-    from lyacast.galaxy.linear.score import RelationScore
-    from lyacast.galaxy.linear.validate import Validation
-
 
 def draw_in_own_space(
-    figure: Figure | SubFigure, sample: Sample, points: Sequence[Points]
+    figure: Figure | SubFigure, sample: FitSample, points: Sequence[Points]
 ) -> tuple[Axes, Axes]:
     """`draw_comparison` in the space that `sample` was fitted in."""
     label = TARGET_LABELS[sample.target]
@@ -117,5 +113,6 @@ def plot_derived(result: DerivedQuantities) -> Figure:
         axes.hist(values[np.isfinite(values)], bins="sturges", color=BLUE)
         axes.locator_params(axis="y", integer=True)
         unit = variable.unit.replace("Angstrom", "Å").replace("solMass", "M$_\\odot$")
-        axes.set(xlabel="log " * log + variable.label + f" ({unit})" * bool(unit), ylabel="Galaxies")
+        quantity = f"log {variable.label}" if log else variable.label
+        axes.set(xlabel=f"{quantity} ({unit})" if unit else quantity, ylabel="Galaxies")
     return figure

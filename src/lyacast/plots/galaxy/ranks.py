@@ -1,27 +1,20 @@
 """Figures of which variables matter."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
 from matplotlib.figure import Figure, SubFigure
 
-from lyacast.galaxy.linear.rank import METHODS
+from lyacast.galaxy.linear.plan import MeasurementPlan
+from lyacast.galaxy.linear.rank import Ranking, SelectionMethod
 from lyacast.galaxy.linear.terms import label
 from lyacast.plots.style import BLUE, DARK, GREY, new_figure, plain, styled
-
-if TYPE_CHECKING:
-    from lyacast.galaxy.linear.plan import MeasurementPlan
-    from lyacast.galaxy.linear.rank import Ranking
 
 
 def draw_ranking(figure: Figure | SubFigure, ranking: Ranking) -> None:
     """The share of resamplings that gave each variable each rank, with the rank as measured as a dot."""
     count = len(ranking.sample.terms)
-    order = np.argsort(sum(ranking.mean_rank(method) for method in METHODS))
+    order = np.argsort(sum(ranking.mean_rank(method) for method in SelectionMethod))
     panels = figure.subplots(1, 2, sharey=True)
-    for axes, method in zip(panels, METHODS, strict=True):
+    for axes, method in zip(panels, SelectionMethod, strict=True):
         extent = (0.5, count + 0.5, count - 0.5, -0.5)
         image = axes.imshow(
             ranking.frequencies[method][order], cmap="Blues", vmin=0, vmax=1, extent=extent, aspect="auto"

@@ -1,25 +1,20 @@
 """Figures 1–6 of Runnholm et al. 2020, redrawn from its printed tables."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.figure import Figure
 
 from lyacast.arrays import Bools, Floats
 from lyacast.errors import InputError
+from lyacast.galaxy.linear.fit import RelationFit
 from lyacast.galaxy.linear.least_squares import rms
+from lyacast.galaxy.linear.score import RelationScore
+from lyacast.galaxy.runnholm2020.reproduce import Reproduction
 from lyacast.plots.galaxy.fits import draw_in_own_space, mark_rms
 from lyacast.plots.galaxy.predictions import TARGET_LABELS, Points, draw_comparison
 from lyacast.plots.galaxy.ranks import draw_ranking
 from lyacast.plots.style import GREY, new_figure, styled
-
-if TYPE_CHECKING:
-    from lyacast.galaxy.linear.fit import RelationFit
-    from lyacast.galaxy.linear.score import RelationScore
-    from lyacast.galaxy.runnholm2020.reproduce import Reproduction
 
 
 def _surveys(ids: np.ndarray) -> dict[str, Bools]:
@@ -106,7 +101,7 @@ _FIGURES: dict[int, Callable[[Reproduction], Figure]] = dict(
 
 
 @styled
-def plot_paper_figure(run: Reproduction, *, number: int = 1) -> Figure:
+def plot_paper_figure(run: Reproduction, *, number: int) -> Figure:
     if number not in _FIGURES:
         raise InputError(f"The paper has Figures 1 to {len(_FIGURES)}, not {number}.")
     return _FIGURES[number](run)

@@ -13,7 +13,7 @@ from lyacast.galaxy.catalog.read import read_galaxies
 from lyacast.galaxy.linear.fit import fit_relation
 from lyacast.galaxy.linear.plan import next_measurement
 from lyacast.galaxy.linear.relation import LinearRelation
-from lyacast.galaxy.linear.terms import Term
+from lyacast.galaxy.linear.terms import LinearTerm
 from lyacast.galaxy.runnholm2020.tables import lars
 from lyacast.io.model_file import ModelFile, read_model_file
 
@@ -156,11 +156,11 @@ def test_blanks_and_limits_are_left_out_and_counted():
 
 
 def test_a_version_1_file_opens_whole():
-    content = read_model_file(Path(__file__).parent / "data" / "linear_relation_v1.npz")
+    content = read_model_file(Path(__file__).parents[1] / "data" / "linear_relation_v1.npz")
     relation = LinearRelation.from_file(content)
     refit = fit_relation(variables="sfr,ebv,f_cov", draws=1).relation
     assert relation.checksum == content.checksum
-    assert relation.terms == (Term("sfr", log=True), Term("ebv"), Term("f_cov"))
+    assert relation.terms == (LinearTerm("sfr", log=True), LinearTerm("ebv"), LinearTerm("f_cov"))
     for name, value in vars(refit).items():
         stored = getattr(relation, name)
         assert stored == (pytest.approx(value) if isinstance(value, float | np.ndarray) else value), name
@@ -195,8 +195,9 @@ def test_other_files_are_refused():
         ({"min_snr": np.nan}, "must be numbers"),
         ({"target": "flux"}, "no target 'flux'"),
         ({"space": "sqrt"}, "no space 'sqrt'"),
+        ({"seed": -1}, "seed"),
         ({"draws": 0}, "draws"),
-        ({"source": lars().table[list(range(42)) * 3], "draws": 10**6}, "Lower --draws"),
+        ({"source": lars().table[list(range(42)) * 3], "draws": 10**6}, "Lower `draws=`"),
     ],
 )
 def test_bad_choices(choices, message):

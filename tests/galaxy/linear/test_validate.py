@@ -82,7 +82,7 @@ def test_a_table_that_cannot_test():
 
 @pytest.mark.parametrize(
     ("options", "message"),
-    [({"folds": 1}, "2 to 18 folds"), ({"folds": 19}, "2 to 18 folds"), ({"folds": 3}, "raise --folds")],
+    [({"folds": 1}, "2 to 18 folds"), ({"folds": 19}, "2 to 18 folds"), ({"folds": 3}, "raise `folds=`")],
 )
 def test_impossible_folds(options, message):
     with pytest.raises(InputError, match=message):
