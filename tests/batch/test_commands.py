@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from astropy.table import Table
 
-from lyacast.cli.galaxy import predict as galaxy_predict
+from lyacast.cli.galaxy import preview
 from lyacast.galaxy.predict import predict_galaxies
 from lyacast.io.model_file import PACKAGED_DATA
 from lyacast.io.spectra.read import read_spectrum
@@ -107,7 +107,8 @@ import sys
 from lyacast.cli.main import main
 for output in ([], ["-o", "out.fits"]):
     main(["quasar", "predict", sys.argv[1], *output], standalone_mode=False)
-loaded = {"astropy", "scipy", "rich", "loky", "matplotlib", "pyarrow", "dask"} & set(sys.modules)
+heavy = {"scipy.stats", "scipy.optimize", "sklearn", "matplotlib", "pandas", "pyarrow", "h5py", "dask"}
+loaded = heavy & set(sys.modules)
 sys.exit(", ".join(loaded) or 0)
 """
     file = min((reference / "quasars" / "sdss_files").iterdir())
@@ -164,7 +165,7 @@ def test_a_long_table_is_printed_in_part_and_drawn_from_end_to_end(run, galaxies
     from lyacast.plots.galaxy import predictions as plots
 
     drawn, draw = [], plots.plot_predictions
-    monkeypatch.setattr(galaxy_predict, "DRAWN_ROWS", 200)
+    monkeypatch.setattr(preview, "DRAWN_ROWS", 200)
     monkeypatch.setattr(plots, "plot_predictions", lambda t, *a, **k: drawn.append(t) or draw(t, *a, **k))
     result = run("galaxy", "predict", galaxies, "--plot", "--chunk-rows", 77, "--workers", 1)
     assert len(result.stdout.splitlines()) == 102 and "500 more rows" in result.stdout

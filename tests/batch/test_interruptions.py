@@ -12,16 +12,16 @@ import pytest
 # The command, except that it hangs on saving its fourth chunk, so that the signal lands in mid-run.
 STALLING = """
 import signal, time
-from lyacast.batch.journal import Journal
+from lyacast.batch.resume import Journal
 from lyacast.cli.main import main
 signal.signal(signal.SIGINT, signal.default_int_handler)
-append = Journal._append
+save = Journal._save
 def stall(self, place, outcome):
     if place == 3:
         print("stalled", flush=True)
         time.sleep(600)
-    append(self, place, outcome)
-Journal._append = stall
+    save(self, place, outcome)
+Journal._save = stall
 main()
 """
 
@@ -82,4 +82,14 @@ def test_a_luminosity_function_resumes(run, galaxies):
     assert "differs from this one in: seed" in run(*words, "-o", "out.csv", "--seed", 1).stderr
     run(*words, "-o", "out.csv", "--workers", 1)
     run(*words, "-o", "whole.csv")
+    assert Path("out.csv").read_bytes() == Path("whole.csv").read_bytes()
+
+
+def test_transmissions_resume(run):
+    rows = "".join(f"g{n},{6 + n / 100},{-19 - n / 50},{10 + n},4\n" for n in range(60))
+    Path("in.csv").write_text("id,z,m_uv,ew_lya,ew_lya_err\n" + rows)
+    words = ["galaxy", "transmission", "in.csv", "--chunk-rows", 7, "-o", "out.csv"]
+    interrupt(words, signal.SIGKILL)
+    assert "21 kept from an interrupted run" in run(*words, "--workers", 1).stderr
+    run("galaxy", "transmission", "in.csv", "-o", "whole.csv")
     assert Path("out.csv").read_bytes() == Path("whole.csv").read_bytes()

@@ -22,16 +22,17 @@ def test_a_log_gets_rate_and_time_left_without_counting_replayed_work(clock, cap
     with Progress(10, "spectra") as progress:
         progress.advance(5000, 5, replayed=True)
         assert capsys.readouterr().err == ""
-        clock.now = 40
-        progress.advance(1000, 1)
-    assert capsys.readouterr() == ("", "6,000 spectra, 60%, 25 a second, 0:02:40 left\n")
+        for clock.now in 20, 40:
+            progress.advance(500, 0.5)
+    printed = capsys.readouterr()
+    assert (printed.out, printed.err.strip()) == ("", "60% 6,000 spectra, 25.0 a second 0:02:40")
 
 
 def test_a_terminal_gets_a_bar(clock, capsys, monkeypatch):
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
     monkeypatch.setenv("TERM", "xterm")
     with Progress(None, "galaxies") as progress:
-        clock.now = 2
-        progress.advance(3)
+        for clock.now in 2, 4:
+            progress.advance(3)
     printed = capsys.readouterr()
-    assert "3 galaxies, 1.50 a second" in printed.err and "━" in printed.err and not printed.out
+    assert "6 galaxies, 1.5 a second" in printed.err and "━" in printed.err and not printed.out

@@ -111,7 +111,7 @@ def test_names_cannot_steer_or_share_a_figure_path(tmp_path):
     assert files[-1] == "" and len({file.lower() for file in files[:-1]}) == 8
     assert sorted(tmp_path.rglob("*.png")) == [folder / file for file in files[:-1]]
 
-    with pytest.raises(InputError, match="--overwrite"):
+    with pytest.raises(InputError, match="overwrite=True"):
         FigureFolder(folder, overwrite=False)
     (folder / "mine.png").touch()
     FigureFolder(folder, overwrite=True).save(np.array(["new"]), np.array([b"image"]))

@@ -3,6 +3,8 @@ import signal
 import subprocess
 import sys
 import tempfile
+import threading
+from contextlib import suppress
 from itertools import count, islice
 
 import numpy as np
@@ -33,7 +35,7 @@ def test_workers_keep_order_draw_few_tasks_ahead_and_leave_nothing(tmp_path, mon
 
 
 def test_a_short_job_stays_in_this_process_and_a_long_one_moves_out(monkeypatch):
-    monkeypatch.setattr(workers_module, "available_cores", lambda: 2)
+    monkeypatch.setattr(workers_module, "cpu_count", lambda: 2)
     monkeypatch.setattr(workers_module, "IN_PROCESS_SECONDS", 1e9)
     assert set(ordered_map(lambda _: os.getpid(), range(9))) == {os.getpid()}
     assert list(ordered_map(lambda _: os.getpid(), [0], Workers(4))) == [os.getpid()]
@@ -64,6 +66,19 @@ def test_a_killed_worker_costs_no_task(tmp_path):
 
     assert list(ordered_map(die_once, range(12), Workers(2))) == list(range(12))
     assert (tmp_path / "died").exists()
+
+
+def test_a_worker_killed_while_large_messages_travel_costs_no_task():
+    def kill_one():
+        with suppress(IndexError, psutil.Error):
+            pool_processes()[0].kill()
+
+    tasks, sums = (np.full(10**6, n) for n in range(24)), []
+    for outcome in ordered_map(np.negative, tasks, Workers(2)):
+        sums.append(outcome[-1])
+        if len(sums) % 8 == 1:
+            threading.Timer(0.001 * len(sums), kill_one).start()
+    assert sums == [-n for n in range(24)]
 
 
 def test_a_task_that_always_kills_its_worker_stops_the_job(monkeypatch):

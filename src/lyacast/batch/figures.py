@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from lyacast.errors import InputError
+from lyacast.errors import InputError, Refusal
 from lyacast.io.atomic import atomic_path
 
 _OURS = re.compile(r"(\.\d+\.partial\.)?\d{6,}_[\w.+-]*\.png")
@@ -20,9 +20,8 @@ class FigureFolder:
             raise InputError(f"{folder} is a file, so it cannot hold the figures. Choose another output.")
         self._earlier = [path for path in self._folder.glob("*.png") if _OURS.fullmatch(path.name)]
         if self._earlier and not overwrite:
-            raise InputError(
-                f"{folder} holds figures. Choose another name, or replace them with --overwrite."
-            )
+            message = f"{folder} holds figures. Choose another name, or replace them with `overwrite=True`."
+            raise InputError(message, Refusal.OUTPUT_TAKEN)
         self._rows = 0
 
     def save(self, names: np.ndarray, images: np.ndarray) -> np.ndarray:

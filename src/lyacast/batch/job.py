@@ -1,7 +1,5 @@
 """What to do to each spectrum, and doing it to one chunk so that no object can cost the others."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -11,7 +9,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from lyacast.batch.journal import Columns
+from lyacast.batch.resume import Arrays
 from lyacast.errors import InputError
 from lyacast.io.spectra.options import SpectrumOptions
 from lyacast.io.spectra.read import Unreadable, read_objects
@@ -21,10 +19,10 @@ OK = "ok"
 FIGURE_DPI = 200
 
 
-class Measured(Protocol):
+class Measurements(Protocol):
     """Results for several spectra."""
 
-    def columns(self) -> Columns:
+    def columns(self) -> Arrays:
         """A row a spectrum: floats and text, with `id`, `z` and `status` ("ok" or why it failed)."""
 
     def __getitem__(self, row: int, /) -> Any:
@@ -44,18 +42,22 @@ class Job:
         curves: whether to keep columns that hold an array for each object.
         units: by column, for the output.
         inputs: other files, such as the model's, that the output must not replace.
+        line_per_wavelength: whether a text output has a line for each element of the array columns.
+        reword: is applied to the reason that an object failed.
     """
 
-    measure: Callable[[list[Spectrum]], Measured]
+    measure: Callable[[list[Spectrum]], Measurements]
     meta: Mapping[str, Any]
     shown: tuple[str, ...] = ()
     slow: bool = False
     curves: bool = True
     units: Mapping[str, str] = field(default_factory=dict)
     inputs: tuple[str | Path, ...] = ()
+    line_per_wavelength: bool = False
+    reword: Callable[[str], str] = str
 
 
-def one_by_one(fit: Callable[[Spectrum], Any]) -> Callable[[list[Spectrum]], Measured]:
+def one_by_one(fit: Callable[[Spectrum], Any]) -> Callable[[list[Spectrum]], Measurements]:
     """A job's `measure`, from a function of one spectrum whose result has `row()`, a dict of its values."""
     return partial(_Fits, fit)
 
@@ -63,7 +65,7 @@ def one_by_one(fit: Callable[[Spectrum], Any]) -> Callable[[list[Spectrum]], Mea
 class _Fits:
     def __init__(self, fit: Callable[[Spectrum], Any], spectra: list[Spectrum]) -> None:
         self._results: dict[int, Any] = {}
-        self._rows: list[Columns] = []
+        self._rows: list[Arrays] = []
         for row, spectrum in enumerate(spectra):
             try:
                 self._results[row] = fit(spectrum)
@@ -72,7 +74,7 @@ class _Fits:
             except Exception as error:
                 self._rows.append(_bare_row(spectrum, _reason(error)))
 
-    def columns(self) -> Columns:
+    def columns(self) -> Arrays:
         return stack(self._rows)
 
     def __getitem__(self, row: int) -> Any:
@@ -86,7 +88,7 @@ class Item(NamedTuple):
     file: str
 
 
-class Chunk(NamedTuple):
+class SpectrumChunk(NamedTuple):
     """A task: some items, and how many of the job's sources they amount to."""
 
     items: list[Item]
@@ -110,7 +112,9 @@ def read_item(item: Item, options: SpectrumOptions) -> list[Item]:
     return [Item(found, item.file) for found in objects]
 
 
-def run_chunk(chunk: Chunk, *, job: Job, options: SpectrumOptions, figures: bool, summaries: bool) -> Columns:
+def run_chunk(
+    chunk: SpectrumChunk, *, job: Job, options: SpectrumOptions, figures: bool, summaries: bool
+) -> Arrays:
     """A row for every object of the chunk, in order, and the chunk's `share`."""
     items = [found for item in chunk.items for found in read_item(item, options)]
     spectra = {row: item.content for row, item in enumerate(items) if isinstance(item.content, Spectrum)}
@@ -121,11 +125,12 @@ def run_chunk(chunk: Chunk, *, job: Job, options: SpectrumOptions, figures: bool
     if spectra and failed:
         order = np.argsort([*spectra, *failed])
         columns = {name: values[order] for name, values in columns.items()}
+    columns["status"] = np.array([job.reword(status) for status in columns["status"].tolist()], dtype=str)
     files = np.array([item.file for item in items], dtype=str)
     return {**columns, "file": files, "share": np.array(chunk.share)}
 
 
-def _measure(spectra: list[Spectrum], job: Job, figures: bool, summaries: bool) -> list[Columns]:
+def _measure(spectra: list[Spectrum], job: Job, figures: bool, summaries: bool) -> list[Arrays]:
     """Measure the spectra together. If that breaks, halve them until the culprit stands alone."""
     try:
         measured = job.measure(spectra)
@@ -156,7 +161,7 @@ def _reason(error: Exception) -> str:
     return f"Unexpected {type(error).__name__} (please report it): {' '.join(str(error).split())}"
 
 
-def _bare_row(found: Spectrum | Unreadable, status: str) -> Columns:
+def _bare_row(found: Spectrum | Unreadable, status: str) -> Arrays:
     z = getattr(found, "z", None)
     return {
         "id": np.array([found.name], dtype=str),
@@ -165,7 +170,7 @@ def _bare_row(found: Spectrum | Unreadable, status: str) -> Columns:
     }
 
 
-def stack(parts: Sequence[Columns], like: Columns | None = None) -> Columns:
+def stack(parts: Sequence[Arrays], like: Arrays | None = None) -> Arrays:
     """Join rows, with the columns of `like` or else of the widest part. What a part lacks is blank."""
     if not parts:
         return {name: np.array([], dtype=kind) for name, kind in (("id", str), ("z", float), ("status", str))}

@@ -1,9 +1,10 @@
 """Progress on standard error: a bar in a terminal, a line now and then in a log, nothing for a short job."""
 
-import sys
 import time
-from datetime import timedelta
-from typing import Any, Self
+from typing import Self
+
+from rich import progress
+from rich.console import Console
 
 QUIET_SECONDS = 1.0
 LOG_EVERY_SECONDS = 30.0
@@ -19,18 +20,26 @@ class Progress:
     """
 
     def __init__(self, total: float | None, unit: str, *, show: bool = True) -> None:
-        self._total, self._unit, self._show = total, unit, show
-        self._count, self._share = 0, 0.0
-        self._started = self._logged = time.monotonic()
-        self._origin = (self._started, 0, 0.0)
-        self._bar: Any = None
+        console = Console(stderr=True, quiet=not show)
+        self._bar = progress.Progress(
+            *([progress.BarColumn()] if console.is_terminal else []),
+            progress.TaskProgressColumn(),
+            "{task.description}",
+            progress.TimeRemainingColumn(),
+            console=console,
+            transient=True,
+            redirect_stdout=False,
+            speed_estimate_period=300,
+            get_time=time.monotonic,
+        )
+        self._task, self._unit, self._count = self._bar.add_task("", total=total), unit, 0
+        self._show_after = time.monotonic() + (QUIET_SECONDS if console.is_terminal else LOG_EVERY_SECONDS)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self._bar is not None:
-            self._bar.stop()
+        self._bar.live.stop()
 
     def advance(self, count: int, share: float | None = None, *, replayed: bool = False) -> None:
         """Add `count` objects, which are `share` of the total (by default, their number).
@@ -38,45 +47,17 @@ class Progress:
         Work `replayed` from an earlier run does not count towards the rate.
         """
         self._count += count
-        self._share += count if share is None else share
-        now = time.monotonic()
+        self._bar.advance(self._task, count if share is None else share)
+        task = self._bar.tasks[0]
         if replayed:
-            self._origin = (now, self._count, self._share)
-        if not self._show or now < self._started + QUIET_SECONDS:
+            self._bar.reset(self._task, completed=int(task.completed))
+        if self._unit and task.speed:
+            rate = task.speed * self._count / task.completed
+            self._bar.update(self._task, description=f"{self._count:,} {self._unit}, {rate:,.1f} a second")
+        if time.monotonic() < self._show_after:
             return
-        if sys.stderr.isatty():
-            self._draw(self.describe())
-        elif now > self._logged + LOG_EVERY_SECONDS:
-            self._logged = now
-            print(self.describe(), file=sys.stderr, flush=True)
-
-    def describe(self) -> str:
-        """Such as "12,800 spectra, 43%, 1,950 a second, 0:00:09 left"."""
-        then, count, share = self._origin
-        seconds = time.monotonic() - then
-        parts = [f"{self._count:,} {self._unit}"] if self._unit else []
-        if self._total:
-            parts.append(f"{self._share / self._total:.0%}")
-        if self._count > count and seconds > 0:
-            rate = (self._count - count) / seconds
-            parts.append(f"{rate:,.{0 if rate >= 10 else 2}f} a second")
-        if self._total and self._share > share:
-            left = seconds * max(0.0, self._total - self._share) / (self._share - share)
-            parts.append(f"{timedelta(seconds=round(left))} left")
-        return ", ".join(parts)
-
-    def _draw(self, text: str) -> None:
-        if self._bar is None:
-            from rich import console, progress
-
-            self._bar = progress.Progress(
-                progress.BarColumn(),
-                "{task.description}",
-                console=console.Console(stderr=True),
-                transient=True,
-                redirect_stdout=False,
-                refresh_per_second=4,
-            )
-            self._bar.add_task(text, total=self._total)
+        if self._bar.console.is_terminal:
             self._bar.start()
-        self._bar.update(self._bar.task_ids[0], description=text, completed=self._share)
+        else:
+            self._bar.console.print(self._bar.get_renderable())
+            self._show_after = time.monotonic() + LOG_EVERY_SECONDS

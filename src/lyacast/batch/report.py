@@ -1,7 +1,5 @@
 """How a run over many objects went."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from lyacast.arrays import Bools
-from lyacast.batch.journal import Columns
+from lyacast.batch.resume import Arrays
 
 EXAMPLES = 5
 
@@ -35,7 +33,7 @@ class BatchReport:
     flagged: int = 0
     resumed: int = 0
     failures: list[tuple[str, str]] = field(default_factory=list)
-    columns: Columns = field(default_factory=dict)
+    columns: Arrays = field(default_factory=dict)
     described: str = ""
 
     def count(
@@ -43,21 +41,18 @@ class BatchReport:
     ) -> None:
         """Add a chunk's rows. `describe` gives a failed row's name and reason."""
         self.rows += good.size
-        self.resumed += good.size * replayed
+        self.resumed += good.size if replayed else 0
         self.failed += int((~good).sum())
         self.flagged += int((good & flagged).sum())
         self.failures += map(describe, np.flatnonzero(~good)[: EXAMPLES - len(self.failures)].tolist())
 
     def summary(self) -> str:
-        notes = [
-            f"{count:,} {what}"
-            for count, what in (
-                (self.flagged, "flagged"),
-                (self.failed, "failed"),
-                (self.resumed, "kept from an interrupted run"),
-            )
-            if count
-        ]
+        counts = {
+            "flagged": self.flagged,
+            "failed": self.failed,
+            "kept from an interrupted run": self.resumed,
+        }
+        notes = [f"{count:,} {what}" for what, count in counts.items() if count]
         head = f"{self.rows:,} {'row' if self.rows == 1 else 'rows'}"
         head = f"Wrote {head} to {self.output}" if self.output else head
         lines = [f"{head}{': ' if notes else ''}{', '.join(notes)}."]

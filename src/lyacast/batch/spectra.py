@@ -1,30 +1,29 @@
 """Running a job over many spectra, from files or memory, into one table."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 from functools import partial
-from itertools import chain, islice
+from itertools import chain, count, islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from lyacast.batch.figures import FigureFolder
-from lyacast.batch.job import OK, Chunk, Item, Job, read_item, run_chunk, stack
-from lyacast.batch.journal import Columns, Journal
+from lyacast.batch.job import OK, Item, Job, SpectrumChunk, read_item, run_chunk, stack
 from lyacast.batch.progress import Progress
 from lyacast.batch.report import BatchReport
+from lyacast.batch.resume import Arrays, Journal
 from lyacast.batch.workers import Workers
 from lyacast.errors import InputError
 from lyacast.io.spectra.options import SpectrumOptions
 from lyacast.io.spectra.sources import expand_sources, files_read
-from lyacast.io.tables.write import check_table_output, write_chunks
+from lyacast.io.tables.read import TableFormat
+from lyacast.io.tables.write import check_table_output, output_format, write_chunks
 
 CHUNK_FILES = 128
 CHUNK_BYTES = 32 * 2**20
-SLOW_CHUNK_OBJECTS = 1
+MOST_SLOW_OBJECTS = 64
 
 
 def process_spectra(
@@ -49,8 +48,11 @@ def process_spectra(
         figures: a folder in which to draw each object.
         overwrite: whether an existing output and figures may be replaced.
         workers: where to work.
-        chunk_size: the most files in a task, or objects if the job is slow. It changes no result.
+        chunk_size: the most files in a task, or objects if the job is slow.
         progress: whether to show progress on standard error.
+
+    Returns:
+        The tally, with the rows themselves if there is no output.
 
     Raises:
         InputError: if no object gave a result. Nothing is written then.
@@ -59,7 +61,6 @@ def process_spectra(
     paths = expand_sources(words)
     options = options or SpectrumOptions()
     slow = job.slow or figures is not None
-    chunk_size = chunk_size or (SLOW_CHUNK_OBJECTS if slow else CHUNK_FILES)
     inputs = files_read([*paths, *options.files])
     meta = {**job.meta, "settings": {**job.meta.get("settings", {}), **_given(options)}}
     if output is not None:
@@ -72,7 +73,9 @@ def process_spectra(
 
     # Absolute, since a cluster's workers have their own working folder.
     items = (Item(path.absolute(), str(path)) for path in paths)
-    chunks = _object_chunks(items, options, chunk_size) if slow else _file_chunks(items, chunk_size)
+    chunks = (
+        _object_chunks(items, options, chunk_size) if slow else _file_chunks(items, chunk_size or CHUNK_FILES)
+    )
     work = partial(run_chunk, job=job, options=options, figures=folder is not None, summaries=len(paths) == 1)
     with journal, Progress(len(paths), "spectra", show=progress) as bar:
         parts = _alike(_tallied(journal.map(work, chunks, workers), report, journal, bar))
@@ -86,8 +89,9 @@ def process_spectra(
         if output is None:
             report.columns = stack(list(parts))
         else:
-            units = {name: unit for name, unit in job.units.items() if name in first}
-            write_chunks(parts, output, meta=meta, overwrite=overwrite, units=units)
+            if job.line_per_wavelength and output_format(output) in (TableFormat.TEXT, TableFormat.ECSV):
+                parts = map(_line_per_wavelength, parts)
+            write_chunks(parts, output, meta=meta, overwrite=overwrite, units=job.units)
     return report
 
 
@@ -97,7 +101,7 @@ def _given(options: SpectrumOptions) -> dict[str, Any]:
     return {name: value for name, value in asdict(options).items() if value != defaults[name]}
 
 
-def _file_chunks(items: Iterable[Item], size: int) -> Iterator[Chunk]:
+def _file_chunks(items: Iterable[Item], size: int) -> Iterator[SpectrumChunk]:
     """Files for workers to read: many small ones to a task, or one large one."""
     chunk: list[Item] = []
     weight = 0
@@ -105,10 +109,10 @@ def _file_chunks(items: Iterable[Item], size: int) -> Iterator[Chunk]:
         chunk.append(item)
         weight += _bytes(item.file)
         if len(chunk) == size or weight >= CHUNK_BYTES:
-            yield Chunk(chunk, len(chunk))
+            yield SpectrumChunk(chunk, len(chunk))
             chunk, weight = [], 0
     if chunk:
-        yield Chunk(chunk, len(chunk))
+        yield SpectrumChunk(chunk, len(chunk))
 
 
 def _bytes(file: str) -> int:
@@ -118,17 +122,24 @@ def _bytes(file: str) -> int:
         return 0  # Reading it will give the reason.
 
 
-def _object_chunks(items: Iterable[Item], options: SpectrumOptions, size: int) -> Iterator[Chunk]:
-    """Objects read here, so that those of one file can go to many workers."""
+def _object_chunks(
+    items: Iterable[Item], options: SpectrumOptions, size: int | None
+) -> Iterator[SpectrumChunk]:
+    """Objects read here, so that those of one file can go to many workers.
+
+    Chunks start at one object, to keep every worker busy, and grow so that a survey saves few files.
+    """
     files = (read_item(item, options) for item in items)
     objects = ((found, 1 / len(file)) for file in files for found in file)
-    while some := list(islice(objects, size)):
-        yield Chunk([found for found, _ in some], sum(share for _, share in some))
+    for made in count():
+        if not (some := list(islice(objects, size or min(1 + made // 50, MOST_SLOW_OBJECTS)))):
+            return
+        yield SpectrumChunk([found for found, _ in some], sum(share for _, share in some))
 
 
 def _tallied(
-    parts: Iterable[Columns], report: BatchReport, journal: Journal, bar: Progress
-) -> Iterator[Columns]:
+    parts: Iterable[Arrays], report: BatchReport, journal: Journal, bar: Progress
+) -> Iterator[Arrays]:
     def describe(row: int) -> tuple[str, str]:
         return str(part["id"][row]), str(part["status"][row])
 
@@ -140,9 +151,9 @@ def _tallied(
         yield part
 
 
-def _alike(parts: Iterator[Columns]) -> Iterator[Columns]:
+def _alike(parts: Iterator[Arrays]) -> Iterator[Arrays]:
     """Give every part the columns of the first that has a result. With no such part, give nothing."""
-    waiting: list[Columns] = []
+    waiting: list[Arrays] = []
     for part in parts:
         if (part["status"] == OK).any():
             like = part
@@ -153,6 +164,11 @@ def _alike(parts: Iterator[Columns]) -> Iterator[Columns]:
     for part in chain(waiting, [like], parts):
         if len(part["id"]):
             yield stack([part], like)
+
+
+def _line_per_wavelength(part: Arrays) -> Arrays:
+    pixels = max(values[0].size for values in part.values())
+    return {name: each.ravel() if each.ndim > 1 else each.repeat(pixels) for name, each in part.items()}
 
 
 def _why_nothing(report: BatchReport) -> str:

@@ -1,25 +1,29 @@
 """What the commands that run over many objects share: where to work, and reporting how it went."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
-from lyacast.batch.journal import journal_path
+from lyacast.batch.job import Job
+from lyacast.batch.report import BatchReport
+from lyacast.batch.resume import journal_path
+from lyacast.batch.spectra import process_spectra
 from lyacast.batch.workers import Workers
-
-if TYPE_CHECKING:
-    from lyacast.batch.job import Job
-    from lyacast.batch.report import BatchReport
-    from lyacast.io.spectra.options import SpectrumOptions
+from lyacast.cli.messages import print_note, print_result, with_options
+from lyacast.io.spectra.options import SpectrumOptions
+from lyacast.io.tables.read import CHUNK_ROWS
+from lyacast.io.tables.write import format_table
 
 SOME_FAILED, INTERRUPTED = 1, 130
 
 files_argument = click.argument("files", nargs=-1, required=True, metavar="FILE...")
+chunk_rows_option = click.option(
+    "--chunk-rows", type=click.IntRange(min=1), default=CHUNK_ROWS, help="Rows to read at a time."
+)
 
 
 def batch_options(command: Callable[..., Any]) -> Callable[..., Any]:
@@ -58,15 +62,10 @@ def run_job(
 
     `after` is given the report just before the summary.
     """
-    from dataclasses import replace
-
-    from lyacast.batch.spectra import process_spectra
-    from lyacast.io.tables.write import format_table
-
     figures = Path(f"{output.with_suffix('') if output else 'lyacast'}_figures") if plot else None
     report = process_spectra(
         files,
-        job if output or after else replace(job, curves=False),
+        replace(job, curves=job.curves and bool(output or after), reword=with_options),
         output,
         options=options,
         figures=figures,
@@ -76,7 +75,7 @@ def run_job(
     )
     columns = report.columns
     if report.rows == 1 and report.described:
-        click.echo(report.described)
+        print_result(report.described)
     elif columns:
         shown = ["id", "z", *job.shown, "flags", *(["status"] if report.failed else [])]
         click.echo(format_table({name: columns[name] for name in shown if name in columns}))
@@ -90,6 +89,6 @@ def run_job(
 def finish(report: BatchReport) -> None:
     """Sum up on standard error, and exit 1 if any object failed."""
     if report.output or report.rows > 1:
-        click.echo(report.summary(), err=True)
+        print_note(report.summary())
     if report.failed:
         raise click.exceptions.Exit(SOME_FAILED)

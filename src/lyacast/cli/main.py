@@ -68,7 +68,7 @@ galaxy = LazyGroup(
         "validate": ("galaxy.linear:validate", "Cross-validate a relation."),
         "rank": ("galaxy.linear:rank", "Rank variables, and find what to measure next."),
         "derive": ("galaxy.linear:derive", "Work out E(B−V), SFR, O/H, EW and more."),
-        "transmission": ("galaxy.reionization:transmission", "Each galaxy's IGM transmission."),
+        "transmission": ("galaxy.transmission:transmission", "Each galaxy's IGM transmission."),
         "neutral-fraction": (
             "galaxy.neutral_fraction:neutral_fraction",
             "The neutral fraction from a sample.",

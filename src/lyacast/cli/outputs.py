@@ -9,11 +9,7 @@ import click
 from lyacast.errors import InputError
 from lyacast.io.atomic import check_output
 from lyacast.io.tables.read import split_part
-from lyacast.io.tables.write import WRITERS, check_table_output, write_table
-
-# The most rows of a table that are printed, and that are drawn.
-PRINTED_ROWS = 100
-DRAWN_ROWS = 20_000
+from lyacast.io.tables.write import EXTENSIONS, check_table_output, write_chunks
 
 
 class Outputs:
@@ -39,7 +35,7 @@ class Outputs:
             check_table_output(path, overwrite=self._overwrite, inputs=self._inputs)
 
     def claim_model(self, path: Path | None, *, table_options: str) -> None:
-        if path and path.suffix.lower() in WRITERS:
+        if path and path.suffix.lower() in EXTENSIONS:
             raise InputError(
                 f"-o saves the fitted model, which is not a table: name it {path.with_suffix('.npz')}. "
                 f"For a table, use {table_options}."
@@ -53,10 +49,10 @@ class Outputs:
         self.claim(path)
         return path
 
-    def write(self, table: Any, path: Path | None) -> None:
-        """The table's `meta` is its provenance."""
+    def write(self, table: Any, path: Path | None, *, extends: str | Path | None = None) -> None:
+        """The table's `meta` is its provenance. `extends` is the file whose columns it starts with."""
         if path:
-            write_table(table, path, overwrite=self._overwrite, inputs=self._inputs)
+            write_chunks([table], path, overwrite=self._overwrite, inputs=self._inputs, extends=extends)
             click.echo(f"Wrote {path}.", err=True)
 
     def draw(self, plot: Callable[[], Any], path: Path | None) -> None:

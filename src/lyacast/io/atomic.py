@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from lyacast.errors import InputError
+from lyacast.errors import InputError, Refusal
 
 
 def check_output(path: str | Path, *, overwrite: bool, inputs: Iterable[str | Path] = ()) -> None:
@@ -14,11 +14,12 @@ def check_output(path: str | Path, *, overwrite: bool, inputs: Iterable[str | Pa
     if not path.exists():
         return
     if path.is_dir():
-        raise InputError(f"The output {path} is a folder. Name a file.")
+        raise InputError(f"The output {path} is a folder. Name a file.", Refusal.OUTPUT_TAKEN)
     if any(Path(source).exists() and path.samefile(source) for source in inputs):
-        raise InputError(f"The output {path} is also an input. Choose another name.")
+        raise InputError(f"The output {path} is also an input. Choose another name.", Refusal.OUTPUT_TAKEN)
     if not overwrite:
-        raise InputError(f"{path} exists. Choose another name, or replace it with --overwrite.")
+        message = f"{path} exists. Choose another name, or replace it with `overwrite=True`."
+        raise InputError(message, Refusal.OUTPUT_TAKEN)
 
 
 @contextmanager
@@ -31,7 +32,7 @@ def atomic_path(path: str | Path) -> Iterator[Path]:
         yield scratch
         scratch.replace(path)
     except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror or error}.") from error
+        raise InputError(f"Cannot write {path}: {error.strerror or error}.", Refusal.SYSTEM) from error
     finally:
         if scratch.exists():
             scratch.unlink()

@@ -25,6 +25,8 @@ VARIANTS = {
     "a spreadsheet's title": "Galaxies,,\n,,\n" + CLEAN,
     "a title of as many words": "My own galaxies\n" + SPACED,
     "blank rows": CLEAN.replace("\n", "\n\n,,\n"),
+    "a spare separator": CLEAN.replace("2.25", "2.25,"),
+    "padded quotes": CLEAN.replace("1.5e9", ' "1.5e9"'),
     "padding": CLEAN.replace(",", " , "),
     "pipes": CLEAN.replace(",", "|"),
     "commented header": "# From a paper\n#" + SPACED,
@@ -213,6 +215,36 @@ def test_booleans(tmp_path):
 
 def test_null_markers_under_a_commented_header(tmp_path):
     assert read(tmp_path, "# id m_uv beta\na nan --\nb -20 -2\n")["id"].tolist() == ["a", "b"]
+
+
+def test_a_number_with_leading_zeros_makes_its_column_text(tmp_path):
+    assert read(tmp_path, "plate,x\n1234.10,1\n0012,2\n")["plate"].tolist() == ["1234.10", "0012"]
+
+
+def test_the_null_of_a_scaled_fits_column_is_blank(tmp_path):
+    fits.BinTableHDU.from_columns([fits.Column("x", "I", null=-1, array=[4, -1])]).writeto(
+        tmp_path / "t.fits"
+    )
+    fits.setval(tmp_path / "t.fits", "TSCAL1", value=0.5, ext=1)
+    assert read_table(tmp_path / "t.fits")["x"].tolist() == [2, None]
+
+
+def test_a_redshift_in_a_folder_name_is_a_number(tmp_path):
+    pd.DataFrame({"x": [1.0, 2.0], "z": [5.9, 7.0]}).to_parquet(tmp_path / "set", partition_cols=["z"])
+    assert read_table(tmp_path / "set")["z"].tolist() == [5.9, 7.0]
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        ([39627677287583730, None], [39627677287583730, None]),
+        ([39627677287583730, float("nan")], [39627677287583730, None]),
+        ([48, "<15", None], ["48", "<15", ""]),
+        (["007", None], ["007", ""]),
+    ],
+)
+def test_lists_of_mixed_cells(cells, expected):
+    assert read_table({"x": cells, "z": 6})["x"].tolist() == expected
 
 
 @pytest.mark.parametrize("kind", ["ipac", "mrt"])

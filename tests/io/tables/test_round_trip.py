@@ -2,8 +2,6 @@ import gzip
 import json
 import resource
 import signal
-import subprocess
-import sys
 
 import fitsio
 import numpy as np
@@ -22,6 +20,12 @@ from lyacast.provenance import provenance
 
 FORMATS = ["csv", "tsv", "ecsv", "fits", "vot", "h5", "parquet"]
 META = provenance(model="défaut's", checksum="ab" * 32, seed=3, note="a 'long' setting & " * 9)
+
+
+@pytest.fixture(params=[False, True], ids=["one block", "a block a row"])
+def small_blocks(request, monkeypatch):
+    if request.param:
+        monkeypatch.setattr("lyacast.io.tables.spool.BLOCK_BYTES", 1)
 
 
 def awkward():
@@ -44,7 +48,7 @@ def assert_same(found, expected):
 
 @pytest.mark.parametrize("extension", [*FORMATS, "csv.gz", "fits.gz", "vot.gz"])
 @pytest.mark.parametrize("rows", [1, 3])
-def test_everything_survives(tmp_path, extension, rows):
+def test_everything_survives(tmp_path, extension, rows, small_blocks):
     table, path = awkward(), tmp_path / f"out (1)[a].{extension}"
     write_chunks([table[start : start + rows] for start in range(0, 3, rows)], path, meta=META)
     found = read_table(path)
@@ -85,15 +89,22 @@ def test_other_readers_agree(tmp_path):
 
 
 @pytest.mark.parametrize("extension", FORMATS)
-def test_arrays_in_rows(tmp_path, extension):
+def test_arrays_in_rows_leave_one_row_each(tmp_path, extension):
     flux = np.arange(40, dtype="f4").reshape(2, 20)
-    write_table({"id": ["a", "b"], "flux": flux, "pos": flux[:, :3]}, path := tmp_path / f"t.{extension}")
+    write_table({"id": ["a", "b"], "flux": flux}, path := tmp_path / f"t.{extension}")
     found = read_table(path)
-    if extension.endswith("sv"):
-        assert found["flux"].tolist() == flux.ravel().tolist()
-        assert (found["id"][20], found["pos_2"][20]) == ("b", 22)
+    if extension in ("csv", "tsv"):
+        assert [[row[f"flux_{place}"] for place in range(20)] for row in found] == flux.tolist()
     else:
         assert found["flux"].tolist() == flux.tolist()
+
+
+@pytest.mark.parametrize("extension", FORMATS)
+def test_arrays_that_differ_in_length(tmp_path, extension, small_blocks):
+    ragged = np.array([np.array([1.5]), np.array([2.0, 3.0]), np.array([4.0])], dtype=object)
+    write_table({"id": [1, 2, 3], "peaks": ragged}, path := tmp_path / f"t.{extension}")
+    cells = [json.loads(c) if isinstance(c, str) else c.tolist() for c in read_table(path)["peaks"]]
+    assert cells == [[1.5], [2, 3], [4]]
 
 
 @pytest.mark.parametrize("extension", FORMATS)
@@ -103,13 +114,22 @@ def test_no_rows(tmp_path, extension):
     assert [len(chunk) for chunk in iter_table(path)] == [0]
 
 
-@pytest.mark.parametrize("extension", ["csv", "tsv", "ecsv"])
-def test_no_cell_is_a_formula(tmp_path, extension):
-    cells = ["=1+1", "+A1", "-A1", "@x", "-5", "-1.5e3", "--"]
-    write_table({"=name": cells, "x": -np.ones(7)}, path := tmp_path / f"t.{extension}")
-    found = pd.read_csv(path, sep="\t" if extension == "tsv" else ",", comment="#")
-    assert found["'=name"].tolist() == ["'=1+1", "'+A1", "'-A1", "'@x", "-5", "-1.5e3", "--"]
-    assert found["x"].tolist() == [-1] * 7
+FORMULAS = ["=1+1", "+A1", "-A1", "@x", "-1+2", "-2*SUM(A1)", "+1|' /C calc'!A0", "-1e3-A1", "\t=1"]
+HARMLESS = ["-5", "-1.5e-3", "--", "-27:48:31.2", "+02:12:21.0", "-27 48 31", "+02d12m21s", "-20.1+/-0.2"]
+
+
+@pytest.mark.parametrize("extension", ["csv", "tsv"])
+def test_no_cell_is_a_formula_and_no_number_is_altered(tmp_path, extension):
+    cells = FORMULAS + HARMLESS
+    write_table({"=name": cells, "x": -np.ones(len(cells))}, path := tmp_path / f"t.{extension}")
+    found = pd.read_csv(path, sep="\t" if extension == "tsv" else ",")
+    assert found["'=name"].tolist() == [f"'{cell}" for cell in FORMULAS] + HARMLESS
+    assert set(found["x"]) == {-1}
+
+
+def test_ecsv_is_not_for_spreadsheets_and_keeps_text_as_it_is(tmp_path):
+    write_table({"text": FORMULAS[:-1] + HARMLESS}, tmp_path / "t.ecsv")
+    assert Table.read(tmp_path / "t.ecsv")["text"].tolist() == FORMULAS[:-1] + HARMLESS
 
 
 @given(
@@ -127,7 +147,7 @@ def test_any_cells_survive(tmp_path_factory, numbers, words, extension):
 
 def test_outputs_replace_nothing_unasked(tmp_path):
     write_table({"x": [1]}, path := tmp_path / "t.csv")
-    with pytest.raises(InputError, match="--overwrite"):
+    with pytest.raises(InputError, match="overwrite=True"):
         write_table({"x": [2]}, path)
     for source in path, f"{path}[1]":
         with pytest.raises(InputError, match="also an input"):
@@ -156,19 +176,6 @@ def test_a_failed_write_leaves_nothing(tmp_path, extension):
         resource.setrlimit(resource.RLIMIT_FSIZE, before)
         signal.signal(signal.SIGXFSZ, handler)
     assert not list(tmp_path.iterdir())
-
-
-def test_small_outputs_need_no_heavy_library(tmp_path):
-    script = """
-import sys, numpy as np
-from lyacast.io.tables.write import format_table, write_table
-table = {"id": np.array(["a"]), "flux": np.ones((1, 30))}
-format_table(table), write_table(table, "t.fits")
-assert "pyarrow" not in sys.modules
-write_table(table, "t.csv")
-assert not {"astropy", "pandas"} & set(sys.modules)
-"""
-    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
 
 
 def test_format_table():

@@ -1,7 +1,7 @@
 """`lyacast galaxy lf` and `lyacast galaxy map`."""
 
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -9,10 +9,9 @@ from typing import Any
 
 import click
 
-from lyacast.batch.journal import Journal
-from lyacast.batch.progress import Progress
-from lyacast.batch.workers import MOST_TABLE_WORKERS, Workers
-from lyacast.cli.batch_options import SOME_FAILED, batch_options
+from lyacast.batch.tables import table_driver
+from lyacast.batch.workers import Workers
+from lyacast.cli.batch_options import SOME_FAILED, batch_options, chunk_rows_option
 from lyacast.cli.galaxy.options import report_mapping, table_options
 from lyacast.cli.messages import print_note, print_result
 from lyacast.cli.options import (
@@ -27,10 +26,10 @@ from lyacast.cli.options import (
 from lyacast.cli.outputs import Outputs
 from lyacast.errors import InputError
 from lyacast.galaxy.predict import load_relation
-from lyacast.io.tables.read import CHUNK_ROWS, count_rows, read_table, split_part
+from lyacast.io.tables.read import read_table
 from lyacast.io.tables.write import format_table
 from lyacast.physics.cosmology import LITTLE_H
-from lyacast.population.chunk import Mapper, Sums
+from lyacast.population.chunk import Mapper
 from lyacast.population.coverage import IncompletePopulationWarning, PopulationCoverage
 from lyacast.population.intensity import cube as intensity
 from lyacast.population.intensity.cube_file import check_cube_format
@@ -58,9 +57,7 @@ _shared_options = option_group(
     output_option,
     plot_option,
     overwrite_option,
-    click.option(
-        "--chunk-rows", type=click.IntRange(min=1), default=CHUNK_ROWS, help="Rows to read at a time."
-    ),
+    chunk_rows_option,
     batch_options,
     table_options,
 )
@@ -73,18 +70,10 @@ def _resumable(
     """A parallel `map` with a progress bar, whose finished chunks outlive a kill until the block ends."""
     meta = provenance(checksum=load_relation(settings["relation"]).checksum, **settings)
     with (
-        Journal(output, meta=meta, inputs=[split_part(table)[0]] if table else []) as journal,
-        warnings.catch_warnings(),
+        table_driver(table, output, meta=meta, columns=settings["columns"], workers=workers) as driver,
+        warnings.catch_warnings(action="ignore", category=IncompletePopulationWarning),
     ):
-        warnings.simplefilter("ignore", IncompletePopulationWarning)
-
-        def mapper(function: Callable[[Any], Sums], chunks: Iterable[Any]) -> Iterator[Sums]:
-            with Progress(count_rows(table) if table else None, "galaxies") as progress:
-                for part in journal.map(function, chunks, workers, most_workers=MOST_TABLE_WORKERS):
-                    progress.advance(int(part["rows_read"]), replayed=journal.replaying)
-                    yield part
-
-        yield mapper
+        yield driver.map
 
 
 def _exit_if_incomplete(coverage: PopulationCoverage) -> None:

@@ -1,63 +1,26 @@
 """`lyacast galaxy predict`."""
 
-from __future__ import annotations
-
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, get_args
+from typing import get_args
 
 import click
 
 from lyacast.batch.galaxies import predict_galaxy_file
-from lyacast.cli.batch_options import batch_options, finish
+from lyacast.batch.workers import Workers
+from lyacast.cli.batch_options import batch_options, chunk_rows_option, finish
 from lyacast.cli.galaxy.options import report_mapping, table_options
+from lyacast.cli.galaxy.preview import Preview
 from lyacast.cli.options import output_option, overwrite_option, plot_option, relation_option
-from lyacast.cli.outputs import DRAWN_ROWS, PRINTED_ROWS, Outputs
+from lyacast.cli.outputs import Outputs
 from lyacast.estimate import SUFFIXES
-from lyacast.galaxy.catalog.read import Catalog, ColumnMapping, ColumnOptions
+from lyacast.galaxy.catalog.read import ColumnMapping, ColumnOptions
 from lyacast.galaxy.predict import load_relation
 from lyacast.galaxy.relation import Target
-from lyacast.io.tables.read import CHUNK_ROWS
-from lyacast.io.tables.write import format_table
-
-if TYPE_CHECKING:
-    from astropy.table import Table
 
 _LOCAL_ONLY = (
     "Note: The table has no redshifts, so these are predictions for local galaxies. "
     "For distant ones give z, as with --column z=6."
 )
-
-
-class _Preview:
-    """Keeps the first rows to print and evenly spaced ones to draw."""
-
-    def __init__(self, *, draw: bool) -> None:
-        self.first: list[Table] = []
-        self.spaced: list[Table] = []
-        self._draw, self._step = draw, 1
-
-    def __call__(self, catalog: Catalog) -> None:
-        table, start = catalog.table, catalog.galaxies.first_row
-        if start < PRINTED_ROWS:
-            self.first.append(_printable(table[: PRINTED_ROWS - start], catalog.mapping.id_column, start))
-        if self._draw:
-            self.spaced.append(table[-start % self._step :: self._step].copy())
-            while sum(map(len, self.spaced)) > DRAWN_ROWS:
-                self.spaced, self._step = [_joined(self.spaced)[::2]], 2 * self._step
-
-
-def _printable(table: Table, id_column: str | None, start: int) -> Table:
-    """The predictions and flags, after each row's id or else its number."""
-    shown = table[table.colnames[-len(SUFFIXES) - 1 :]]
-    labels = table[id_column] if id_column else range(start + 1, start + len(table) + 1)
-    shown.add_column(labels, name=id_column or "row", index=0)
-    return shown
-
-
-def _joined(tables: list[Table]) -> Table:
-    from astropy.table import vstack
-
-    return vstack(tables, metadata_conflicts="silent")
 
 
 @click.command()
@@ -69,7 +32,7 @@ def _joined(tables: list[Table]) -> Table:
 @overwrite_option
 @table_options
 @batch_options
-@click.option("--chunk-rows", type=click.IntRange(min=1), default=CHUNK_ROWS, help="Rows to read at a time.")
+@chunk_rows_option
 def predict(
     table: str,
     target: Target,
@@ -78,7 +41,8 @@ def predict(
     plot: bool,
     overwrite: bool,
     columns: ColumnOptions,
-    **how: Any,
+    workers: Workers,
+    chunk_rows: int,
 ) -> None:
     """Predict each galaxy's Lyα from its other properties.
 
@@ -86,14 +50,15 @@ def predict(
     and adds log10 of the target, its 68% interval and flags. After an interruption, the same command
     finishes the job.
     """
-    figure = Outputs(table, overwrite=overwrite).claim_figure(output) if plot else None
+    outputs = Outputs(table, overwrite=overwrite)
+    figure = outputs.claim_figure(output) if plot else None
 
     def explain(mapping: ColumnMapping) -> None:
         report_mapping(mapping)
         if relation == "default" and "z" not in mapping.sources:
             click.echo(_LOCAL_ONLY, err=True)
 
-    preview = _Preview(draw=plot)
+    preview = Preview(len(SUFFIXES) + 1, draw=plot)
     report = predict_galaxy_file(
         table,
         output,
@@ -103,20 +68,16 @@ def predict(
         overwrite=overwrite,
         on_mapping=explain,
         on_chunk=preview,
-        **how,
+        workers=workers,
+        chunk_rows=chunk_rows,
     )
     if output is None:
-        first = _joined(preview.first)
-        click.echo(format_table(first))
-        if report.rows > len(first):
-            click.echo(f"… and {report.rows - len(first):,} more rows. Write them all with -o.")
+        preview.print_first_rows()
     if figure:
         from lyacast.plots.galaxy.predictions import plot_predictions
-        from lyacast.plots.style import save_figure
 
-        drawn = _joined(preview.spaced)
+        drawn = preview.drawn()
         drawn.meta["model"] = load_relation(relation).name
-        save_figure(plot_predictions(drawn, target, columns=columns), figure)
-        which = f"{len(drawn):,} evenly spaced rows in " if len(drawn) < report.rows else ""
-        click.echo(f"Drew {which}{figure}.", err=True)
+        outputs.draw(lambda: plot_predictions(drawn, target, columns=columns), figure)
+        preview.say_if_thinned()
     finish(report)

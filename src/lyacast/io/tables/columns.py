@@ -1,50 +1,45 @@
-"""The form in which tables pass between formats: named numpy arrays."""
+"""The form in which every table reaches the rest of lyacast, and cutting and joining such tables.
 
-from __future__ import annotations
+A table is an astropy Table whose numbers are in native byte order and whose text is str. A blank is NaN
+among floats and "" in text, whether or not it is also masked. Among integers and booleans it is masked.
+"""
 
-import json
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from numbers import Integral, Real
-from typing import Any
+import warnings
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
+from astropy import units as u
+from astropy.table import Column, MaskedColumn, Table, vstack
 
-from lyacast.errors import InputError
+from lyacast.errors import InputError, Refusal, listing
 from lyacast.limits import MAX_DECOMPRESSED_BYTES, check_size
-
-# Blanks are NaN among floats, "" in text, and masked among integers and booleans.
-Columns = dict[str, np.ndarray]
-Units = dict[str, str]
 
 # A column with the text of each row that has the wrong number of cells. Its other cells are blank.
 MALFORMED = "malformed_row"
-# A spreadsheet runs a cell that starts like this, unless an apostrophe comes first.
-FORMULA_STARTS = "=+-@\t\r"
+BLOCK_BYTES = 2**24  # about how much of a binary file is read or written at a time
 _ID_NAME = re.compile(
     r"(?i)(.*[ _.-])?(obj|target|source|specobj)?(id|name)([ _.-].*)?|(?-i:ID[a-z]+)|file|object|galaxy|obj"
 )
 
 
-@dataclass(frozen=True)
-class Stored:
-    """A table that has been opened but not read.
+class OpenTable(NamedTuple):
+    """A table that is ready to be read.
 
     Attributes:
-        names: its columns, in order.
-        blocks: given some names and a wished number of rows, yields those columns: at least one block,
-            of any length, and each column of one kind throughout.
-        count: the number of rows, or None where only reading would tell.
-        head: the first rows, where `blocks` would first have to look at them all.
+        blocks: given the columns wanted (None for all) and a wished number of rows, yields at least one
+            table, of any length, with those columns and perhaps others. No column's type changes on the way.
+        row_count: None where only reading would tell.
     """
 
-    names: list[str]
-    blocks: Callable[[Sequence[str], int], Iterator[Columns]]
-    count: int | None = None
-    units: Units = field(default_factory=dict)
-    meta: dict[str, Any] = field(default_factory=dict)
-    head: Callable[[], Columns] | None = None
+    blocks: Callable[[Collection[str] | None, int], Iterator[Table]]
+    row_count: int | None
+
+
+def held_whole(table: Table) -> OpenTable:
+    return OpenTable(lambda columns, rows: iter([table]), len(table))
 
 
 def is_id_name(name: str) -> bool:
@@ -52,61 +47,59 @@ def is_id_name(name: str) -> bool:
     return bool(_ID_NAME.fullmatch(name))
 
 
-def row_count(columns: Columns) -> int:
-    return len(next(iter(columns.values()), ()))
+def chosen_names(names: Sequence[str], wanted: Collection[str] | None) -> list[str]:
+    """The wanted names in the table's order. There is always one, or the rows could not be counted."""
+    return [name for name in names if wanted is None or name in wanted] or list(names[:1])
 
 
-def rows_between(columns: Columns, start: int, stop: int | None) -> Columns:
-    return {name: values[start:stop] for name, values in columns.items()}
+def choose_part(parts: Sequence[str], wanted: str | None, file_name: str) -> str:
+    """The one table of a file that is meant, of those that it holds."""
+    if not parts:
+        raise InputError("it holds no table")
+    if wanted in parts or (wanted is None and len(parts) == 1):
+        return parts[0] if wanted is None else wanted
+    advice = f"Name one, as in '{file_name}[{parts[0]}]'"
+    raise InputError(f"it holds the tables {listing(parts)}. {advice}", Refusal.AMBIGUOUS)
 
 
-def spans(count: int, step: int) -> Iterator[tuple[int, int]]:
-    """(start, stop) of each block; an empty table has one empty block."""
-    return ((start, min(start + step, count)) for start in range(0, max(count, 1), step))
+@lru_cache(maxsize=256)
+def as_unit(text: str) -> u.UnitBase:
+    """The unit as astropy's, unless that would change its meaning: to astropy "A" is ampere and "h" hour."""
+    if re.search(r"\b[Ah]\b|\[", text):
+        return u.UnrecognizedUnit(text)
+    with warnings.catch_warnings(action="ignore"):
+        return u.Unit(text, parse_strict="silent")
 
 
-def concatenate(blocks: Sequence[Columns]) -> Columns:
-    if len(blocks) == 1:
-        return blocks[0]
-    joined = {}
-    for name in blocks[0]:
-        parts = [block[name] for block in blocks]
-        joined[name] = np.ma.concatenate(parts) if any(map(np.ma.isMA, parts)) else np.concatenate(parts)
-    return joined
+def replace_values(table: Table, name: str, values: np.ndarray) -> None:
+    """Give a column other values, keeping its unit, description, format and metadata."""
+    kind, info = MaskedColumn if np.ma.is_masked(values) else Column, table[name].info
+    labels = {key: getattr(info, key) for key in ("unit", "description", "meta")}
+    same_format = info.format if (values.dtype.kind in "SU") == (info.dtype.kind in "SU") else None
+    table.replace_column(name, kind(values, format=same_format, copy=False, **labels), copy=False)
 
 
-def rechunk(blocks: Iterable[Columns], rows: int) -> Iterator[Columns]:
-    """Chunks of exactly `rows` rows, but for the last."""
-    held: list[Columns] = []
-    count, yielded = 0, False
-    for block in blocks:
-        start, size = 0, row_count(block)
-        while count + size - start >= rows:
-            stop = start + rows - count
-            yield concatenate([*held, rows_between(block, start, stop)])
-            held, count, start, yielded = [], 0, stop, True
-        if start < size or not (yielded or held):
-            held.append(rows_between(block, start, None))
-            count += size - start
-    if count or not yielded:
-        yield concatenate(held)
+def plain_columns(table: Table, kinds: str) -> list[Column]:
+    """The columns of these numpy kinds, leaving out coordinates and times."""
+    return [
+        column for column in table.itercols() if isinstance(column, Column) and column.dtype.kind in kinds
+    ]
 
 
-def plain(values: Any) -> np.ndarray:
-    """Any column as native numbers, booleans or str, with blanks as `Columns` has them."""
-    mask = getattr(values, "mask", None)
-    if isinstance(values, list | tuple) and not all(np.ndim(cell) for cell in values[:1]):
-        values = np.array(values, dtype=object)  # numpy would round long integers beside a NaN
-    array = np.atleast_1d(np.asarray(getattr(values, "unmasked", values)))
-    blank = np.broadcast_to(mask, array.shape) if isinstance(mask, np.ndarray) and mask.any() else None
-    if array.dtype.kind == "O":
-        return _from_objects(array if blank is None else np.where(blank, np.array(None), array))
-    if array.dtype.kind == "S":
-        array = decode(array)
-    elif array.dtype.kind not in "biufU":
-        array = np.array([str(cell) for cell in array.ravel()], dtype=str).reshape(array.shape)
-    array = array.astype(array.dtype.newbyteorder("="), copy=False)
-    return array if blank is None else with_blanks(array, blank)
+def normalised(table: Table) -> Table:
+    """The table in the form described above. The one given is not changed."""
+    table = Table(table, copy=False)
+    for column in plain_columns(table, "biufSU"):
+        values = np.asarray(column).astype(column.dtype.newbyteorder("="), copy=False)
+        if values.dtype.kind == "S":
+            check_size(max(4 * values.nbytes, 1), MAX_DECOMPRESSED_BYTES, "bytes of text in a column")
+            is_ascii = values.tobytes().isascii()  # which converts six times as fast
+            values = values.astype(str) if is_ascii else np.strings.decode(values, "utf-8", "replace")
+        if np.ma.is_masked(column):
+            values = np.ma.array(with_blanks(values, column.mask), mask=column.mask)
+        if values.dtype != column.dtype or isinstance(column, MaskedColumn):
+            replace_values(table, column.name, values)
+    return table
 
 
 def with_blanks(values: np.ndarray, blank: np.ndarray) -> np.ndarray:
@@ -117,54 +110,29 @@ def with_blanks(values: np.ndarray, blank: np.ndarray) -> np.ndarray:
     return np.ma.array(values, mask=blank)
 
 
-def _from_objects(cells: np.ndarray) -> np.ndarray:
-    blank = np.array([_is_blank(cell) for cell in cells.flat], dtype=bool).reshape(cells.shape)
-    given = cells[~blank]
-    kinds = set(map(type, given))
-    if kinds and all(issubclass(kind, Integral | np.bool_) for kind in kinds):
-        whole = np.array(np.where(blank, False, cells).tolist())
-        if whole.dtype.kind in "biu":
-            return with_blanks(whole, blank)
-        if max(map(abs, given)) < 1e25:  # an id too long for 64 bits, and not a luminosity
-            return np.where(blank, "", cells).astype(str)
-    if all(issubclass(kind, Real) for kind in kinds):
-        return np.where(blank, np.nan, cells).astype(float)
-    text = [cell.decode(errors="replace") if isinstance(cell, bytes) else str(cell) for cell in cells.flat]
-    return with_blanks(np.array(text, dtype=str).reshape(cells.shape), blank)
+def spans(count: int, step: int) -> Iterator[tuple[int, int]]:
+    """(start, stop) of each block; an empty table has one empty block."""
+    return ((start, min(start + step, count)) for start in range(0, max(count, 1), step))
 
 
-def _is_blank(cell: Any) -> bool:
-    return cell is None or cell is np.ma.masked or (isinstance(cell, float) and cell != cell)
+def stacked(tables: Sequence[Table]) -> Table:
+    """Pieces of one table, joined."""
+    if len(tables) == 1:
+        return tables[0]
+    whole = vstack(list(tables), join_type="exact", metadata_conflicts="silent")
+    whole.meta = tables[0].meta  # astropy would repeat each list in it
+    return whole
 
 
-def decode(text: np.ndarray) -> np.ndarray:
-    """UTF-8 bytes as str. Widening ASCII in place of decoding it is thirty times as fast."""
-    check_size(max(4 * text.nbytes, 1), MAX_DECOMPRESSED_BYTES, "bytes of text in a column")
-    codes = np.ascontiguousarray(text).view(np.uint8)
-    if not codes.size or codes.max() >= 128:
-        return np.char.decode(text, "utf-8", "replace").astype(str)
-    return codes.astype(np.uint32).view(f"U{text.itemsize}").reshape(text.shape)
-
-
-def encode(text: np.ndarray) -> np.ndarray:
-    """The inverse of `decode`, no wider than the longest cell."""
-    width = max(int(np.char.str_len(text).max(initial=0)), 1)
-    codes = np.ascontiguousarray(text, dtype=f"U{width}").view(np.uint32)
-    if codes.max(initial=0) >= 128:
-        return np.char.encode(text, "utf-8", "replace")
-    return codes.astype(np.uint8).view(f"S{width}").reshape(text.shape)
-
-
-def to_json(meta: Mapping[str, Any], **style: Any) -> str:
-    return json.dumps(meta, default=lambda v: v.tolist() if hasattr(v, "tolist") else str(v), **style)
-
-
-def choose_part(parts: Sequence[str], wanted: str | None, path: Any) -> str:
-    """The one table of a file that is meant, of those that it holds."""
-    if not parts:
-        raise InputError(f"{path} holds no table.")
-    if wanted in parts or (wanted is None and len(parts) == 1):
-        return parts[0] if wanted is None else wanted
-    raise InputError(
-        f"{path} holds the tables {', '.join(parts[:20])}. Name one, as in '{path}[{parts[0]}]'."
-    )
+def rechunk(blocks: Iterable[Table], rows: int) -> Iterator[Table]:
+    """Chunks of exactly `rows` rows, but for the last. A table with no rows gives one chunk."""
+    held: list[Table] = []
+    any_given = False
+    for block in blocks:
+        while len(block) >= (room := rows - sum(map(len, held))):
+            yield stacked([*held, block[:room]])
+            held, block, any_given = [], block[room:], True
+        if len(block):
+            held.append(block)
+    if held or not any_given:
+        yield stacked(held or [block])

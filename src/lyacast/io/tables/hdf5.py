@@ -1,49 +1,45 @@
 """HDF5 tables: a compound dataset, as astropy writes, or a group with a dataset for each column."""
 
-import json
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator
+from io import BytesIO
 from pathlib import Path
-from typing import Any
 
 import h5py
 import numpy as np
+from astropy.table import Table
 
-from lyacast.io.tables.astropy_header import header_lines, read_units, with_masks
-from lyacast.io.tables.columns import Columns, Stored, Units, choose_part, plain, spans, to_json, with_blanks
+from lyacast.io.tables.columns import BLOCK_BYTES, OpenTable, as_unit, choose_part, spans
+from lyacast.io.tables.memory import as_table
+from lyacast.io.tables.metadata import AstropyHeader, to_json
 from lyacast.io.tables.spool import spooled
 
-_ASTROPY_HEADER = ".__table_column_meta__"
+_HEADER_SUFFIX = ".__table_column_meta__"
 
 
-def open_hdf5(path: Path, part: str | None = None) -> Stored:
+def open_hdf5(path: Path, part: str | None) -> OpenTable:
     with h5py.File(path) as file:
         tables = _find_tables(file)
         place = choose_part(list(tables), part and "/" + part.strip("/"), path.name)
         node, names = file[place], tables[place]
-        compound = isinstance(node, h5py.Dataset)
-        count = len(node if compound else node[names[0]])
-        units = {} if compound else {name: unit for name in names if (unit := _unit(node[name]))}
-        if place + _ASTROPY_HEADER in file:
-            units = read_units([line.decode() for line in file[place + _ASTROPY_HEADER]])
-        nulls = json.loads(node.attrs.get("lyacast_nulls", "{}"))
-        meta = json.loads(node.attrs.get("lyacast", "{}"))
+        is_compound = isinstance(node, h5py.Dataset)
+        count = len(node if is_compound else node[names[0]])
+        most_rows = 2 * BLOCK_BYTES // node.dtype.itemsize + 1 if is_compound else count + 1
+        units = {} if is_compound else {name: _unit(node[name]) for name in names}
+        header = AstropyHeader([line.decode() for line in file.get(place + _HEADER_SUFFIX, ())])
+        meta = {key: value for key, value in node.attrs.items() if key != "lyacast"}
 
-    def blocks(wanted: Sequence[str], rows: int) -> Iterator[Columns]:
+    def blocks(columns: Collection[str] | None, rows: int) -> Iterator[Table]:
+        needed = header.needed(names, columns)
         with h5py.File(path) as file:
             node = file[place]
-            for start, stop in spans(
-                count, min(rows, 2**25 // node.dtype.itemsize + 1) if compound else rows
-            ):
+            for start, stop in spans(count, min(rows, most_rows)):
                 # Whole records come several times as fast as chosen fields.
-                cells = node[start:stop] if compound else {name: node[name][start:stop] for name in wanted}
-                block = {name: plain(cells[name]) for name in wanted}
-                yield block | {
-                    name: with_blanks(block[name], block[name] == nulls[name])
-                    for name in block.keys() & nulls
-                }
+                cells = node[start:stop] if is_compound else {name: node[name][start:stop] for name in needed}
+                block = as_table(Table({name: cells[name] for name in needed}, units=units, meta=meta))
+                yield header.applied_to(block)
 
-    return with_masks(Stored(names, blocks, count, units, meta))
+    return OpenTable(blocks, count)
 
 
 def _find_tables(file: h5py.File) -> dict[str, list[str]]:
@@ -53,7 +49,7 @@ def _find_tables(file: h5py.File) -> dict[str, list[str]]:
     for group in groups:
         arrays = {}
         for name in group:
-            if not isinstance(group.get(name, getlink=True), h5py.HardLink) or name.endswith(_ASTROPY_HEADER):
+            if not isinstance(group.get(name, getlink=True), h5py.HardLink) or name.endswith(_HEADER_SUFFIX):
                 continue
             if isinstance(node := group[name], h5py.Dataset) and node.shape:
                 if node.dtype.names:
@@ -66,21 +62,22 @@ def _find_tables(file: h5py.File) -> dict[str, list[str]]:
     return tables
 
 
-def _unit(dataset: h5py.Dataset) -> str:
-    found = [dataset.attrs[key] for key in dataset.attrs if key.lower() in ("unit", "units")]
-    return str(plain(found[0])[0]) if found else ""
+def _unit(dataset: h5py.Dataset) -> object:
+    found = [np.ravel(dataset.attrs[key])[0] for key in dataset.attrs if key.lower() in ("unit", "units")]
+    return as_unit(found[0].decode() if isinstance(found[0], bytes) else str(found[0])) if found else None
 
 
-def write_hdf5(chunks: Iterator[Columns], path: Path, units: Units, meta: dict[str, Any]) -> None:
+def write_hdf5(chunks: Iterator[Table], path: Path) -> None:
     # Through a Python file, a full disk is an OSError at once, not a fault inside the library on closing.
-    with spooled(chunks, path.parent) as records, path.open("w+b") as raw, h5py.File(raw, "w") as file:
-        dataset = file.create_dataset("data", (records.count,), records.dtype)
-        dataset.attrs["lyacast"] = to_json(meta)
-        dataset.attrs["lyacast_nulls"] = to_json(records.nulls)
-        empty = np.empty(0, records.dtype)
-        lines = header_lines({name: plain(empty[name]) for name in records.dtype.names or ()}, units, meta)
-        file["data" + _ASTROPY_HEADER] = np.array([line.encode() for line in lines])
+    with spooled(chunks, path.parent) as spool, path.open("w+b") as raw, h5py.File(raw, "w") as file:
         start = 0
-        for block in records.packed(records.dtype):
-            dataset[start : start + len(block)] = block
-            start += len(block)
+        for piece in spool.pieces:
+            with h5py.File(BytesIO(), "w") as written:
+                piece.write(written, path="data", serialize_meta=True)
+                records = written["data"][spool.extra :]
+                if start == 0:
+                    file.create_dataset("data", spool.row_count, records.dtype)
+                    file["data"].attrs["lyacast"] = to_json(piece.meta)
+                    file["data" + _HEADER_SUFFIX] = written["data" + _HEADER_SUFFIX][...]
+            file["data"][start : start + len(records)] = records
+            start += len(records)

@@ -1,75 +1,79 @@
 """Tables that are already in memory: astropy Tables, DataFrames, dicts, record arrays and lists of rows."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from astropy import units as u
+from astropy.table import Table
 
 from lyacast.errors import InputError
-from lyacast.io.tables.columns import Columns, Stored, Units, plain, rows_between, spans
+from lyacast.io.tables.columns import normalised, plain_columns, replace_values
 
 
-def unpack(table: Any) -> tuple[Columns, Units]:
-    """A table's columns and their units. A single value stands for a whole column."""
-    given = _named_columns(table)
-    if not given:
+def as_table(source: Any) -> Table:
+    """Any table as lyacast holds one. Its arrays are shared, but changes to its columns are not."""
+    table = _from_any(source)
+    if not table.columns:
         raise InputError("The table has no columns.")
-    columns = {str(name): plain(values) for name, values in given.items()}
-    single = [
-        str(name) for name, values in given.items() if not isinstance(values, list) and not np.ndim(values)
-    ]
-    lengths = {name: len(values) for name, values in columns.items() if name not in single}
-    if len(set(lengths.values())) > 1:
-        listed = ", ".join(f"{name} has {length}" for name, length in lengths.items())
-        raise InputError(f"The table's columns differ in length: {listed}.")
-    columns |= {name: columns[name].repeat(max(lengths.values(), default=1)) for name in single}
-    units = {str(name): str(getattr(values, "unit", None) or "") for name, values in given.items()}
-    return columns, {name: unit for name, unit in units.items() if unit}
+    for column in plain_columns(table, "O"):
+        cells = column.tolist()
+        if not any(np.ndim(cell) for cell in cells):
+            replace_values(table, column.name, _from_cells(cells))
+    return normalised(table)
 
 
-def _named_columns(table: Any) -> Mapping[Any, Any]:
-    if isinstance(table, Mapping):
-        return table
-    if hasattr(table, "colnames"):
-        return {name: table[name] for name in table.colnames}
-    if hasattr(table, "iloc"):  # a DataFrame, or one row of it
-        return _frame_columns(table) if hasattr(table, "columns") else table.to_dict()
-    if hasattr(table, "__arrow_c_stream__"):
+def _from_any(source: Any) -> Table:
+    if isinstance(source, Table) or (isinstance(source, np.ndarray) and source.dtype.names):
+        return Table(source, copy=False)
+    if hasattr(source, "iloc") and hasattr(source, "columns"):
+        if repeated := source.columns[source.columns.duplicated()].tolist():
+            raise InputError(f"The table has two columns named {repeated[0]!r}.")
+        has_labels = any(name is not None and name not in source.columns for name in source.index.names)
+        return Table.from_pandas(source.reset_index(drop=not has_labels).rename(columns=str))
+    if isinstance(source, Mapping) or hasattr(source, "keys"):  # also one row of a Table or a DataFrame
+        return _from_columns({str(name): source[name] for name in list(source.keys())})
+    if hasattr(source, "__arrow_c_stream__"):
         import pyarrow as pa
 
-        from lyacast.io.tables.arrow import to_numpy
+        from lyacast.io.tables.arrow import from_arrow, with_fixed_lengths
 
-        table = pa.table(table)
-        return {name: to_numpy(table[name]) for name in table.column_names}
-    if isinstance(table, np.ndarray) and table.dtype.names:
-        return {name: table[name] for name in table.dtype.names}
-    if isinstance(table, list | tuple) and all(isinstance(row, Mapping) for row in table):
-        names = dict.fromkeys(name for row in table for name in row)
-        return {name: [row.get(name) for row in table] for name in names}
+        table = pa.table(source)
+        return from_arrow(table.cast(with_fixed_lengths(table)))
+    if isinstance(source, list | tuple) and all(isinstance(row, Mapping) for row in source):
+        names = dict.fromkeys(name for row in source for name in row)
+        return _from_columns({name: [row.get(name) for row in source] for name in names})
     raise InputError(
-        f"Expected a table, a DataFrame, a dict of columns or a path, not {type(table).__name__}."
+        f"Expected a table, a DataFrame, a dict of columns or a path, not {type(source).__name__}."
     )
 
 
-def _frame_columns(frame: Any) -> dict[Any, np.ndarray]:
-    if not frame.columns.is_unique:
-        raise InputError(f"The table has two columns named {frame.columns[frame.columns.duplicated()][0]!r}.")
-    if any(name is not None and name not in frame.columns for name in frame.index.names):
-        frame = frame.reset_index()
-    return {
-        name: series.to_numpy()
-        if isinstance(series.dtype, np.dtype) and series.dtype.kind != "O"
-        else series.to_numpy(dtype=object, na_value=None)
-        for name, series in frame.items()
-    }
+def _from_columns(given: Mapping[str, Any]) -> Table:
+    """A single value stands for a whole column."""
+    lengths = {name: len(cells) for name, cells in given.items() if isinstance(cells, list) or np.ndim(cells)}
+    if len(set(lengths.values())) > 1:
+        listed = ", ".join(f"{name} has {length}" for name, length in lengths.items())
+        raise InputError(f"The table's columns differ in length: {listed}.")
+    columns = {}
+    for name, cells in given.items():
+        if name not in lengths:
+            cells = [cells] * max(lengths.values(), default=1)
+        if isinstance(cells, list | tuple) and cells and isinstance(cells[0], u.Quantity):
+            cells = u.Quantity(cells)
+        # As objects, since numpy would round long integers that stand beside a NaN.
+        is_flat_list = isinstance(cells, list | tuple) and not (cells and np.ndim(cells[0]))
+        columns[name] = np.array(cells, dtype=object) if is_flat_list else cells
+    return Table(columns, copy=False)
 
 
-def open_memory(table: Any) -> Stored:
-    columns, units = unpack(table)
-    count = len(next(iter(columns.values())))
+def _from_cells(cells: list[Any]) -> np.ndarray:
+    """Python objects as the one type that holds them all, which in the last resort is text."""
+    import pyarrow as pa
 
-    def blocks(names: Sequence[str], rows: int) -> Iterator[Columns]:
-        wanted = {name: columns[name] for name in names}
-        return (rows_between(wanted, *span) for span in spans(count, rows))
+    from lyacast.io.tables.arrow import to_numpy
 
-    return Stored(list(columns), blocks, count, units, dict(table.meta) if hasattr(table, "colnames") else {})
+    cells = [None if cell is np.ma.masked else cell for cell in cells]
+    try:
+        return to_numpy(pa.array(cells, from_pandas=True))
+    except (pa.ArrowException, OverflowError):
+        return np.array(["" if cell is None or cell != cell else str(cell) for cell in cells])

@@ -1,26 +1,66 @@
 """Parquet files, and folders of them, partitioned as key=value/ or not."""
 
-import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator
+from contextlib import suppress
 from itertools import chain
 from pathlib import Path
-from typing import Any
-from urllib.parse import unquote
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.dataset as ds
 import pyarrow.parquet as pq
+from astropy.table import Table, represent_mixins_as_columns
+from astropy.table.meta import get_yaml_from_table
 
 from lyacast.errors import InputError
-from lyacast.io.tables.arrow import to_arrow_table, to_numpy
-from lyacast.io.tables.astropy_header import header_lines, read_units, with_masks
-from lyacast.io.tables.columns import Columns, Stored, Units, plain, rechunk, to_json
+from lyacast.io.tables.arrow import from_arrow, to_arrow, with_fixed_lengths
+from lyacast.io.tables.columns import OpenTable, plain_columns
+from lyacast.io.tables.metadata import AstropyHeader, to_json
+from lyacast.io.tables.spool import in_blocks
 
-_ROW_GROUP = 100_000
+# Reading ahead would hold whole row groups, however large they are.
+_FORMAT = ds.ParquetFileFormat(pre_buffer=False, use_buffered_stream=True, buffer_size=2**20)
+_ONE_AT_A_TIME = {"batch_readahead": 0, "fragment_readahead": 0, "use_threads": False}
 
 
-def parquet_files(folder: Path) -> list[Path]:
+def open_parquet(path: Path) -> OpenTable:
+    files = [str(file) for file in (_data_files(path) if path.is_dir() else [path])]
+    if not files:
+        raise InputError("it is a folder with no .parquet files")
+    keys = ds.dataset(files, format=_FORMAT, partitioning="hive", partition_base_dir=str(path))
+    schemas = [pq.read_schema(file) for file in files]
+    schema = pa.unify_schemas(schemas, promote_options="permissive")
+    partitioning = _typed_keys(keys.partitioning, schema) if path.is_dir() else pa.schema([])
+    dataset = ds.dataset(
+        files,
+        pa.unify_schemas([schema, partitioning]),
+        _FORMAT,
+        partitioning=ds.partitioning(partitioning, flavor="hive"),
+        partition_base_dir=str(path),
+    )
+    header = AstropyHeader((schema.metadata or {}).get(b"table_meta_yaml", b"").decode().splitlines())
+    names = [name for name in dataset.schema.names if not name.startswith("__")]  # pandas' row numbers
+    count = dataset.count_rows()
+
+    def blocks(columns: Collection[str] | None, rows: int) -> Iterator[Table]:
+        needed = header.needed(names, columns)
+        lists = [name for name in needed if pa.types.is_nested(dataset.schema.field(name).type)]
+        types = with_fixed_lengths(dataset.head(1000, lists, **_ONE_AT_A_TIME)) if lists else pa.schema([])
+        schema = pa.schema([(types if name in lists else dataset.schema).field(name) for name in needed])
+        for file in dataset.get_fragments():
+            for group in file.split_by_row_group():
+                for batch in group.to_batches(
+                    dataset.schema, needed, batch_size=min(rows, 2**20), **_ONE_AT_A_TIME
+                ):
+                    yield header.applied_to(from_arrow(batch.cast(schema)))
+        if not count:
+            yield header.applied_to(from_arrow(schema.empty_table()))
+
+    return OpenTable(blocks, count)
+
+
+def _data_files(folder: Path) -> list[Path]:
     """A folder's data files, with part-2 before part-10."""
     files = [
         file
@@ -32,72 +72,32 @@ def parquet_files(folder: Path) -> list[Path]:
     return sorted(files, key=lambda file: re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(file)))
 
 
-def open_parquet(path: Path, part: str | None = None) -> Stored:
-    files = parquet_files(path) if path.is_dir() else [path]
-    if not files:
-        raise InputError("it is a folder with no .parquet files")
-    schemas, count = [], 0
-    for file in files:
-        with pq.ParquetFile(file) as parquet:
-            schemas.append(parquet.schema_arrow)
-            count += parquet.metadata.num_rows
-    schema = pa.unify_schemas(schemas, promote_options="permissive")
-    keys = {name: values for name, values in _partition_keys(path, files).items() if name not in schema.names}
-
-    def blocks(names: Sequence[str], rows: int) -> Iterator[Columns]:
-        def column(batch: pa.RecordBatch, name: str, place: int) -> np.ndarray:
-            if name in keys:
-                return keys[name][place : place + 1].repeat(len(batch))
-            kind = schema.field(name).type
-            cells = batch[name] if name in batch.schema.names else pa.nulls(len(batch), kind)
-            return to_numpy(cells if cells.type == kind else cells.cast(kind))
-
-        for place, file in enumerate(files):
-            # Reading ahead would hold whole row groups, however large they are.
-            with pq.ParquetFile(file, pre_buffer=False, buffer_size=2**20) as parquet:
-                held = parquet.schema_arrow.names
-                wanted = [name for name in names if name in held] or held[:1]
-                for batch in parquet.iter_batches(min(rows, 2**20), columns=wanted, use_threads=False):
-                    yield {name: column(batch, name, place) for name in names}
-        if not count:
-            yield {name: column(pa.RecordBatch.from_pylist([]), name, 0) for name in names}
-
-    notes = schema.metadata or {}
-    units = read_units(notes[b"table_meta_yaml"].decode().splitlines()) if b"table_meta_yaml" in notes else {}
-    names = [name for name in schema.names if not name.startswith("__")]  # pandas' and Dask's row numbers
-    return with_masks(Stored([*names, *keys], blocks, count, units, json.loads(notes.get(b"lyacast", "{}"))))
+def _typed_keys(found: ds.Partitioning, own: pa.Schema) -> pa.Schema:
+    """The keys in the folders' names that are not columns already. Arrow would leave z=5.9 as text."""
+    keys = []
+    for key, values in zip(found.schema, found.dictionaries, strict=True):
+        if values is not None and key.name not in own.names:
+            with suppress(pa.ArrowInvalid):
+                values = values.cast("float64" if values.type == pa.string() else "int64")
+            keys.append((key.name, values.type))
+    return pa.schema(keys)
 
 
-def _partition_keys(folder: Path, files: list[Path]) -> Columns:
-    """For each key in the folders' names, its value for each file."""
-    pairs = [
-        dict(part.split("=", 1) for part in file.relative_to(folder).parts[:-1] if "=" in part)
-        for file in files
-    ]
-    keys = {}
-    for name in dict.fromkeys(chain.from_iterable(pairs)):
-        cells = [unquote(pair.get(name, "")).replace("__HIVE_DEFAULT_PARTITION__", "") for pair in pairs]
-        numeric = all(re.fullmatch(r"(-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?)?", cell) for cell in cells)
-        keys[name] = plain([json.loads(cell or "null") for cell in cells] if numeric else cells)
-    return keys
-
-
-def write_parquet(chunks: Iterator[Columns], path: Path, units: Units, meta: dict[str, Any]) -> None:
-    first = next(chunks)
-    schema = to_arrow_table(first).schema
-    text = [name for name, values in first.items() if values.dtype.kind == "U"]
-    notes = {"lyacast": to_json(meta), "table_meta_yaml": "\n".join(header_lines(first, units, meta))}
-    widths = dict.fromkeys(text, 1)
+def write_parquet(chunks: Iterator[Table], path: Path) -> None:
+    blocks = map(represent_mixins_as_columns, in_blocks(chunks))
+    first = next(blocks)
+    notes = {"lyacast": to_json(first.meta), "table_meta_yaml": "\n".join(get_yaml_from_table(first))}
+    schema = pa.schema([(column.name, to_arrow(column.data[:1000]).type) for column in first.itercols()])
+    widths = {column.name: 1 for column in plain_columns(first, "U")}  # astropy's reader needs them
     # Dictionaries and compression cost much time and gain nothing on measured numbers.
-    packing = {name: "none" if values.dtype.kind == "f" else "snappy" for name, values in first.items()}
+    packing = {column.name: "none" if column.dtype.kind == "f" else "snappy" for column in first.itercols()}
     with pq.ParquetWriter(
-        path, schema, use_dictionary=text, compression=packing, store_schema=False
+        path, schema, use_dictionary=list(widths), compression=packing, store_schema=False
     ) as writer:
-        for chunk in rechunk(chain([first], chunks), min(_ROW_GROUP, 2**23 // _cells_per_row(first) + 1)):
-            writer.write_table(to_arrow_table(chunk).cast(schema))
-            widths = {name: max(widths[name], np.char.str_len(chunk[name]).max(initial=1)) for name in text}
-        writer.add_key_value_metadata(notes | {f"table::len::{name}": str(widths[name]) for name in text})
-
-
-def _cells_per_row(columns: Columns) -> int:
-    return sum(int(np.prod(values.shape[1:])) for values in columns.values())
+        for block in chain([first], blocks):
+            writer.write_table(
+                pa.table([to_arrow(column.data) for column in block.itercols()], schema=schema)
+            )
+            for name in widths:
+                widths[name] = np.strings.str_len(np.asarray(block[name])).max(initial=widths[name])
+        writer.add_key_value_metadata(notes | {f"table::len::{name}": str(widths[name]) for name in widths})

@@ -1,11 +1,4 @@
-"""Reading a table of any format, whole or in chunks.
-
-A source is a path, a folder of Parquet files, an astropy Table, a DataFrame or a dict of columns.
-`file.fits[NAME]` and `file.h5[group]` choose among a file's tables. Blank cells arrive as NaN among
-floats, as "" in text, and masked among integers.
-"""
-
-from __future__ import annotations
+"""Reading a table of any format, whole or in chunks."""
 
 import csv
 import os
@@ -13,33 +6,42 @@ import re
 import warnings
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from functools import lru_cache
+from enum import Enum
 from pathlib import Path
-from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-import numpy as np
+from astropy.table import Table
 
-from lyacast.errors import InputError, listing
+from lyacast.errors import InputError, Refusal, listing
 from lyacast.io.gzipped import unzipped
-from lyacast.io.tables.columns import Columns, Stored, concatenate, rechunk, rows_between
-from lyacast.io.tables.memory import open_memory
-
-if TYPE_CHECKING:
-    from astropy.table import Table
+from lyacast.io.tables import described
+from lyacast.io.tables.columns import MALFORMED, OpenTable, chosen_names, held_whole, rechunk, stacked
+from lyacast.io.tables.fits import open_fits_table
+from lyacast.io.tables.memory import as_table
 
 CHUNK_ROWS = 250_000
 HEAD_ROWS = 1000
 
-# A file's first bytes pick its reader, as "module:function" in this package. Any other file is plain text.
-READERS = {
-    rb"SIMPLE  =[^\n]{160}": "fits_reader:open_fits_table",
-    rb"PAR1": "parquet:open_parquet",
-    rb"\x89HDF": "hdf5:open_hdf5",
-    rb"# %ECSV": "astropy_formats:open_ecsv",
-    rb"(?s)\s*<.*<VOTABLE|\s*<VOTABLE": "astropy_formats:open_votable",
-    rb"(?si)[^#].*\nByte-by-byte Description": "astropy_formats:open_cds",
-    rb"(\\.*\n)*\|.*\|\s*\n\|.*\|\s*\n(\|.*\n)* ": "astropy_formats:open_ipac",
+
+class TableFormat(Enum):
+    """Each format, by the first bytes of its files. Any other file is plain text."""
+
+    FITS = rb"SIMPLE  =[^\n]{160}"
+    PARQUET = rb"PAR1"
+    HDF5 = rb"\x89HDF"
+    ECSV = rb"# %ECSV"
+    VOTABLE = rb"(?s)\s*<.*<VOTABLE|\s*<VOTABLE"
+    CDS = rb"(?si)[^#].*\nByte-by-byte Description"
+    IPAC = rb"(\\.*\n)*\|.*\|\s*\n\|.*\|\s*\n(\|.*\n)* "
+    TEXT = rb""
+
+
+_READERS = {
+    TableFormat.FITS: open_fits_table,
+    TableFormat.ECSV: described.open_ecsv,
+    TableFormat.VOTABLE: described.open_votable,
+    TableFormat.CDS: described.open_cds,
+    TableFormat.IPAC: described.open_ipac,
 }
 _NOT_TABLES = {
     rb"PK\x03\x04|\xd0\xcf\x11\xe0": "it is a spreadsheet or a zip archive; export the table as CSV",
@@ -52,15 +54,27 @@ _BINARY_EXTENSIONS = {".fits": "FITS", ".fit": "FITS", ".parquet": "Parquet", ".
 
 
 def read_table(source: Any) -> Table:
-    """The whole table."""
+    """Read a whole table, in any format.
+
+    Args:
+        source: a file, a folder of Parquet files, an astropy Table, a DataFrame, an Arrow table or a dict of
+            columns. `file.fits[NAME]` and `file.h5[group]` choose among a file's tables.
+
+    Returns:
+        An astropy table with the source's units, descriptions and header. A blank cell is NaN among floats,
+        "" in text, and masked among integers.
+
+    Raises:
+        InputError: if the file is missing, damaged or of no known format.
+
+    Example:
+        >>> import lyacast
+        >>> lyacast.write_table({"id": ["007", "012"], "z": [5.7, 6.6]}, "galaxies.csv")
+        >>> lyacast.read_table("galaxies.csv")["id"].tolist()
+        ['007', '012']
+    """
     with _reading(source):
-        stored = _open(source)
-        table = _as_table(concatenate(list(stored.blocks(stored.names, 2**62))), stored)
-    for name in source.colnames if hasattr(source, "itercols") else ():
-        if not isinstance(source[name], np.ndarray):  # coordinates and times
-            table[name] = source[name]
-        table[name].info.description = source[name].info.description
-    return table
+        return as_table(stacked(list(_open(source).blocks(None, 2**62))))
 
 
 def iter_table(
@@ -70,28 +84,28 @@ def iter_table(
     if chunk_rows < 1:
         raise InputError(f"A chunk needs at least one row, not {chunk_rows}.")
     with _reading(source):
-        stored = _open(source)
-        if absent := [name for name in columns or () if name not in stored.names]:
-            raise InputError(f"The table has no column {absent[0]!r}. It has: {listing(stored.names)}.")
-        names = [name for name in stored.names if columns is None or name in columns] or stored.names[:1]
-        for chunk in rechunk(stored.blocks(names, chunk_rows), chunk_rows):
-            yield _as_table(chunk, stored)
+        for chunk in rechunk(_open(source).blocks(columns, chunk_rows), chunk_rows):
+            if absent := [name for name in columns or () if name not in chunk.colnames]:
+                break
+            names = chosen_names(chunk.colnames, None if columns is None else {*columns, MALFORMED})
+            chunk.keep_columns(names)
+            yield as_table(chunk)
+    if absent:
+        raise InputError(
+            f"The table has no column {absent[0]!r}. It has: {listing(peek_table(source).colnames)}."
+        )
 
 
 def peek_table(source: Any) -> Table:
     """The first rows, quickly. In a text file, later rows may yet widen a column's type."""
     with _reading(source):
-        stored = _open(source)
-        head = (
-            stored.head() if stored.head else next(rechunk(stored.blocks(stored.names, HEAD_ROWS), HEAD_ROWS))
-        )
-        return _as_table(rows_between(head, 0, HEAD_ROWS), stored)
+        return as_table(next(rechunk(_open(source, head_only=True).blocks(None, HEAD_ROWS), HEAD_ROWS)))
 
 
 def count_rows(source: Any) -> int | None:
     """The number of rows, or None for plain text, where only reading would tell."""
     with _reading(source):
-        return _open(source).count
+        return _open(source).row_count
 
 
 def split_part(source: str | os.PathLike[str]) -> tuple[Path, str | None]:
@@ -101,81 +115,60 @@ def split_part(source: str | os.PathLike[str]) -> tuple[Path, str | None]:
     return (Path(found[1]).expanduser(), found[2]) if found else (path, None)
 
 
-def _open(source: Any) -> Stored:
-    if not isinstance(source, str | os.PathLike):
-        return open_memory(source)
+def locate(source: str | os.PathLike[str]) -> tuple[Path, str | None, TableFormat]:
+    """Where a table's unpacked content is, which part of that it is, and its format."""
     path, part = split_part(source)
-    if not path.exists():
-        raise InputError("there is no such file")
-    if not (path.is_file() or path.is_dir()):
-        raise InputError("it is a pipe or a device; save the table to a file first")
-    if path.is_file():
-        path = unzipped(path)
-    return resolve_name(f"lyacast.io.tables.{_reader(path)}")(path, part)
-
-
-def _first_bytes(path: Path) -> bytes:
-    with path.open("rb") as file:
-        return file.read(2**14).removeprefix(b"\xef\xbb\xbf")
-
-
-def _reader(path: Path) -> str:
-    start = b"PAR1" if path.is_dir() else _first_bytes(path)
+    if path.is_dir():
+        return path, part, TableFormat.PARQUET
+    if not path.is_file():
+        raise InputError(
+            "it is a pipe or a device; save it to a file" if path.exists() else "there is no such file"
+        )
+    with (path := unzipped(path)).open("rb") as file:
+        start = file.read(2**14).removeprefix(b"\xef\xbb\xbf")
     for pattern, cause in _NOT_TABLES.items():
         if re.match(pattern, start):
             raise InputError(cause)
-    for pattern, reader in READERS.items():
-        if re.match(pattern, start):
-            return reader
-    if kind := _BINARY_EXTENSIONS.get(path.suffix.lower()):
-        raise InputError(f"its name says {kind}, but its content is not")
-    if path.with_name("ReadMe").is_file():
-        from lyacast.io.tables.astropy_formats import cds_readme
+    found = next(each for each in TableFormat if re.match(each.value, start))
+    if found is TableFormat.TEXT and (named := _BINARY_EXTENSIONS.get(path.suffix.lower())):
+        raise InputError(f"its name says {named}, but its content is not")
+    return path, part, TableFormat.CDS if found is TableFormat.TEXT and described.cds_readme(path) else found
 
-        if cds_readme(path):
-            return "astropy_formats:open_cds"
-    return "text:open_text"
+
+def _open(source: Any, *, head_only: bool = False) -> OpenTable:
+    """h5py and pyarrow are loaded only for a file that needs them."""
+    if not isinstance(source, str | os.PathLike):
+        return held_whole(as_table(source))
+    path, part, found = locate(source)
+    if found is TableFormat.TEXT:
+        from lyacast.io.tables.text import open_text
+
+        return open_text(path, head_only=head_only)
+    if found is TableFormat.PARQUET:
+        from lyacast.io.tables.parquet import open_parquet
+
+        return open_parquet(path)
+    if found is TableFormat.HDF5:
+        from lyacast.io.tables.hdf5 import open_hdf5
+
+        return open_hdf5(path, part)
+    with warnings.catch_warnings(action="ignore"):  # about units, which are parsed later and more widely
+        return _READERS[found](path, part)
 
 
 @contextmanager
 def _reading(source: Any) -> Iterator[None]:
-    """Turn whatever the libraries raise over a bad file into one message that names it."""
-    if not isinstance(source, str | os.PathLike):
-        yield
-        return
+    """Turn whatever the readers and their libraries raise over a bad file into one message that names it."""
     try:
         yield
-    except InputError as error:
-        cause = str(error)
-        raise InputError(cause if cause.endswith(".") else f"Cannot read {source}: {cause}.") from None
-    except UnicodeDecodeError:
-        raise InputError(f"Cannot read {source}: it is neither UTF-8 text nor a known format.") from None
-    except PermissionError:
-        raise InputError(f"Cannot read {source}: permission is denied.") from None
     except (OSError, ValueError, LookupError, TypeError, EOFError, csv.Error) as error:
-        detail = " ".join(str(error).split())[:200]
-        raise InputError(f"Cannot read {source}: it is truncated or corrupt ({detail}).") from error
-
-
-def _as_table(columns: Columns, stored: Stored) -> Table:
-    from astropy.table import Column, MaskedColumn, Table
-
-    made = [
-        (MaskedColumn if np.ma.isMA(values) else Column)(values, name, copy=False)
-        for name, values in columns.items()
-    ]
-    for column in made:
-        if column.name in stored.units:
-            column.unit = _unit(stored.units[column.name])
-    return Table(made, meta=dict(stored.meta), copy=False)
-
-
-@lru_cache(maxsize=256)
-def _unit(text: str) -> Any:
-    """The unit as astropy's, unless that would change its meaning: to astropy "A" is ampere and "h" hour."""
-    from astropy import units
-
-    if re.search(r"\b[Ah]\b|\[", text):
-        return units.UnrecognizedUnit(text)
-    with warnings.catch_warnings(action="ignore"):
-        return units.Unit(text, parse_strict="silent")
+        if not isinstance(source, str | os.PathLike):
+            raise
+        kind, cause = Refusal.UNREADABLE, f"it is truncated or corrupt ({' '.join(str(error).split())[:200]})"
+        if isinstance(error, InputError):
+            kind, cause = kind if error.kind is Refusal.INVALID else error.kind, str(error).removesuffix(".")
+        elif isinstance(error, UnicodeDecodeError):
+            cause = "it is neither UTF-8 text nor a known format"
+        elif isinstance(error, PermissionError):
+            cause = "permission is denied"
+        raise InputError(f"Cannot read {source}: {cause}.", kind) from error

@@ -1,80 +1,65 @@
-"""Chunks as fixed-width records, for formats that must know every width before the first row."""
+"""Writing in flat memory to formats that must know every column's width before the first row."""
 
+import pickle
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
+from astropy.table import Table
 
-from lyacast.io.tables.columns import Columns, encode, row_count, with_blanks
+from lyacast.io.tables.columns import BLOCK_BYTES, plain_columns, rechunk, replace_values, stacked
 
 
-@dataclass(frozen=True)
-class Records:
-    """A whole table, ready to write.
+class Spool(NamedTuple):
+    """A table in pieces that astropy lays out alike, because each starts with the same `extra` rows.
 
-    Attributes:
-        dtype: one row, with text as UTF-8 bytes.
-        nulls: the value that stands for a blank, in each integer column that has blanks.
-        blocks: the rows, which can be gone through once.
+    Those rows have the widest text, and a blank in each column that has one anywhere. Text is UTF-8.
     """
 
-    dtype: np.dtype
-    count: int
-    nulls: dict[str, int]
-    blocks: Iterator[Columns]
+    pieces: Iterator[Table]
+    extra: int
+    row_count: int
 
-    def packed(self, dtype: np.dtype) -> Iterator[np.ndarray]:
-        """The rows as record arrays of `dtype`, which may differ from `self.dtype` in byte order."""
-        for block in self.blocks:
-            records = np.empty(row_count(block), dtype)
-            for name, field in zip(block, dtype.names or (), strict=True):
-                records[field] = block[name]
-            yield records
+
+def in_blocks(chunks: Iterator[Table]) -> Iterator[Table]:
+    """The same rows in pieces that are worth a write each."""
+    first = next(chunks)
+    row_bytes = sum(column[:1].nbytes for column in plain_columns(first, "biufSU"))
+    return rechunk(chain([first], chunks), BLOCK_BYTES // max(row_bytes, 64) + 1)
 
 
 @contextmanager
-def spooled(chunks: Iterator[Columns], folder: Path) -> Iterator[Records]:
-    """Go through the chunks once, keeping all but the last in a nameless scratch file in `folder`."""
-    kinds: dict[str, np.dtype] = {}
-    blanked: set[str] = set()
-    last: Columns = {}
-    count = stored = 0
+def spooled(chunks: Iterator[Table], folder: Path) -> Iterator[Spool]:
+    """Go through the chunks once, keeping them in a nameless scratch file in `folder`."""
     with tempfile.TemporaryFile(dir=folder) as scratch:
-        for chunk in chunks:
-            if last:
-                for values in last.values():
-                    np.save(scratch, np.ma.getdata(values))
-                    np.save(scratch, np.ma.getmask(values))
-                stored += 1
-            last = {
-                name: encode(values) if values.dtype.kind == "U" else values for name, values in chunk.items()
-            }
-            kinds = {name: np.promote_types(kinds.get(name, v.dtype), v.dtype) for name, v in last.items()}
-            blanked |= {name for name, values in last.items() if np.ma.is_masked(values)}
-            count += row_count(last)
-        # A blank needs a value that no row has, which a short integer or a boolean may not leave.
-        kinds |= {name: np.dtype("i8") for name in blanked if kinds[name].itemsize < 4}
-        nulls = {name: _null(kinds[name]) for name in kinds if name in blanked and kinds[name].kind in "iu"}
+        sample: list[Table] = []
+        lengths = []
+        for block in map(encoded, in_blocks(chunks)):
+            pickle.dump(block, scratch, pickle.HIGHEST_PROTOCOL)
+            lengths.append(len(block))
+            sample = [_telling_rows(stacked([*sample, _telling_rows(block)]))]
         scratch.seek(0)
-
-        def load() -> Columns:
-            return {name: with_blanks(np.load(scratch), np.load(scratch)) for name in kinds}
-
-        def filled(block: Columns) -> Columns:
-            return {
-                name: np.ma.filled(values.astype(kinds[name], copy=False), nulls.get(name, np.nan))
-                if np.ma.is_masked(values)
-                else np.ma.getdata(values)
-                for name, values in block.items()
-            }
-
-        dtype = np.dtype([(name, kind, last[name].shape[1:]) for name, kind in kinds.items()])
-        yield Records(dtype, count, nulls, map(filled, chain((load() for _ in range(stored)), [last])))
+        pieces = (stacked([*sample, pickle.load(scratch)]) for _ in lengths)
+        yield Spool(pieces, len(sample[0]), sum(lengths))
 
 
-def _null(kind: np.dtype) -> int:
-    return int(np.iinfo(kind).min if kind.kind == "i" else np.iinfo(kind).max)
+def encoded(table: Table) -> Table:
+    """The table with its text as UTF-8, no wider than the longest cell."""
+    table = Table(table, copy=False)
+    for column in plain_columns(table, "U"):
+        text = np.asarray(column)
+        try:
+            cells = text.astype(f"S{np.strings.str_len(text).max(initial=1)}")
+        except UnicodeEncodeError:
+            cells = np.strings.encode(text, "utf-8", "replace")
+        replace_values(table, column.name, cells)
+    return table
+
+
+def _telling_rows(table: Table) -> Table:
+    blanks = [np.nonzero(column.mask)[0][0] for column in table.itercols() if np.ma.is_masked(column)]
+    return table[sorted({0, *blanks})] if len(table) else table

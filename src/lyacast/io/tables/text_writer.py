@@ -1,83 +1,63 @@
-"""Writing CSV, TSV and ECSV."""
+"""Writing CSV and TSV with pyarrow, so that no cell runs as a formula in a spreadsheet."""
 
-import csv
-import io
-import re
 from collections.abc import Iterator
-from itertools import chain
 from pathlib import Path
-from typing import Any
 
-import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from astropy.table import Table
 
 from lyacast.io.gzipped import open_output
-from lyacast.io.tables.astropy_header import header_lines
-from lyacast.io.tables.columns import FORMULA_STARTS, Columns, Units, row_count, rows_between, spans
+from lyacast.io.tables.arrow import to_arrow
+from lyacast.io.tables.display import flat_columns
+from lyacast.io.tables.spool import in_blocks
 
-# An array in each row that is no longer than this, such as a position, is spread over columns.
-MAX_SPREAD = 16
-_HARMLESS = re.compile(r"-+|[+-](\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
-
-
-def flatten(chunks: Iterator[Columns]) -> Iterator[Columns]:
-    """Only 1-D columns: a spectrum in each row becomes a row for each of its pixels."""
-    for chunk in chunks:
-        sizes = {name: int(np.prod(values.shape[1:])) for name, values in chunk.items()}
-        lines = longest if (longest := max(sizes.values())) > MAX_SPREAD else 1
-        for span in spans(row_count(chunk), max(2**18 // lines, 1)):
-            flat = {}
-            for name, values in rows_between(chunk, *span).items():
-                if sizes[name] == lines:
-                    flat[name] = values.reshape(-1)
-                elif values.ndim == 1:
-                    flat[name] = values.repeat(lines)
-                else:
-                    parts = values.reshape(len(values), sizes[name]).T
-                    flat |= {f"{name}_{place}": part.repeat(lines) for place, part in enumerate(parts)}
-            yield flat
+_FORMULA_START = r"^[-+=@\t\r]"
+# Dashes, or a signed number with no operator after it: -5e-3, -27:48:31.2, +02d12m21s, -20.1+/-0.2.
+_HARMLESS = r"^(-+|[+-]\.?\d([eE][+-]\d|\+/-|[^-+=*/^&(|!<>%@])*)$"
 
 
-def guarded(text: np.ndarray) -> np.ndarray:
-    """Text with an apostrophe before each cell that a spreadsheet would run."""
-    risky = np.isin(text.astype("U1").view(np.uint32), [ord(start) for start in FORMULA_STARTS])
-    risky[risky] = [not _HARMLESS.fullmatch(cell) for cell in text[risky]]
-    return np.where(risky, np.char.add("'", text), text) if risky.any() else text
-
-
-def write_csv(chunks: Iterator[Columns], path: Path, units: Units, meta: dict[str, Any]) -> None:
-    _write(flatten(chunks), path, ",", [])
-
-
-def write_tsv(chunks: Iterator[Columns], path: Path, units: Units, meta: dict[str, Any]) -> None:
-    _write(flatten(chunks), path, "\t", [])
-
-
-def write_ecsv(chunks: Iterator[Columns], path: Path, units: Units, meta: dict[str, Any]) -> None:
-    chunks = flatten(chunks)
-    first = next(chunks)
-    named = dict(zip(guarded(np.array(list(first))).tolist(), first.values(), strict=True))
-    preamble = ["%ECSV 1.0", "---", "delimiter: ','", *header_lines(named, units, meta)]
-    _write(chain([first], chunks), path, ",", preamble)
-
-
-def _write(chunks: Iterator[Columns], path: Path, separator: str, preamble: list[str]) -> None:
-    import pyarrow.csv
-
-    from lyacast.io.tables.arrow import to_arrow_table
-
-    first = next(chunks)
-    header = io.StringIO()
-    header.writelines(f"# {line}\n" for line in preamble)
-    csv.writer(header, delimiter=separator, lineterminator="\n").writerow(guarded(np.array(list(first))))
-    options = pyarrow.csv.WriteOptions(include_header=False, delimiter=separator, batch_size=2**13)
+def write_text(
+    chunks: Iterator[Table], path: Path, separator: str, originals: Iterator[pa.Table] | None
+) -> None:
+    """`originals` are the cells of the first columns, to be copied as they were written."""
+    waiting = next(originals) if originals else None
     with open_output(path) as file:
-        file.write(header.getvalue().encode())
-        for chunk in chain([first], chunks):
-            cells = {name: _cells(values) for name, values in chunk.items()}
-            pyarrow.csv.write_csv(to_arrow_table(cells), file, options)
+        for place, block in enumerate(in_blocks(chunks)):
+            columns = flat_columns(block)
+            if place == 0:
+                file.write(_lines([_as_text(pa.array([name]), separator) for name in columns], separator))
+            copied = []
+            if originals and waiting is not None:
+                while len(waiting) < len(block):
+                    waiting = pa.concat_tables([waiting, next(originals)])
+                copied, waiting = waiting[: len(block)].columns, waiting[len(block) :]
+            cells = []
+            for number, values in enumerate(columns.values()):
+                column = copied[number].combine_chunks() if number < len(copied) else to_arrow(values)
+                if values.dtype.kind == "U":
+                    column = _as_text(column, separator)
+                elif column.type == pa.bool_():
+                    column = pc.if_else(column, "True", "False")
+                cells.append(column.cast(pa.string()))
+            file.write(_lines(cells, separator))
 
 
-def _cells(values: np.ndarray) -> np.ndarray:
-    if values.dtype.kind == "b":  # as Python spells them; Arrow's are lower case
-        return np.ma.array(np.where(np.ma.getdata(values), "True", "False"), mask=np.ma.getmask(values))
-    return guarded(values) if values.dtype.kind == "U" else values
+def _as_text(cells: pa.Array, separator: str) -> pa.Array:
+    """The cells with an apostrophe before each formula, and in quotes where a reader could mistake them."""
+    text = cells.dictionary_encode()
+    distinct = text.dictionary
+    is_formula = pc.and_not(
+        *(pc.match_substring_regex(distinct, form) for form in (_FORMULA_START, _HARMLESS))
+    )
+    distinct = pc.if_else(is_formula, pc.binary_join_element_wise("'", distinct, ""), distinct)
+    quoted = pc.binary_join_element_wise('"', pc.replace_substring(distinct, '"', '""'), '"', "")
+    needs_quotes = pc.match_substring_regex(distinct, f'[{separator}",;#%\t\r\n]')
+    return pc.if_else(needs_quotes, quoted, distinct).take(text.indices)
+
+
+def _lines(columns: list[pa.Array], separator: str) -> pa.Buffer:
+    """pyarrow's own writer would put every copied number in quotes."""
+    rows = pc.binary_join_element_wise(*columns, separator, null_handling="replace")
+    rows = pc.binary_join_element_wise(pc.if_else(pc.equal(rows, ""), '""', rows), "", "\n")
+    return pc.binary_join(pa.ListArray.from_arrays([0, len(rows)], rows), "")[0].as_buffer()

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from lyacast.batch import dask_pool
+from lyacast.batch import executors
 from lyacast.batch.workers import Workers, ordered_map
 from lyacast.errors import InputError
 
@@ -57,7 +57,7 @@ def test_tasks_run_on_the_cluster_and_outlast_a_killed_worker(cluster, tmp_path)
 
 
 def test_a_large_cluster_cannot_draw_a_whole_table_into_memory(cluster, monkeypatch):
-    monkeypatch.setattr(dask_pool.DaskPool, "size", lambda _: 1000)
+    monkeypatch.setattr(distributed.Client, "nthreads", lambda _: {"a large node": 1000})
     tasks = iter(range(100))
     outcomes = ordered_map(abs, tasks, Workers(scheduler=cluster.scheduler_address), most_workers=2)
     assert (next(outcomes), next(tasks)) == (0, 5)
@@ -65,13 +65,13 @@ def test_a_large_cluster_cannot_draw_a_whole_table_into_memory(cluster, monkeypa
 
 
 def test_a_cluster_with_another_release_is_refused(cluster, monkeypatch):
-    monkeypatch.setattr(dask_pool, "__version__", "0.0.0")
+    monkeypatch.setattr(executors, "__version__", "0.0.0")
     with pytest.raises(InputError, match=r"it has lyacast .* with lyacast 0\.0\.0"):
         list(ordered_map(abs, [1], Workers(scheduler=cluster.scheduler_address)))
 
 
 def test_a_scheduler_that_does_not_answer_gets_one_message(run, spectra, monkeypatch):
-    monkeypatch.setattr(dask_pool, "CONNECT_SECONDS", 0.2)
+    monkeypatch.setattr(executors, "CONNECT_SECONDS", 0.2)
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{deaf.getsockname()[1]}"

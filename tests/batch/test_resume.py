@@ -4,10 +4,9 @@ from contextlib import suppress
 import numpy as np
 import pytest
 
-from lyacast.batch.journal import Journal, journal_path
-from lyacast.batch.pool import WorkersError
+from lyacast.batch.resume import Journal, journal_path
 from lyacast.batch.workers import Workers
-from lyacast.errors import InputError
+from lyacast.errors import InputError, Refusal
 
 META = {"model": "default", "settings": {"red_min": 1260.0, "z": float("nan"), "masks": [(1, 2)]}}
 
@@ -46,20 +45,16 @@ def test_a_second_run_does_only_what_is_left(source):
     assert list(source.parent.iterdir()) == [source]
 
 
-def test_a_journal_cut_or_damaged_anywhere_loses_and_doubles_nothing(source):
+@pytest.mark.parametrize("name", ["job.json", "1.npz"])
+def test_a_journal_cut_or_damaged_anywhere_loses_and_doubles_nothing(source, name):
     whole, _ = attempt(source)
     attempt(source, stop_at=3)
-    path = journal_path(source.parent / "out.csv")
+    path = journal_path(source.parent / "out.csv") / name
     saved = path.read_bytes()
-    records = saved.index(b"\n") + 1
-    variants = [saved[:end] for end in range(0, len(saved), 61)] + [
-        saved + saved[records:],
-        saved + bytes(64),
-    ]
-    variants += [
-        saved[:at] + bytes([saved[at] ^ 255]) + saved[at + 1 :] for at in range(records, len(saved), 71)
-    ]
+    variants = [saved[:end] for end in range(0, len(saved), 61)]
+    variants += [saved[:at] + bytes([saved[at] ^ 255]) + saved[at + 1 :] for at in range(0, len(saved), 23)]
     for variant in variants:
+        attempt(source, stop_at=3)
         path.write_bytes(variant)
         attempt(source, stop_at=4)
         assert attempt(source) == (whole, [4])
@@ -88,17 +83,10 @@ def test_changed_inputs_are_refused(source, change):
         attempt(source)
 
 
-@pytest.mark.parametrize(
-    ("error", "cause", "kept"),
-    [
-        (InputError("a bad column"), None, False),
-        (InputError("cannot write"), OSError("disk full"), True),
-        (WorkersError("no scheduler"), None, True),
-    ],
-)
-def test_work_is_kept_unless_the_input_must_change(source, error, cause, kept):
+@pytest.mark.parametrize(("kind", "kept"), [(Refusal.INVALID, False), (Refusal.SYSTEM, True)])
+def test_work_is_kept_unless_the_input_must_change(source, kind, kept):
     output = source.parent / "out.csv"
     with pytest.raises(InputError), Journal(output, meta=META, inputs=[source]) as journal:
         next(journal.map(lambda n: {"n": np.array(n)}, range(3), Workers(1)))
-        raise error from cause
+        raise InputError("Stopped.", kind)
     assert journal_path(output).exists() == kept
