@@ -22,7 +22,17 @@ PROBABILITIES = np.array([0.5, *central_quantiles(0.68)])
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Estimate:
-    """Equally weighted draws of one quantity, shape (draws,)."""
+    """A fitted number, known through draws from its posterior.
+
+    Attributes:
+        samples: equally weighted draws, in the quantity's own unit, shape (draws,).
+
+    Example:
+        >>> import lyacast, numpy as np
+        >>> estimate = lyacast.Estimate(np.arange(101.0))
+        >>> estimate.median, estimate.interval(0.5)
+        (50.0, (25.0, 75.0))
+    """
 
     samples: Floats
 
@@ -31,15 +41,28 @@ class Estimate:
         return self.quantile(0.5)
 
     def quantile(self, probability: float) -> float:
+        """The value below which a share of the draws lies.
+
+        Args:
+            probability: that share, from 0 to 1.
+        """
         return float(np.quantile(self.samples, probability))
 
     def interval(self, level: float = 0.68) -> tuple[float, float]:
-        """The central interval that holds a share `level` of the probability."""
+        """The two ends of a central interval.
+
+        Args:
+            level: the share of the probability that it holds, such as 0.68.
+        """
         low, high = central_quantiles(level)
         return self.quantile(low), self.quantile(high)
 
     def columns(self, name: str) -> dict[str, float]:
-        """The median and its `_p16` and `_p84` partners, as table cells."""
+        """The median and its `_p16` and `_p84` partners, as table cells.
+
+        Args:
+            name: of the median's column.
+        """
         return {name + suffix: self.quantile(p) for suffix, p in zip(SUFFIXES, PROBABILITIES, strict=True)}
 
     def __repr__(self) -> str:

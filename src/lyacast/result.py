@@ -1,14 +1,13 @@
 """What every result object offers: a summary, a table and a figure."""
 
-from __future__ import annotations
-
 import html
 from abc import ABC, abstractmethod
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from astropy.table import Table
+
 if TYPE_CHECKING:
-    from astropy.table import Table
     from matplotlib.figure import Figure
 
 
@@ -26,11 +25,11 @@ class Result(ABC):
     def to_table(self) -> Table:
         """The result as an astropy table, with its provenance in `meta`."""
 
-    def plot(self, **options: Any) -> Figure:
+    def plot(self) -> "Figure":
         """Draw the result. The figure shows itself in a notebook; `savefig` writes it."""
-        return self._draw(**options)
+        return self._draw()
 
-    def _draw(self, **options: Any) -> Figure:
+    def _draw(self, **options: Any) -> "Figure":
         return resolve_name(f"lyacast.plots.{self._drawn_by}")(self, **options)
 
     def __repr__(self) -> str:

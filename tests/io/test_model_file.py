@@ -69,5 +69,5 @@ def test_a_failed_write_leaves_the_old_file_alone(saved):
 def test_outputs_never_replace_inputs_and_others_only_on_request(saved):
     with pytest.raises(InputError, match="also an input"):
         check_output(saved, overwrite=True, inputs=[saved.parent / "." / saved.name])
-    with pytest.raises(InputError, match="--overwrite"):
+    with pytest.raises(InputError, match="overwrite=True"):
         CONTENT.save(saved)
