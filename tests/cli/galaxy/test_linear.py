@@ -49,6 +49,11 @@ def test_validate(run):
     assert Path("v.png").exists()
 
 
+def test_the_default_relation_is_scored_on_the_green_peas_by_their_conventions(run):
+    result = run("galaxy", "validate", "green-peas", "--relation", "default")
+    assert "RMS 0.40" in result.stdout and "dust correction undone" in result.stderr
+
+
 def test_rank(run, mine):
     result = run(
         "galaxy", "rank", mine, "--variables", "physical,my $x$", "--draws", 20, "-o", "r.fits", "--plot"
@@ -80,7 +85,6 @@ def test_rank_plans_for_a_table_without_lya(run):
         (["rank", "-o", "kept.csv", "--plot"], "kept.png exists"),
         (["validate", "--test", "mine.csv", "-o", "mine.csv", "--overwrite"], "also an input"),
         (["validate", "--relation", "default", "--folds", "5"], "--folds has no meaning"),
-        (["validate", "green-peas", "--relation", "default"], "--dust-corrected"),
         (["rank", "--have", "sfr", "--draws", "5"], "--draws has no meaning"),
         (["validate", "--relation", "default", "--target", "ew"], "measured ew_lya"),
     ],
@@ -115,6 +119,7 @@ def test_derive(run):
 
 
 def test_a_collinear_default_names_variables_that_work(run):
-    refused = run("galaxy", "fit", "green-peas")
+    words = ("galaxy", "fit", "green-peas", "--not-dust-corrected")
+    refused = run(*words)
     assert refused.exit_code == 2
-    assert run("galaxy", "fit", "green-peas", "--variables", refused.stderr.split()[-1]).exit_code == 0
+    assert run(*words, "--variables", refused.stderr.split()[-1]).exit_code == 0

@@ -65,6 +65,8 @@ def unusable(galaxies: Galaxies, terms: Sequence[LinearTerm]) -> dict[str, Bools
     reasons = {}
     for term in terms:
         value = galaxies.values[term.name]
+        if (undimmed := f"no_ebv_to_redden_{term.name}") in galaxies.flags:
+            reasons[undimmed] = galaxies.flags[undimmed]
         reasons[f"missing_{term.name}"] = ~np.isfinite(value)
         if term.name in galaxies.upper_limits:
             reasons[f"upper_limit_{term.name}"] = galaxies.upper_limits[term.name]

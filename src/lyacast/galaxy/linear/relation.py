@@ -15,7 +15,7 @@ from lyacast.galaxy.galaxies import Galaxies
 from lyacast.galaxy.linear import least_squares
 from lyacast.galaxy.linear.cuts import unusable
 from lyacast.galaxy.linear.sample import FitSample
-from lyacast.galaxy.linear.terms import LinearTerm, own_columns, require, response_name
+from lyacast.galaxy.linear.terms import LinearTerm, is_paper_set, own_columns, require, response_name
 from lyacast.galaxy.relation import Target
 from lyacast.galaxy.variables import OBSERVED_LYA
 from lyacast.io.model_file import ModelFile
@@ -111,6 +111,11 @@ class LinearRelation:
     def own_columns(self) -> tuple[str, ...]:
         """The table columns that it reads and that lyacast has no name for."""
         return own_columns(self.terms)
+
+    @property
+    def has_paper_variables(self) -> bool:
+        """Whether it is a relation of Runnholm et al. 2020, as published or refitted."""
+        return is_paper_set(self.terms, self.response.name)
 
     @property
     def checksum(self) -> str:

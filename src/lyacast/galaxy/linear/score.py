@@ -17,9 +17,9 @@ from lyacast.galaxy.linear.least_squares import rms
 from lyacast.galaxy.linear.relation import LinearRelation
 from lyacast.galaxy.linear.sample import FitSample
 from lyacast.galaxy.linear.terms import FitSpace, require, response_name
-from lyacast.galaxy.predict import load_relation, own_columns, reported_quantiles
+from lyacast.galaxy.predict import load_relation, read_for, reported_quantiles
 from lyacast.galaxy.relation import Relation, Target
-from lyacast.galaxy.runnholm2020.tables import is_packaged, read_sample, source_name
+from lyacast.galaxy.runnholm2020.tables import source_name
 from lyacast.provenance import provenance
 from lyacast.result import Result
 
@@ -100,7 +100,7 @@ class RelationScore(Result):
             lines.append(
                 f"That is no better than the mean of these galaxies ({self.observed.std():.3f} dex)."
             )
-        return "\n".join(lines)
+        return "\n".join([*lines, *(f"Note: {note}" for note in self.catalog.mapping.notes)])
 
 
 def score_relation(
@@ -151,9 +151,9 @@ def score_with_cuts(
     fitted: FitSample | None = None,
 ) -> RelationScore:
     """`score_relation` with the cuts already chosen, leaving out the galaxies of `fitted`."""
-    catalog = read_sample(source, columns, extra=own_columns(relation))
+    catalog = read_for(relation, source, columns)
     if not isinstance(relation, LinearRelation):
-        _check_default_conventions(source, catalog, target)
+        _check_default_ew(catalog, target)
     predictive = relation.predict(catalog.galaxies, target)
     median, low, high = reported_quantiles(predictive)
     galaxies = require(catalog.galaxies, cuts.needs, user="The test")
@@ -163,9 +163,11 @@ def score_with_cuts(
         failures["also in the fit"] = fitted.holds(galaxies)
     rows, left_out = sift(galaxies.size, failures)
     if not rows.size:
+        common = [name for name, flagged in predictive.flags.items() if flagged.size and flagged.all()]
+        why = f"Every row is flagged {', '.join(common)}. " if common else ""
         raise InputError(
             f"No galaxy of {source_name(source)} can test the relation{describe_left_out(left_out)}. "
-            "Give a table of other galaxies, with detections of Lyα and every variable."
+            f"{why}Give a table of other galaxies, with detections of Lyα and every variable."
         )
     record = provenance(
         model=relation.name,
@@ -173,6 +175,7 @@ def score_with_cuts(
         table=source_name(source),
         target=target,
         **cuts.settings,
+        column_options=catalog.mapping.options.settings(),
     )
     return RelationScore(
         source=source_name(source),
@@ -188,15 +191,10 @@ def score_with_cuts(
     )
 
 
-def _check_default_conventions(source: Any, catalog: Catalog, target: Target) -> None:
-    """Refuse a table in the paper's conventions where the default relation has others."""
+def _check_default_ew(catalog: Catalog, target: Target) -> None:
+    """Refuse to compare EWs that assume a UV slope with those of a relation that infers one."""
     if target == "ew" and not catalog.galaxies.values.keys() & {"ew_lya", "beta"}:
         raise InputError(
             "The default relation gives the EW over the continuum at Lyα, which needs the UV slope. "
             "Give a table with a measured ew_lya or beta, or use `target='ew_fuv'`."
-        )
-    if is_packaged(source) and source == "green-peas" and not catalog.mapping.options.settings():
-        raise InputError(
-            "green-peas is Table 8 as printed: its f_cov is the residual flux and its lines are corrected "
-            "for dust. For the default relation, add --unit f_cov=residual --dust-corrected."
         )

@@ -161,6 +161,13 @@ def usual_terms(available: Collection[str], target: Target, space: FitSpace) -> 
     return tuple(held)
 
 
+def is_paper_set(terms: Iterable[LinearTerm], response: str) -> bool:
+    """Whether these are the variables of one of the paper's sets, as it takes them for this response."""
+    targets = [target for target in RESPONSES if RESPONSES[target] == response]
+    sets = [parse_terms(name, target, FitSpace.LOG) for name in VARIABLE_SETS for target in targets]
+    return {term.name for term in terms} in [{term.name for term in each} for each in sets]
+
+
 def own_columns(terms: Iterable[LinearTerm]) -> tuple[str, ...]:
     """The columns among `terms` that lyacast has no name for."""
     return tuple(term.name for term in terms if term.name not in VARIABLES)

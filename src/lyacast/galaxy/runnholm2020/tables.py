@@ -1,6 +1,7 @@
 """The two tables that Runnholm et al. 2020 print."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,19 +13,54 @@ SAMPLE_FILES = {
     "lars": PACKAGED_DATA / "lars.csv",
     "green-peas": PACKAGED_DATA / "green_peas_as_printed.csv",
 }
+_TABLE_8_CONVENTIONS = ColumnOptions(units={"f_cov": "residual"}, dust_corrected=True)
+_AS_PRINTED = (
+    "As in the paper, its variables take the Green Peas as printed, although their f_cov is the residual "
+    "flux and their lines are corrected for dust."
+)
+
+
+class GreenPeasCatalog(Catalog):
+    """Table 8, read by its own conventions, which the paper's relations do not apply."""
 
 
 def lars() -> Catalog:
-    """Tables 1–3: all 42 LARS and eLARS galaxies. The paper fits the 37 with Lyα S/N ≥ 1."""
+    """Tables 1–3 of Runnholm et al. 2020: all 42 LARS and eLARS galaxies. It fits the 37 with Lyα S/N ≥ 1.
+
+    Returns:
+        A catalogue that any function takes in place of a table. Its `table` is an astropy table in
+        lyacast's column names and units.
+
+    Example:
+        >>> import lyacast
+        >>> len(lyacast.lars().table)
+        42
+    """
     return read_galaxies(SAMPLE_FILES["lars"])
 
 
 def green_peas() -> Catalog:
-    """Table 8, as printed: 25 Green Peas.
+    """Table 8 of Runnholm et al. 2020: 25 Green Peas.
 
-    Unlike LARS, its `f_cov` is evidently the residual flux, 1 − F_cov, and its lines are corrected for dust.
+    Unlike LARS's, its `f_cov` is evidently the residual flux, 1 − F_cov, and its lines are corrected for
+    dust. The catalogue carries these conventions. Only a linear relation in one of the paper's own sets of
+    variables takes the numbers as printed, as the paper does.
+
+    Returns:
+        A catalogue that any function takes in place of a table. Its `table` holds the numbers as printed,
+        without the conventions, so pass the catalogue itself.
+
+    Example:
+        >>> import lyacast
+        >>> peas = lyacast.green_peas()
+        >>> print(peas.table["f_cov"][0], peas.galaxies.values["f_cov"][0].round(2))
+        0.74 0.26
     """
-    return read_galaxies(SAMPLE_FILES["green-peas"])
+    read = read_galaxies(SAMPLE_FILES["green-peas"], _TABLE_8_CONVENTIONS)
+    return GreenPeasCatalog(read.table, read.galaxies, read.mapping)
+
+
+_CATALOGS = {"lars": lars, "green-peas": green_peas}
 
 
 def is_packaged(source: Any) -> bool:
@@ -32,9 +68,18 @@ def is_packaged(source: Any) -> bool:
     return isinstance(source, str) and source in SAMPLE_FILES and not Path(source).is_file()
 
 
-def read_sample(source: Any, columns: ColumnsLike = None, *, extra: Sequence[str] = ()) -> Catalog:
-    """`read_galaxies`, which also takes the packaged tables by name."""
-    return read_galaxies(SAMPLE_FILES[source] if is_packaged(source) else source, columns, extra=extra)
+def read_sample(
+    source: Any, columns: ColumnsLike = None, *, extra: Sequence[str] = (), as_printed: bool = False
+) -> Catalog:
+    """`read_galaxies`, which also takes the packaged tables by name, and the Green Peas `as_printed`."""
+    if is_packaged(source):
+        source = _CATALOGS[source]()
+    if not (as_printed and isinstance(source, GreenPeasCatalog)):
+        return read_galaxies(source, columns, extra=extra)
+    catalog = read_galaxies(source.table, columns, extra=extra)
+    if catalog.mapping.options.settings():
+        return catalog
+    return replace(catalog, mapping=replace(catalog.mapping, notes=(_AS_PRINTED,)))
 
 
 def share_options(columns: ColumnsLike, *sources: Any) -> list[ColumnsLike]:
