@@ -12,7 +12,7 @@ import numpy as np
 from lyacast.arrays import Bools, Floats
 from lyacast.errors import InputError
 from lyacast.estimate import PROBABILITIES, SUFFIXES
-from lyacast.galaxy.catalog.read import Catalog, ColumnsLike, read_galaxies
+from lyacast.galaxy.catalog.read import Catalog, ColumnsLike
 from lyacast.galaxy.galaxies import Galaxies
 from lyacast.galaxy.linear import relation as linear
 from lyacast.galaxy.linear.terms import response_name
@@ -20,6 +20,7 @@ from lyacast.galaxy.pooled import relation as pooled
 from lyacast.galaxy.pooled.scatter import CappedPredictive
 from lyacast.galaxy.relation import Predictive, Relation, Target
 from lyacast.galaxy.runnholm2020.relations import PUBLISHED_RELATIONS, published_relation
+from lyacast.galaxy.runnholm2020.tables import read_sample
 from lyacast.io.model_file import PACKAGED_DATA, read_model_file
 from lyacast.provenance import provenance
 
@@ -71,8 +72,9 @@ def own_columns(relation: Relation) -> tuple[str, ...]:
 
 
 def read_for(relation: Relation, source: Any, columns: ColumnsLike) -> Catalog:
-    """Read a table with every column that the relation needs."""
-    return read_galaxies(source, columns, extra=own_columns(relation))
+    """Read a table with every column that the relation needs, and the Green Peas as it takes them."""
+    as_printed = isinstance(relation, linear.LinearRelation) and relation.has_paper_variables
+    return read_sample(source, columns, extra=own_columns(relation), as_printed=as_printed)
 
 
 def predict_galaxies(
