@@ -1,3 +1,5 @@
+import re
+
 import astropy.units as u
 import numpy as np
 import pandas as pd
@@ -7,6 +9,7 @@ from astropy.table import QTable, Table
 from hypothesis import given
 from hypothesis import strategies as st
 
+from lyacast.cli.messages import with_options
 from lyacast.errors import InputError
 from lyacast.galaxy.catalog.read import ColumnOptions, iter_galaxies, read_galaxies
 from lyacast.io.tables.write import write_table
@@ -248,14 +251,15 @@ def test_dust_correction_is_undone():
     ],
 )
 def test_stops(table, options, said):
-    with pytest.raises(InputError, match=said):
+    with pytest.raises(InputError) as refusal:
         read(table, **options)
+    assert re.search(said, with_options(str(refusal.value)))
 
 
 @pytest.mark.parametrize("rows", [300, 1500, 10**6])
 def test_a_column_that_starts_late_is_still_judged(rows):
     table = {"beta": np.full(1500, -2.0), "mass": np.where(np.arange(1500) < 1490, np.nan, 9.3)}
-    with pytest.raises(InputError, match="--unit mass=log"):
+    with pytest.raises(InputError, match="'mass': 'log'"):
         list(iter_galaxies(table, chunk_rows=rows))
 
 

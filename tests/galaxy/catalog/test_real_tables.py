@@ -10,6 +10,7 @@ import pytest
 from astropy.table import Table
 
 from lyacast.cli.galaxy.options import table_options
+from lyacast.cli.messages import with_options
 from lyacast.errors import InputError
 from lyacast.galaxy.catalog.read import read_galaxies
 from lyacast.io.tables.read import read_table
@@ -65,8 +66,9 @@ def test_predict(reference, run, name):
     ],
 )
 def test_stops_without_options(reference, name, said):
-    with pytest.raises(InputError, match=said):
+    with pytest.raises(InputError) as refusal:
         read_galaxies(reference / "galaxies" / name)
+    assert re.search(said, with_options(str(refusal.value)))
 
 
 def test_lzlcs(reference):
@@ -84,7 +86,7 @@ def test_lzlcs(reference):
 
 def test_lzlcs_lines_are_seen_to_be_corrected(reference):
     said = [word for word in words(reference, "lzlcs.csv") if word != "--dust-corrected"]
-    with pytest.raises(InputError, match="--dust-corrected or --not-dust-corrected"):
+    with pytest.raises(InputError, match="look corrected for dust"):
         read_galaxies(reference / "galaxies/lzlcs.csv", parse(said, standalone_mode=False))
 
 

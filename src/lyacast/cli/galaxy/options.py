@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from lyacast.cli.messages import print_note
 from lyacast.errors import InputError
 from lyacast.galaxy.catalog.mapping import ColumnMapping
 from lyacast.galaxy.catalog.options import ColumnOptions
@@ -86,8 +87,8 @@ def table_options(command: Callable[..., Any]) -> Callable[..., Any]:
 
 def report_mapping(mapping: ColumnMapping) -> None:
     """Print the mapping, and save it if --save-mapping asked for that."""
-    click.echo(str(mapping), err=True)
+    print_note(mapping)
     context = click.get_current_context(silent=True)
     if context and (path := context.meta.pop(_SAVE_TO, None)):
         mapping.save(path, overwrite=True)
-        click.echo(f"Saved the mapping in {path}; use it again with --mapping.", err=True)
+        print_note(f"Saved the mapping in {path}; use it again with --mapping.")

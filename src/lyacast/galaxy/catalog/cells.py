@@ -2,9 +2,9 @@
 
 from collections.abc import Collection
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
+from astropy.table import Column, Table
 
 from lyacast.arrays import Bools
 from lyacast.io.cells import NULL_MARKERS, Cells, as_text, is_among, is_null, parse_cells
@@ -13,7 +13,13 @@ _TRUE = {"1", "1.0", "true", "t", "yes", "y", "<", "<=", "≤", "u", "ul", "uppe
 _FALSE = {"0", "0.0", "false", "f", "no", "n", "=", "~", ">", *(marker.lower() for marker in NULL_MARKERS)}
 
 
-def read_cells(column: Any, nulls: Collection[float] = ()) -> Cells:
+def scalar_columns(table: Table) -> list[str]:
+    """The columns that hold one number or text a row, unlike arrays, coordinates and times."""
+    plain = {name: column for name, column in table.columns.items() if isinstance(column, Column)}
+    return [name for name, column in plain.items() if column.ndim == 1 and column.dtype.kind in "biufUO"]
+
+
+def read_cells(column: Column, nulls: Collection[float] = ()) -> Cells:
     """A column's numbers, with -99 and the like, and the user's `nulls`, as NaN."""
     cells = parse_cells(column.data)
     null = is_null(cells.values)
@@ -22,12 +28,12 @@ def read_cells(column: Any, nulls: Collection[float] = ()) -> Cells:
     return replace(cells, values=np.where(null, np.nan, cells.values)) if null.any() else cells
 
 
-def words(column: Any) -> np.ndarray:
+def words(column: Column) -> np.ndarray:
     """Any column's cells as lower-case text."""
     return np.char.lower(np.char.strip(as_text(column)))
 
 
-def read_flags(column: Any) -> tuple[Bools, Bools]:
+def read_flags(column: Column) -> tuple[Bools, Bools]:
     """Where a column of flags says "upper limit", and where it says neither that nor the opposite."""
     if column.dtype.kind != "U":
         values = read_cells(column).values

@@ -1,146 +1,147 @@
 """Doubts that arise only from comparing a table's columns with one another."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
-from itertools import permutations
-from shlex import quote
-from typing import Any
+from itertools import permutations, product
 
 import numpy as np
+from astropy.table import Column
 
-from lyacast.arrays import Floats
-from lyacast.galaxy.catalog.cells import words
+from lyacast.galaxy.catalog.cells import scalar_columns, words
 from lyacast.galaxy.catalog.conversion import Rows
+from lyacast.galaxy.catalog.evidence import Evidence
+from lyacast.galaxy.catalog.mapping import ColumnMapping, MappedColumn
+from lyacast.galaxy.catalog.options import say_column, say_limit, say_unit
 from lyacast.galaxy.catalog.spellings import ANY_LIMIT, normalise
 from lyacast.galaxy.catalog.units import LINES
-from lyacast.galaxy.derived import fuv_from_m_uv
 from lyacast.galaxy.variables import NEBULAR_LINES, VARIABLES
 
-_ENOUGH_ROWS = 5
-_NO_LIMITS = "If there are no limits, say --limit lya=none."
+ENOUGH_ROWS = 5
+_NO_LIMITS = f"If there are no limits, say {say_limit('lya', 'none')}."
+_LIMIT_LABEL = r"(?i)(non?|un|not)[ _-]?detect\w*|upper[ _-]?lim\w*"
+# How such labels start, so that a column of ids need not be searched cell by cell.
+_LABEL_STARTS = np.array(["".join(start) for start in (*product("nN", "oO"), *product("uU", "nNpP"))])
 
 
-def finite(values: Floats) -> Floats:
-    return values[np.isfinite(values)]
-
-
-def option(name: str, key: str, value: str) -> str:
-    """An option as it must be typed in a shell."""
-    return f"--{name} {quote(f'{key}={value}')}"
-
-
-def continuum(rows: Rows) -> Floats:
-    luminosity = rows.measure("lum_fuv").value
-    return np.where(np.isnan(luminosity), fuv_from_m_uv(rows.measure("m_uv").value), luminosity)
-
-
-def compare_columns(rows: Rows) -> tuple[list[str], list[str]]:
+def compare_columns(rows: Rows, seen: Evidence) -> tuple[list[str], tuple[str, ...]]:
     """Reasons to stop, and notes."""
-    sources, notes = rows.mapping.sources, []
-    value = {name: rows.measure(name).value for name in (*LINES, "sfr", "ebv", "ew_lya")}
-    problems = [*_wrong_scales(value, rows), *_false_redshift(rows)]
-    lines = [term for name in NEBULAR_LINES if name in sources for term in sources[name].terms]
+    problems = [*_wrong_scales(rows, seen["scales"]), *_false_redshift(rows, seen["redshifts"])]
+    lines = rows.mapping.terms(NEBULAR_LINES)
     undeclared = rows.mapping.options.dust_corrected is None and not any(term.corrected for term in lines)
-    if undeclared and (sign := _sign_of_dust_correction(value)):
-        text = f"The lines look corrected for dust: {sign}."
-        # Under our own names they are uncorrected by definition, and a model may well have no dust.
-        if all(term.column in NEBULAR_LINES for term in lines):
-            notes.append(f"{text} If they are, say --dust-corrected.")
-        else:
-            problems.append(f"{text} Say --dust-corrected or --not-dust-corrected.")
-    return problems, notes
+    if not (undeclared and (signs := list(_signs_of_dust_correction(rows, seen["dust"])))):
+        return problems, ()
+    text, yes = f"The lines look corrected for dust: {signs[0]}.", "`ColumnOptions(dust_corrected=True)`"
+    # Under our own names they are uncorrected by definition, and a model may well have no dust.
+    if all(term.column in NEBULAR_LINES for term in lines):
+        return problems, (f"{text} If they are, say {yes}.",)
+    return [*problems, f"{text} Say {yes} or `ColumnOptions(dust_corrected=False)`."], ()
 
 
-def _wrong_scales(value: dict[str, Floats], rows: Rows) -> Iterator[str]:
+def _lies_outside(values: np.ndarray, low: float, high: float, seen: Evidence) -> bool:
+    """Whether there are enough values, and their median is not between these."""
+    size, below, above = seen.totals(np.isfinite(values), values <= low, values >= high)
+    return size >= ENOUGH_ROWS and 2 * max(below, above) > size
+
+
+def _wrong_scales(rows: Rows, seen: Evidence) -> Iterator[str]:
     """A wrong power of ten can leave a line plausible by itself, but not beside the continuum."""
-    for name in (name for name in LINES if rows.mapping.column(name)):
-        column, widths = rows.mapping.column(name), value[name] / continuum(rows)
-        widths = np.where(widths == 0, np.nan, widths)  # a line that was not detected
-        if finite(widths).size >= _ENOUGH_ROWS and not 1e-3 < np.nanmedian(np.abs(widths)) < 2e4:
+    for name in filter(rows.mapping.column, LINES):
+        column, widths = rows.mapping.column(name), rows.value(name) / rows.continuum
+        widths[widths == 0] = np.nan  # a line that was not detected
+        is_odd = False
+        if name == "lum_lya" and column != name:
+            excess = widths / rows.value("ew_lya")
+            is_odd = _lies_outside(np.where(np.isinf(excess), np.nan, excess), 1 / 7, 7, seen["EW"])
+        if _lies_outside(np.abs(widths), 1e-3, 2e4, seen[name]):
             yield (
-                f"{column!r} is {np.nanmedian(widths):.2g} Å times the UV continuum, which no galaxy's line "
-                f"is. Check its unit, --unit {name}=UNIT, and that of the continuum."
+                f"{column!r} is {seen[name].median(widths):.2g} Å times the UV continuum, which no galaxy's "
+                f"line is. Check its unit, {say_unit(name, 'UNIT')}, and that of the continuum."
             )
-        elif name == "lum_lya" and column != name:
-            excess = finite(widths / value["ew_lya"])
-            if excess.size >= _ENOUGH_ROWS and not 1 / 7 < np.median(excess) < 7:
-                yield (
-                    f"{column!r} is {np.median(excess):.2g} times what the EW and the UV continuum give. "
-                    "Check --unit lum_lya=UNIT, or leave it out with --column lum_lya=none."
-                )
+        elif is_odd:
+            yield (
+                f"{column!r} is {seen['EW'].median(excess):.2g} times what the EW and the UV continuum give. "
+                f"Check {say_unit(name, 'UNIT')}, or leave it out with {say_column(name, 'none')}."
+            )
 
 
-def _false_redshift(rows: Rows) -> Iterator[str]:
+def _false_redshift(rows: Rows, seen: Evidence) -> Iterator[str]:
     """Beside another redshift, a bare z may be a magnitude and a bare Z a metallicity."""
-    if "z" in rows.mapping.options.columns or "z" not in rows.mapping.sources:
-        return
-    columns = [term.column for term in rows.mapping.sources["z"].terms]
-    for bare, other in permutations(columns, 2):
-        if bare.lower() == "z":
+    for bare, other in permutations([term.column for term in rows.mapping.terms(["z"])], 2):
+        if bare.lower() == "z" and "z" not in rows.mapping.options.columns:
             first, second = (rows.cells(column).values for column in (bare, other))
-            known = (first > 0) & (second > 0)
-            enough = _ENOUGH_ROWS if "ph" in other.lower() else 1  # a photometric redshift can be far out
-            if known.sum() >= enough and np.median(np.abs(np.log1p(first) - np.log1p(second))[known]) > 0.3:
+            is_far = np.abs(np.log((1 + first) / (1 + second))) > 0.3
+            enough = ENOUGH_ROWS if "ph" in other.lower() else 1  # a photometric redshift can be far out
+            if seen[bare, other].mostly(is_far, (first > 0) & (second > 0), fewest=enough):
                 yield (
                     f"{bare!r} is far from {other!r}, so only one can be the redshift. "
-                    f"Choose, as in {option('column', 'z', other)}."
+                    f"Choose, as in {say_column('z', other)}."
                 )
 
 
-def _sign_of_dust_correction(value: dict[str, Floats]) -> str | None:
-    ratio = finite(value["lum_halpha"] / value["lum_hbeta"])
-    if ratio.size >= _ENOUGH_ROWS and np.mean((ratio > 2.7) & (ratio < 3.0)) >= 0.9:
-        return f"Hα/Hβ is {np.median(ratio):.2f} in nearly every row"
-    for line in ("lum_halpha", "lum_hbeta"):
-        excess = np.log10(value["sfr"] / value[line])
-        known = np.isfinite(excess + value["ebv"])
-        if (
-            known.sum() >= _ENOUGH_ROWS
-            and np.std(value["ebv"][known]) > 0.03
-            and np.std(excess[known]) < 0.015
-        ):
-            return f"the SFR is proportional to {VARIABLES[line].label} whatever the E(B−V)"
-    return None
+def _signs_of_dust_correction(rows: Rows, seen: Evidence) -> Iterator[str]:
+    balmer = [line for line in ("lum_halpha", "lum_hbeta") if line in rows.mapping.sources]
+    if len(balmer) == 2:
+        ratio = rows.value("lum_halpha") / rows.value("lum_hbeta")
+        size, dust_free = seen.totals(np.isfinite(ratio), (ratio > 2.7) & (ratio < 3.0))
+        if size >= ENOUGH_ROWS and dust_free / size >= 0.9:
+            yield f"Hα/Hβ is {seen.median(ratio):.2f} in nearly every row"
+    for line in balmer if {"sfr", "ebv"} <= rows.mapping.sources.keys() else ():
+        excess = np.log10(rows.value("sfr") / rows.value(line))
+        known = np.isfinite(excess + rows.value("ebv"))
+        excess, ebv = excess[known], rows.value("ebv")[known]
+        size, *sums = seen[line].totals(known, excess, ebv, excess**2, ebv**2)
+        means, squares = np.reshape(sums, (2, 2)) / size
+        excess_variance, ebv_variance = squares - means**2
+        if size >= ENOUGH_ROWS and ebv_variance > 0.03**2 and excess_variance < 0.015**2:
+            yield f"the SFR is proportional to {VARIABLES[line].label} whatever the E(B−V)"
 
 
-def unmarked_limits(rows: Rows) -> Iterator[str]:
+def lya_without_limits(mapping: ColumnMapping) -> list[MappedColumn]:
+    """The observed Lyα columns whose limits, if there are any, some unused column might mark."""
+    return [term for term in mapping.terms(["lum_lya", "ew_lya"]) if not term.limit_rule]
+
+
+def unmarked_limits(rows: Rows, seen: Evidence) -> Iterator[str]:
     """Signs that some of the observed Lyα values are limits, which would otherwise pass for detections."""
-    sources = rows.mapping.sources
-    terms = {name: term for name in ("lum_lya", "ew_lya") if name in sources for term in sources[name].terms}
-    for variable, term in terms.items():
-        cells = rows.cells(term.column)
-        if term.limit_rule or "<" in cells.marks:
-            continue
+    terms = lya_without_limits(rows.mapping)
+    unused = [name for name in scalar_columns(rows.table) if name in rows.mapping.unused] if terms else []
+    rules = {name: _limit_rule(rows.table[name], seen[name]) for name in unused}
+    for term in terms:
+        cells, mirrors = rows.cells(term.column), []
         negative = cells.values < 0
         for column in filter(None, [term.limit_values, *term.errors]):
-            mirrored = rows.cells(column).values[negative] == -cells.values[negative]
-            if mirrored.size > 1 and mirrored.mean() > 0.8:
-                yield (
-                    f"Negative values of {term.column!r} equal {column!r}, so they look like upper limits. "
-                    f"If so, say --limit {variable}=negative. {_NO_LIMITS}"
-                )
-        for column in rows.mapping.unused:
-            if rule := _limit_rule(column, rows.table[column]):
-                yield (
-                    f"{column!r} seems to mark upper limits. "
-                    f"If of Lyα, say {option('limit', 'lya', rule)}. {_NO_LIMITS}"
-                )
+            same = negative & (rows.cells(column).values == -cells.values)
+            size, mirrored = seen[term, column].totals(negative, same)
+            if size > 1 and mirrored / size > 0.8:
+                mirrors.append(column)
+        if seen[term].totals("<" in cells.marks) != [0]:
+            continue
+        for column in mirrors:
+            yield (
+                f"Negative values of {term.column!r} equal {column!r}, so they look like upper limits. "
+                f"If so, say {say_limit(term.variable, 'negative')}. {_NO_LIMITS}"
+            )
+        for column, rule in rules.items():
+            if rule:
+                advice = f"If of Lyα, say {say_limit('lya', rule)}. {_NO_LIMITS}"
+                yield f"{column!r} seems to mark upper limits. {advice}"
 
 
-def _limit_rule(name: str, column: Any) -> str | None:
-    """The --limit that a column's name or labels suggest."""
+def _limit_rule(column: Column, seen: Evidence) -> str | None:
+    """The rule for limits that a column's name or labels suggest."""
+    name = column.name
     if column.dtype.kind == "U":
-        cells = np.unique(column.data).tolist()
-        if "<" in cells and re.search(r"(?i)^(flag|sign|type)$|ly(a|α)|^(._)?ew_?(flag|lim\w*)?$", name):
+        cells = np.asarray(column)
+        likely = np.unique(cells[np.isin(cells.astype("U2"), _LABEL_STARTS)]).tolist()
+        labels = seen["labels"].distinct([cell for cell in likely if re.fullmatch(_LIMIT_LABEL, cell)], 1)
+        is_flag = re.search(r"(?i)^(flag|sign|type)$|ly(a|α)|^(._)?ew_?(flag|lim\w*)?$", name)
+        if is_flag and seen.totals(cells == "<") != [0]:
             return name
-        for cell in cells:
-            if re.fullmatch(r"(?i)(non?|un|not)[ _-]?detect\w*|upper[ _-]?lim\w*", cell):
-                return f"{name}={cell}"
-    if column.ndim > 1 or not re.fullmatch(ANY_LIMIT, normalise(name)):
+        if labels:
+            return f"{name}={labels[0]}"
+    if not re.fullmatch(ANY_LIMIT, normalise(name)):
         return None
     if not re.match("(is)?detect", normalise(name)):
         return name
-    negations = set(words(column).tolist()) & {"0", "0.0", "false", "f", "no", "n"}
-    return f"{name}={min(negations)}" if negations else None
+    negations = seen.distinct(np.intersect1d(words(column), ["0", "0.0", "false", "f", "no", "n"]), 1)
+    return f"{name}={negations[0]}" if negations else None

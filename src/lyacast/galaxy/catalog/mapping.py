@@ -1,19 +1,21 @@
 """The record of which columns hold each variable, and how they are read."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from lyacast.galaxy.catalog.options import ColumnOptions
-from lyacast.galaxy.catalog.units import Meaning
+from lyacast.galaxy.catalog.units import ColumnUnit
 from lyacast.galaxy.variables import VARIABLES
 
 
 @dataclass(frozen=True)
-class Term:
+class MappedColumn:
     """One column of values, with its partners.
 
     Attributes:
+        meaning: the unit of its values.
         errors: no column, one, or the lower and the upper.
         error_meaning: their unit, where it is not simply that of the values.
         bounds: whether `errors` are the ends of an interval.
@@ -22,10 +24,11 @@ class Term:
         limit_sigma: how many σ the limits are, if anything says.
     """
 
+    variable: str
     column: str
-    meaning: Meaning
+    meaning: ColumnUnit
     errors: tuple[str, ...] = ()
-    error_meaning: Meaning | None = None
+    error_meaning: ColumnUnit | None = None
     bounds: bool = False
     limit_values: str | None = None
     limit_rule: str = ""
@@ -54,12 +57,12 @@ class Term:
 class Source:
     """Where a variable comes from: the sum of its terms, or the first that is not blank, then `constant`."""
 
-    terms: tuple[Term, ...]
+    terms: tuple[MappedColumn, ...]
     summed: bool = False
     constant: float | None = None
 
     def option(self) -> str:
-        """As --column would give it."""
+        """As `ColumnOptions.columns` would give it."""
         last = [] if self.constant is None else [repr(self.constant)]
         return ("+" if self.summed else ",").join([*(term.column for term in self.terms), *last])
 
@@ -86,8 +89,11 @@ class ColumnMapping:
         """The (first) column that holds a variable or "id", or None."""
         if variable == "id":
             return self.id_column
-        terms = self.sources[variable].terms if variable in self.sources else ()
-        return terms[0].column if terms else None
+        return next((term.column for term in self.terms([variable])), None)
+
+    def terms(self, variables: Iterable[str]) -> list[MappedColumn]:
+        """The columns that hold any of these variables."""
+        return [term for name in variables if name in self.sources for term in self.sources[name].terms]
 
     def resolved(self) -> ColumnOptions:
         """Options that give this mapping with no column left to be recognised."""
@@ -113,13 +119,12 @@ class ColumnMapping:
             parts += [] if source.constant is None else [f"{source.constant:g}"]
             text = (" + " if source.summed else ", else ").join(parts)
             if text in (name, f"{name} (error {name}_err)"):
-                as_named.append(name + "±" * (text != name))
+                as_named.append(name if text == name else f"{name}±")
             else:
                 lines.append(f"  {name:<10} ← {text}")
         if as_named:
-            lines.insert(
-                1, f"  as named   {', '.join(as_named)}{' (± with errors)' * ('±' in ''.join(as_named))}"
-            )
+            names = ", ".join(as_named)
+            lines.insert(1, f"  as named   {names}{' (± with errors)' if '±' in names else ''}")
         if self.unused:
             more = f" and {len(self.unused) - 15} more" if len(self.unused) > 15 else ""
             lines.append(f"  not used   {', '.join(self.unused[:15])}{more}")

@@ -1,26 +1,23 @@
 """Choosing the columns for each variable, from their names and the user's options."""
 
-from __future__ import annotations
-
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
 from functools import lru_cache
-from shlex import quote
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-from lyacast.errors import InputError
-from lyacast.galaxy.catalog.mapping import ColumnMapping, Source, Term
-from lyacast.galaxy.catalog.options import ColumnOptions
-from lyacast.galaxy.catalog.partners import find_column, unit_in_file, with_partners
-from lyacast.galaxy.catalog.spellings import OII_DOUBLET, SPELLINGS, Name, normalise, readings
-from lyacast.galaxy.catalog.units import LINES, read_meaning
+from astropy.table import Table
+
+from lyacast.errors import InputError, Refusal
+from lyacast.galaxy.catalog.cells import scalar_columns
+from lyacast.galaxy.catalog.mapping import ColumnMapping, MappedColumn, Source
+from lyacast.galaxy.catalog.options import ColumnOptions, say_column, say_unit
+from lyacast.galaxy.catalog.partners import PartnerCounts, Partners, find_column
+from lyacast.galaxy.catalog.spellings import OII_DOUBLET, SPELLINGS, ColumnName, normalise, readings
+from lyacast.galaxy.catalog.units import LINES, ColumnUnit, read_unit
 from lyacast.galaxy.variables import DERIVED_COLUMN, LYA_STRENGTHS, NEBULAR_LINES, VARIABLES
 from lyacast.io.tables.columns import MALFORMED, is_id_name
-
-if TYPE_CHECKING:
-    from astropy.table import Table
 
 _GROUPS = {"lines": NEBULAR_LINES, "lya": LYA_STRENGTHS}
 # Elsewhere these are more often a ratio, or a distance within a galaxy or cluster.
@@ -38,16 +35,16 @@ class _Choice(NamedTuple):
 class _Match(NamedTuple):
     rank: int
     column: str
-    name: Name
+    name: ColumnName
     implied: str
 
 
 def match_columns(
-    head: Table, options: ColumnOptions, extra: Sequence[str] = ()
-) -> tuple[ColumnMapping, list[str]]:
+    head: Table, options: ColumnOptions, extra: Sequence[str] = (), counts: PartnerCounts | None = None
+) -> tuple[ColumnMapping, list[InputError]]:
     """The mapping for a table that starts with `head`, and the questions that the user must answer first."""
     expanded = _expand(options, extra)
-    columns = [name for name in head.colnames if head[name].ndim == 1]
+    columns, partners = scalar_columns(head), Partners(head, expanded, counts or PartnerCounts(head))
     given = {
         name: _parse(expanded.columns.get(name, name), name, head) for name in [*expanded.columns, *extra]
     }
@@ -58,12 +55,12 @@ def match_columns(
         try:
             chosen, summed, constant = given.get(variable) or _recognise(variable, free, columns, expanded)
             terms = [_term(variable, column, head, expanded) for column in chosen]
-            terms = [with_partners(variable, term, head, expanded, first=term is terms[0]) for term in terms]
+            terms = [partners.added_to(term, first=term is terms[0]) for term in terms]
             if terms or constant is not None:
                 sources[variable] = Source(tuple(terms), summed, constant)
         except InputError as problem:
-            problems.append(str(problem))
-    problems += [] if problems else _unused_options(options, sources)
+            problems.append(problem)
+    problems = [*(problems or _unusable_options(options, sources)), *_unusable_sources(sources)]
     used = {column for source in sources.values() for term in source.terms for column in term.columns}
     used |= {DERIVED_COLUMN} & set(columns)
     id_column = next(iter(given["id"].columns if "id" in given else ()), find_id(columns))
@@ -79,31 +76,28 @@ def find_id(columns: Collection[str]) -> str | None:
 def _expand(options: ColumnOptions, extra: Sequence[str]) -> ColumnOptions:
     """The options with each group's entry handed to its members. A key that names nothing is refused."""
     variables = [*VARIABLES, *extra]
-    errors = [f"{name}_err" for name in variables]
+    errors, limits = ([f"{name}_{partner}" for name in variables] for partner in ("err", "limit"))
     allowed = {
-        "column": (
-            options.columns,
-            ["id", *variables, *errors, *(f"{name}_limit" for name in variables), "lines"],
-        ),
-        "unit": (options.units, [*variables, *errors, "lines"]),
-        "limit": (options.limits, [*variables, *_GROUPS]),
+        "columns": ["id", *variables, *errors, *limits, "lines"],
+        "units": [*variables, *errors, "lines"],
+        "limits": [*variables, *_GROUPS],
     }
     expanded = {}
-    for option, (entries, keys) in allowed.items():
-        for key in entries:
+    for section, keys in allowed.items():
+        for key in (entries := getattr(options, section)):
             if key not in keys:
                 close = get_close_matches(key.lower(), keys, 1)
                 raise InputError(
-                    f"--{option} takes one of lyacast's variables before the =, not {key!r}. "
+                    f"Options on {section} are for lyacast's variables, and {key!r} is none. "
                     + (f"Is {close[0]} meant?" if close else f"They are: {', '.join(VARIABLES)}.")
                 )
         shared = {name: entries[group] for group in _GROUPS if group in entries for name in _GROUPS[group]}
-        expanded[f"{option}s"] = shared | {key: text for key, text in entries.items() if key not in _GROUPS}
+        expanded[section] = shared | {key: text for key, text in entries.items() if key not in _GROUPS}
     return replace(options, columns=expanded["columns"], units=expanded["units"], limits=expanded["limits"])
 
 
 def _parse(text: str, key: str, head: Table) -> _Choice:
-    """What a --column says."""
+    """What an entry of `ColumnOptions.columns` says."""
     if text in head.colnames:
         return _Choice([find_column(text, head, key)])
     if text.lower() in ("none", ""):
@@ -113,7 +107,7 @@ def _parse(text: str, key: str, head: Table) -> _Choice:
     if parts[-1] not in head.colnames and re.fullmatch(r"(?i)-?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", parts[-1]):
         constant = float(parts.pop())
     if key not in VARIABLES and constant is not None:
-        raise InputError(f"--column {key} needs a column's name, not a number.")
+        raise InputError(f"{key} needs a column's name, not a number.")
     summed = len(parts) > 1 and "," not in text
     return _Choice([find_column(part, head, key) for part in parts], summed, constant)
 
@@ -132,7 +126,7 @@ def _match(variable: str, column: str) -> _Match | None:
 def _is_unit(variable: str, label: str) -> bool:
     """Whether a label in a name is a unit, as in "SFR (Msun/yr)" and unlike "SFR (IR)"."""
     try:
-        return not label or bool(read_meaning(variable, log=False, implied="", in_file=label, given=""))
+        return not label or bool(read_unit(variable, in_file=label))
     except InputError:
         return bool(re.search(r"[/^]|erg|sun", label))  # so that the user hears why it cannot be read
 
@@ -152,7 +146,8 @@ def _recognise(variable: str, free: list[str], columns: list[str], options: Colu
         if all(len(half) == 1 for half in halves):
             return _Choice([half[0] for half in halves], summed=True)
         if halves[1] and matches:
-            raise InputError("Say which [O II] columns make up the doublet, with --column lum_oii=A+B.")
+            question = f"Say which [O II] columns make up the doublet, with {say_column(variable, 'A+B')}."
+            raise InputError(question, Refusal.AMBIGUOUS)
     # In a simulation, "mass" beside a stellar mass is the halo's.
     if variable in free and not (variable == "mass" and min(matches).rank == 0 and not min(matches).name.log):
         return _Choice([variable])
@@ -165,7 +160,8 @@ def _recognise(variable: str, free: list[str], columns: list[str], options: Colu
     if len(best) > 1:
         raise InputError(
             f"{' and '.join(map(repr, best))} could each be the {VARIABLES[variable].label}. "
-            f"Choose, as in --column {quote(f'{variable}={best[0]}')}."
+            f"Choose, as in {say_column(variable, best[0])}.",
+            Refusal.AMBIGUOUS,
         )
     return _Choice(best)
 
@@ -184,23 +180,22 @@ def _redshifts(matches: list[_Match], columns: list[str]) -> list[str]:
     return [match.column for match in sorted(matches, key=lambda match: (match.column != "z", match.rank))]
 
 
-def _term(variable: str, column: str, head: Table, options: ColumnOptions) -> Term:
+def _term(variable: str, column: str, head: Table, options: ColumnOptions) -> MappedColumn:
     if variable not in VARIABLES:
-        return Term(column, read_meaning(variable, log=False, implied="", in_file="", given=""))
+        return MappedColumn(variable, column, ColumnUnit())
     match = _match(variable, column) or _unfamiliar(variable, column)
     given = options.units.get(variable, "")
-    in_file = unit_in_file(head, column) or match.name.unit
+    in_file = str(head[column].unit or "") or match.name.unit
     try:
-        meaning = read_meaning(
-            variable, log=match.name.log, implied=match.implied, in_file=in_file, given=given
-        )
+        meaning = read_unit(variable, log=match.name.log, implied=match.implied, in_file=in_file, given=given)
     except InputError as error:
         raise InputError(
             f"For {column!r} as the {VARIABLES[variable].label}, {error}. "
-            f"Give its unit with --unit {variable}=UNIT, or leave it out with --column {variable}=none."
+            f"Give its unit with {say_unit(variable, 'UNIT')}, "
+            f"or leave it out with {say_column(variable, 'none')}."
         ) from None
     corrected = match.name.corrected if options.dust_corrected is None else options.dust_corrected
-    return Term(column, meaning, corrected=corrected and variable in NEBULAR_LINES)
+    return MappedColumn(variable, column, meaning, corrected=corrected and variable in NEBULAR_LINES)
 
 
 def _unfamiliar(variable: str, column: str) -> _Match:
@@ -216,16 +211,30 @@ def _unfamiliar(variable: str, column: str) -> _Match:
     return _Match(0, column, name, "erg/s/cm2" if is_flux else "")
 
 
-def _unused_options(options: ColumnOptions, sources: dict[str, Source]) -> list[str]:
+def _unusable_options(options: ColumnOptions, sources: dict[str, Source]) -> Iterator[InputError]:
     """Options about a variable that has no column would otherwise be ignored in silence."""
-    partners = {key: text for key, text in options.columns.items() if key.endswith(("_err", "_limit"))}
-    problems = []
-    for option, entries in {"column": partners, "unit": options.units, "limit": options.limits}.items():
-        for key in entries:
-            variables = _GROUPS.get(key, (re.sub("_(err|limit)$", "", key),))
-            if not any(name in sources or name in options.columns for name in variables):
-                problems.append(
-                    f"--{option} {key}=… has no column to apply to. "
-                    f"Name one with --column {variables[0]}=COLUMN."
+    partners = [key for key in options.columns if key.endswith(("_err", "_limit"))]
+    for key in [*partners, *options.units, *options.limits]:
+        variables = _GROUPS.get(key, (re.sub("_(err|limit)$", "", key),))
+        if not any(name in sources or name in options.columns for name in variables):
+            advice = f"Name one with {say_column(variables[0], 'COLUMN')}."
+            yield InputError(f"The option for {key} has no column to apply to. {advice}")
+
+
+def _unusable_sources(sources: dict[str, Source]) -> Iterator[InputError]:
+    """What cannot be read, whatever the values are."""
+    for name, source in sources.items():
+        for term in source.terms:
+            if term.meaning.needs_redshift and not {"z", "distance"} & sources.keys():
+                yield InputError(
+                    f"{term.column!r} ({term.meaning.text}) needs a redshift. "
+                    f"Give {say_column('z', 'COLUMN')}, or a number.",
+                    Refusal.NO_REDSHIFT,
                 )
-    return problems
+            elif term.limit_rule == "negative-error" and not term.errors:
+                advice = f"Give {say_column(f'{name}_err', 'COLUMN')}."
+                yield InputError(f"{term.column!r} has no errors to mark its limits. {advice}")
+        if source.constant is not None:
+            low, high = VARIABLES[name].possible
+            if not low <= source.constant <= high:
+                yield InputError(f"{source.constant:g} cannot be the {VARIABLES[name].label}.")

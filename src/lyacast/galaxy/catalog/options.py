@@ -2,17 +2,31 @@
 
 from __future__ import annotations
 
-import json
 import tomllib
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from lyacast.errors import InputError
+import tomli_w
+
+from lyacast.errors import InputError, Refusal
 from lyacast.io.atomic import atomic_path, check_output
 
 _SECTIONS = ("columns", "units", "limits")
+
+
+# For messages: the option that says one thing of a variable.
+def say_column(key: str, text: str) -> str:
+    return f"`columns={ {key: text}!r}`"
+
+
+def say_unit(key: str, text: str) -> str:
+    return f"`ColumnOptions(units={ {key: text}!r})`"
+
+
+def say_limit(key: str, text: str) -> str:
+    return f"`ColumnOptions(limits={ {key: text}!r})`"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,6 +44,12 @@ class ColumnOptions:
         dust_corrected: whether the nebular lines are corrected for dust; None goes by their names.
         nulls: further numbers that mean "missing".
         join: a second table, whose columns are added to the rows with the same id.
+
+    Example:
+        >>> import lyacast
+        >>> options = lyacast.ColumnOptions(columns={"f_cov": "depth"}, units={"f_cov": "residual"})
+        >>> lyacast.read_galaxies({"depth": [0.25]}, options).galaxies.values["f_cov"].tolist()
+        [0.75]
     """
 
     columns: Mapping[str, str] = field(default_factory=dict)
@@ -49,7 +69,7 @@ class ColumnOptions:
         object.__setattr__(self, "nulls", tuple(map(float, self.nulls)))
         object.__setattr__(self, "join", self.join and str(self.join))
         if self.limit_sigma is not None and not 0 < self.limit_sigma <= 100:
-            raise InputError(f"--limit-sigma must be a positive number of σ, not {self.limit_sigma}.")
+            raise InputError(f"`limit_sigma=` must be a positive number of σ, not {self.limit_sigma}.")
         if self.dust_corrected not in (None, True, False):
             raise InputError(f"dust_corrected must be true or false, not {self.dust_corrected!r}.")
 
@@ -62,34 +82,39 @@ class ColumnOptions:
 
     @classmethod
     def load(cls, path: str | Path) -> ColumnOptions:
+        """The options in the TOML file at `path`."""
         try:
             return cls(**tomllib.loads(Path(path).read_text(encoding="utf-8-sig")))
         except OSError as error:
-            raise InputError(f"Cannot read the mapping {path}: {error.strerror}.") from error
+            raise InputError(
+                f"Cannot read the mapping {path}: {error.strerror}.", Refusal.UNREADABLE
+            ) from error
         except (ValueError, TypeError, AttributeError) as error:
-            raise InputError(f"{path} is not a mapping such as --save-mapping writes: {error}") from error
+            raise InputError(
+                f"{path} is not a mapping such as lyacast saves: {error}", Refusal.UNREADABLE
+            ) from error
 
     def save(self, path: str | Path, *, overwrite: bool = False) -> None:
-        """Write a TOML file, which `load` and --mapping read."""
+        """Write the options as TOML.
 
-        def line(key: str, value: Any) -> str:
-            return (
-                f"{key if key.isidentifier() else json.dumps(key)} = {json.dumps(value, ensure_ascii=False)}"
-            )
-
-        settings = self.settings()
-        lines = [line(key, value) for key, value in settings.items() if key not in _SECTIONS]
-        for section in _SECTIONS:
-            lines += ["", f"[{section}]", *(line(*entry) for entry in settings.get(section, {}).items())]
+        Args:
+            path: the file, which `load` and every `columns=` take.
+            overwrite: whether a file that exists may be replaced.
+        """
         check_output(path, overwrite=overwrite)
         with atomic_path(path) as scratch:
-            scratch.write_text("\n".join(lines).strip() + "\n", encoding="utf-8")
+            scratch.write_text(tomli_w.dumps(self.settings()), encoding="utf-8")
 
     def settings(self) -> dict[str, Any]:
         """What was set, for the provenance."""
         return {key: value for key, value in asdict(self).items() if value not in (None, (), {})}
 
     def overridden_by(self, other: ColumnOptions) -> ColumnOptions:
+        """These options, changed wherever the other ones say something.
+
+        Args:
+            other: the options that win.
+        """
         changes = other.settings()
         changes |= {section: {**getattr(self, section), **getattr(other, section)} for section in _SECTIONS}
         return replace(self, **changes)

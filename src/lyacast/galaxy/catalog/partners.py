@@ -1,25 +1,23 @@
 """Finding the columns that hold a value's errors and limits."""
 
-from __future__ import annotations
-
+import math
 import re
-from dataclasses import replace
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
-from typing import TYPE_CHECKING
 
 import numpy as np
+from astropy.table import Column, Table
 
+from lyacast.arrays import Ints
 from lyacast.errors import InputError, listing
 from lyacast.galaxy.catalog import spellings
-from lyacast.galaxy.catalog.cells import read_cells, read_flags
-from lyacast.galaxy.catalog.mapping import Term
-from lyacast.galaxy.catalog.options import ColumnOptions
+from lyacast.galaxy.catalog.cells import read_cells, read_flags, scalar_columns
+from lyacast.galaxy.catalog.mapping import MappedColumn
+from lyacast.galaxy.catalog.options import ColumnOptions, say_unit
 from lyacast.galaxy.catalog.spellings import normalise, readings
-from lyacast.galaxy.catalog.units import Meaning, read_meaning
+from lyacast.galaxy.catalog.units import ColumnUnit, UnitForm, read_unit
 from lyacast.galaxy.variables import LYA_STRENGTHS, VARIABLES
-
-if TYPE_CHECKING:
-    from astropy.table import Table
 
 LIMIT_CONVENTIONS = ("negative", "negative-error", "none")
 
@@ -33,119 +31,161 @@ def find_column(wanted: str, head: Table, key: str) -> str:
         shown = f"Is {guess} meant?" if close else f"It has: {listing(head.colnames)}."
         raise InputError(f"The table has no column {wanted!r} (for {key}). {shown}")
     column = wanted if wanted in same else same[0]
-    if head[column].ndim > 1:
-        raise InputError(f"The column {column!r} (for {key}) has an array in each row, not one value.")
+    if column not in scalar_columns(head):
+        raise InputError(
+            f"The column {column!r} (for {key}) has an array, a coordinate or a time in each row."
+        )
     return column
 
 
-def unit_in_file(head: Table, column: str) -> str:
-    return str(head[column].unit or "")
+class PartnerCounts:
+    """Counts of rows that tell what a partner column holds: in `head`, until they are made again."""
+
+    def __init__(self, head: Table) -> None:
+        self._head, self._counts = head, dict[tuple[Callable[..., Ints], tuple[str, ...]], Ints]()
+
+    def __call__(self, counter: Callable[..., Ints], *columns: str) -> Ints:
+        if (counter, columns) not in self._counts:
+            self._counts[counter, columns] = counter(*(self._head[name] for name in columns))
+        return self._counts[counter, columns]
+
+    @property
+    def columns(self) -> set[str]:
+        return {name for _, columns in self._counts for name in columns}
+
+    def recount(self, tables: Iterable[Table]) -> None:
+        """Make every count that was asked for again, over all of a table's chunks."""
+        for counts in self._counts.values():
+            counts[:] = 0
+        for table in tables:
+            for (counter, columns), counts in self._counts.items():
+                counts += counter(*(table[name] for name in columns))
 
 
-def with_partners(variable: str, term: Term, head: Table, options: ColumnOptions, *, first: bool) -> Term:
-    """A term with its errors and limits. The user's options for them apply to a variable's first column."""
-    named = {key: text for key, text in options.columns.items() if first}
-    if (text := named.get(f"{variable}_err")) is None:
-        errors = _find_errors(variable, term.column, head)
-    else:
-        parts = [text] if text in head.colnames else [] if text == "none" else text.split(",", 1)
-        errors = tuple(find_column(part.strip(), head, f"{variable}_err") for part in parts)
-    unit = options.units.get(f"{variable}_err", "")
-    term = replace(
-        term, errors=errors, bounds=len(errors) == 2 and _are_bounds(term.column, errors, head, unit)
-    )
-    if errors and variable in VARIABLES and not term.bounds:
-        term = replace(term, error_meaning=_error_meaning(variable, term, head, unit))
-
-    rule, values = options.limits.get(variable), named.get(f"{variable}_limit")
-    found_rule, found_values, sigma = _find_limits(variable, term.column, head)
-    if rule is not None and rule not in LIMIT_CONVENTIONS and rule not in head.colnames:
-        column, equals, text = rule.partition("=")
-        rule = find_column(column, head, f"--limit {variable}") + equals + text
-    if values is not None:
-        found_values = None if values == "none" else find_column(values, head, f"{variable}_limit")
-    rule = found_rule if rule is None else rule
-    if rule == "none" or found_values in errors:
-        found_values = None if values is None else found_values
-    return replace(term, limit_rule=rule, limit_values=found_values, limit_sigma=options.limit_sigma or sigma)
-
-
-def _matches(pattern: str, column: str, head: Table) -> dict[str, re.Match[str]]:
-    """The other columns whose names fit a pattern around this one's, with or without units."""
-    keys = "|".join({name.key for name in readings(column) if len(name.key) > 1 or name.key == "z"} or {"@"})
-    compiled = re.compile(pattern.replace("@", f"(?:{keys})"))
-    return {
-        other: found
-        for other in head.colnames
-        if other != column and head[other].ndim == 1
-        for name in readings(other)
-        if (found := compiled.fullmatch(name.key))
-    }
-
-
-def _find_errors(variable: str, column: str, head: Table) -> tuple[str, ...]:
-    if f"{column}_err" in head.colnames:
-        return (f"{column}_err",)
-    for pair in (f"e_{column}", f"E_{column}"), (f"b_{column}", f"B_{column}"):  # as CDS names them
-        if set(pair) <= set(head.colnames):
-            return pair
-    single = spellings.ERROR + f"|{spellings.SIGMA}" * (variable in spellings.TAKES_SIGMA)
-    for patterns in (spellings.ERROR_PAIR, (single,), spellings.RANGE_PAIR):
-        # The longest name is the one that carries the value's whole name.
-        found = [sorted(_matches(pattern, column, head), key=len) for pattern in patterns]
-        if all(found):
-            return tuple(names[-1] for names in found)
-    return ()
-
-
-def _are_bounds(column: str, errors: tuple[str, ...], head: Table, unit: str) -> bool:
-    if unit or all(_matches(pattern, column, head).keys() & errors for pattern in spellings.ERROR_PAIR):
-        return unit == "bounds"
-    value, low, high = (read_cells(head[name]).values for name in (column, *errors))
+def _count_enclosed(*columns: Column) -> Ints:
+    """The rows that have a value and both partners, and those whose partners enclose the value."""
+    value, low, high = (read_cells(column).values for column in columns)
     known = np.isfinite(value + low + high)
-    if not known.any():
-        return bool(re.search("16|68|min|^b_", errors[0]))
     brighter_is_upper = (high <= value) & (value <= low) & (low < 0)
-    return bool(np.mean(((low <= value) & (value <= high) | brighter_is_upper)[known]) >= 0.8)
+    return np.array([known.sum(), np.sum(known & ((low <= value) & (value <= high) | brighter_is_upper))])
 
 
-def _error_meaning(variable: str, term: Term, head: Table, given: str) -> Meaning | None:
-    """The errors' own unit. "dex" is a relative error, and "log" the logarithm of a linear one."""
-    column, value = term.errors[0], term.meaning
-    label = next((name.unit for name in readings(column)[1:] if re.search(r"[/^]|1e|sun|pc", name.unit)), "")
-    in_file = unit_in_file(head, column) or label
-    if (given or in_file) == "dex" and variable not in ("oh", "m_uv"):
-        return None if value.log else Meaning(form="relative", text="dex")
-    if given in ("log", "linear"):
-        return replace(value, log=given == "log", text=f"{given} units of the value")
-    if given in ("", "offsets") and (value.log or not in_file or in_file == unit_in_file(head, term.column)):
-        return None
-    try:
-        own = read_meaning(variable, log=False, implied="", in_file="", given=given or in_file)
-    except InputError as error:
-        raise InputError(
-            f"For the errors {column!r}, {error}. Give it with --unit {variable}_err=UNIT."
-        ) from None
-    own = replace(own, form=own.form or ("observed" if value.form == "observed" else ""))
-    return None if (own.log, own.scale, own.form) == (value.log, value.scale, value.form) else own
+def _count_flags(column: Column) -> Ints:
+    """The cells that are not NaN, those that are no flags, and those of text that mark a limit."""
+    marked, unclear = read_flags(column)
+    given = np.sum(~np.isnan(np.asarray(column))) if column.dtype.kind == "f" else len(column)
+    return np.array([given, unclear.sum(), marked.sum() if column.dtype.kind == "U" else 0])
 
 
-def _find_limits(variable: str, column: str, head: Table) -> tuple[str, str | None, float | None]:
-    """A column that flags limits, one that holds them, and the σ in that one's name."""
-    at_sigma = _matches(spellings.LIMIT_AT_SIGMA, column, head)
-    candidates = [*at_sigma, *_matches(spellings.LIMIT, column, head)]
-    candidates += [name for name in head.colnames if name == f"l_{column}"]  # as CDS names it
-    flags = [name for name in candidates if name not in at_sigma and _holds_flags(head, name)]
-    if variable in LYA_STRENGTHS:
-        shared = [name for name in head.colnames if re.fullmatch(spellings.LYA_LIMIT, normalise(name))]
-        flags += [name for name in shared if _holds_flags(head, name)]
-    values = next((name for name in candidates if name not in flags), None)
-    return next(iter(flags), ""), values, float(at_sigma[values][1]) if values in at_sigma else None
+@dataclass(frozen=True)
+class Partners:
+    """The search among one table's columns."""
 
+    head: Table
+    options: ColumnOptions
+    counts: PartnerCounts
 
-def _holds_flags(head: Table, column: str) -> bool:
-    marked, unclear = read_flags(head[column])
-    is_blank = head[column].dtype.kind == "f" and np.isnan(head[column]).all()
-    if is_blank:  # so far; then only the name can tell
-        return bool(re.search(r"(?i)flag|is_|^l_", column))
-    return not unclear.any() or (head[column].dtype.kind == "U" and bool(marked.any()))
+    def added_to(self, term: MappedColumn, *, first: bool) -> MappedColumn:
+        """With its errors and limits. The user's options for them apply to a variable's first column."""
+        named = self.options.columns if first else {}
+        found_rule, found_values, sigma = self._find_limits(term)
+        term = self._with_errors(term, named.get(f"{term.variable}_err"))
+        rule, values = self.options.limits.get(term.variable), named.get(key := f"{term.variable}_limit")
+        if rule is None:
+            rule = found_rule
+        elif rule not in LIMIT_CONVENTIONS:
+            column, equals, text = (rule, "", "") if rule in self.head.colnames else rule.partition("=")
+            rule = find_column(column, self.head, f"the limits of {term.variable}") + equals + text
+        if values is not None:
+            values = None if values == "none" else find_column(values, self.head, key)
+        elif rule != "none" and found_values not in term.errors:
+            values = found_values
+        return replace(
+            term, limit_rule=rule, limit_values=values, limit_sigma=self.options.limit_sigma or sigma
+        )
+
+    def _with_errors(self, term: MappedColumn, said: str | None) -> MappedColumn:
+        key = f"{term.variable}_err"
+        if said is None:
+            errors = self._find_errors(term)
+        else:
+            parts = [said] if said in self.head.colnames else [] if said == "none" else said.split(",", 1)
+            errors = tuple(find_column(part.strip(), self.head, key) for part in parts)
+        unit = self.options.units.get(key, "")
+        term = replace(term, errors=errors)
+        if len(errors) == 2 and self._are_bounds(term, unit):
+            return replace(term, bounds=True)
+        if errors and term.variable in VARIABLES:
+            return replace(term, error_meaning=self._error_meaning(term, unit))
+        return term
+
+    def _matches(self, pattern: str, column: str) -> dict[str, re.Match[str]]:
+        """The other columns whose names fit a pattern around this one's, with or without units."""
+        keys = {name.key for name in readings(column) if len(name.key) > 1 or name.key == "z"}
+        compiled = re.compile(pattern.replace("@", f"(?:{'|'.join(keys or '@')})"))
+        return {
+            other: found
+            for other in scalar_columns(self.head)
+            if other != column
+            for name in readings(other)
+            if (found := compiled.fullmatch(name.key))
+        }
+
+    def _find_errors(self, term: MappedColumn) -> tuple[str, ...]:
+        column = term.column
+        # The pairs are as CDS names them.
+        for names in (f"{column}_err",), (f"e_{column}", f"E_{column}"), (f"b_{column}", f"B_{column}"):
+            if set(names) <= set(scalar_columns(self.head)):
+                return names
+        sigma = f"|{spellings.SIGMA}" if term.variable in spellings.TAKES_SIGMA else ""
+        for patterns in (spellings.ERROR_PAIR, (spellings.ERROR + sigma,), spellings.RANGE_PAIR):
+            # The longest name is the one that carries the value's whole name.
+            found = [sorted(self._matches(pattern, column), key=len) for pattern in patterns]
+            if all(found):
+                return tuple(names[-1] for names in found)
+        return ()
+
+    def _are_bounds(self, term: MappedColumn, unit: str) -> bool:
+        if unit or all(
+            self._matches(side, term.column).keys() & term.errors for side in spellings.ERROR_PAIR
+        ):
+            return unit == "bounds"
+        known, enclosed = self.counts(_count_enclosed, term.column, *term.errors)
+        return bool(enclosed / known >= 0.8 if known else re.search("16|68|min|^b_", term.errors[0]))
+
+    def _error_meaning(self, term: MappedColumn, given: str) -> ColumnUnit | None:
+        """The errors' own unit. "dex" is a relative error, and "log" the logarithm of a linear one."""
+        column, value = term.errors[0], term.meaning
+        labels = (name.unit for name in readings(column)[1:] if re.search(r"[/^]|1e|sun|pc", name.unit))
+        in_file = str(self.head[column].unit or "") or next(labels, "")
+        if (given or in_file) == "dex" and term.variable not in ("oh", "m_uv"):
+            return None if value.log else ColumnUnit(form=UnitForm.RELATIVE, text="dex")
+        if given in ("log", "linear"):
+            return replace(value, log=given == "log", text=f"{given} units of the value")
+        if given in ("", "offsets") and (value.log or in_file in ("", str(self.head[term.column].unit))):
+            return None
+        try:
+            own = read_unit(term.variable, given=given or in_file)
+        except InputError as error:
+            advice = f"Give it with {say_unit(f'{term.variable}_err', 'UNIT')}."
+            raise InputError(f"For the errors {column!r}, {error}. {advice}") from None
+        if value.form == UnitForm.OBSERVED and not own.form:
+            own = replace(own, form=value.form)
+        is_same = (own.log, own.form) == (value.log, value.form) and math.isclose(own.scale, value.scale)
+        return None if is_same else own
+
+    def _find_limits(self, term: MappedColumn) -> tuple[str, str | None, float | None]:
+        """A column that flags limits, one that holds them, and the σ in that one's name."""
+        names, at_sigma = scalar_columns(self.head), self._matches(spellings.LIMIT_AT_SIGMA, term.column)
+        candidates = [*at_sigma, *self._matches(spellings.LIMIT, term.column)]
+        candidates += [name for name in names if name == f"l_{term.column}"]  # as CDS names it
+        flags = [name for name in candidates if name not in at_sigma and self._holds_flags(name)]
+        if term.variable in LYA_STRENGTHS:
+            shared = [name for name in names if re.fullmatch(spellings.LYA_LIMIT, normalise(name))]
+            flags += filter(self._holds_flags, shared)
+        values = next((name for name in candidates if name not in flags), None)
+        return next(iter(flags), ""), values, float(at_sigma[values][1]) if values in at_sigma else None
+
+    def _holds_flags(self, column: str) -> bool:
+        given, unclear, marked = self.counts(_count_flags, column)
+        return bool(marked or not unclear if given else re.search(r"(?i)flag|is_|^l_", column))

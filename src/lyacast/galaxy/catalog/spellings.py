@@ -7,7 +7,7 @@ import re
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
-from lyacast.labels import split_brackets
+from lyacast.units import split_brackets
 
 _GREEK = {"α": "alpha", "β": "beta", "δ": "d", "ν": "nu", "σ": "sigma"}
 _LETTERS = str.maketrans(_GREEK | dict.fromkeys("*★⋆", "star") | dict.fromkeys("☉⊙", "sun"))
@@ -108,7 +108,7 @@ ANY_LIMIT = "(is)?((up(per)?|u)?lim(it)?(flag)?|ul|non?detect(ed|ion)?|undetecte
 
 
 @dataclass(frozen=True)
-class Name:
+class ColumnName:
     """A column's name taken apart.
 
     Attributes:
@@ -131,21 +131,21 @@ def normalise(name: str) -> str:
 
 
 @lru_cache(maxsize=4096)
-def readings(column: str) -> tuple[Name, ...]:
+def readings(column: str) -> tuple[ColumnName, ...]:
     """The ways to take a name apart, from the one that assumes least."""
     whole = normalise(column)
-    ways = [Name(whole, whole)]
+    ways = [ColumnName(whole, whole)]
     name, label = split_brackets(column)
     if label:
-        ways.append(Name(normalise(name), normalise(name), label))
+        ways.append(ColumnName(normalise(name), normalise(name), label))
     if found := re.fullmatch(r"(?i)(.{3,})[ _]([pq]?50|med(ian)?)", column):  # the middle of a posterior
-        ways.append(Name(normalise(found[1]), normalise(found[1])))
+        ways.append(ColumnName(normalise(found[1]), normalise(found[1])))
     for ending, unit in _UNIT_ENDINGS.items():
         if found := re.fullmatch(f"(.+?){ending}", whole):
-            ways.append(Name(found[1], found[1], unit))
+            ways.append(ColumnName(found[1], found[1], unit))
     if found := re.fullmatch(r"(.+?)1e(\d\d?)", whole):
         # Beside a line, 1e20 can only mean a flux in units of 1e-20.
-        ways.append(Name(found[1], found[1], f"1e{'-' if 14 <= int(found[2]) <= 23 else ''}{found[2]}"))
+        ways.append(ColumnName(found[1], found[1], f"1e{'-' if 14 <= int(found[2]) <= 23 else ''}{found[2]}"))
     for way in list(ways):
         if found := re.fullmatch(r"(?:log(?:10)?|lg|l(?=m(?:ass|star)|sfr))(.+)|(.+)log(?:10)?", way.stem):
             stem = found[1] or found[2]

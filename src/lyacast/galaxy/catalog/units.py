@@ -1,64 +1,91 @@
 """Reading a unit, such as "log Msun" or "1e-17 erg/s/cm2", and applying it to a column."""
 
 import re
-import warnings
 from dataclasses import dataclass
+from enum import StrEnum
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 
 from lyacast.arrays import Floats
 from lyacast.errors import InputError
 from lyacast.galaxy.variables import NEBULAR_LINES, VARIABLES
-from lyacast.labels import split_scale
 from lyacast.physics.constants import MPC_CM
 from lyacast.physics.cosmology import LITTLE_H
 from lyacast.physics.magnitudes import FUV_HZ_PER_ANGSTROM, FUV_WAVELENGTH
+from lyacast.units import parse_unit
 
 SOLAR_OH = 8.69  # Asplund et al. 2009
 LINES = (*NEBULAR_LINES, "lum_lya")
 _ARCSEC = np.pi / 180 / 3600
 
-# Words for a convention that no unit expresses, and the variables that each applies to.
+
+class UnitForm(StrEnum):
+    """What a column's numbers need beyond a scale."""
+
+    PLAIN = ""
+    FLUX = "flux"
+    F_NU = "f_nu"
+    F_LAMBDA = "f_lambda"
+    ANGLE = "angle"
+    RELATIVE = "relative"  # an error in dex
+    UNSIGNED = "unsigned"
+    APPARENT = "apparent"
+    RESIDUAL = "residual"
+    ONE_PLUS_Z = "1+z"
+    OBSERVED = "observed"
+    NEGATED = "negated"
+    SOLAR = "solar"
+
+
+# The forms that a user names in words, since no unit expresses them, and the variables that each applies to.
 CONVENTIONS = {
-    "unsigned": ("m_uv", "v95", "w90"),
-    "apparent": ("m_uv",),
-    "residual": ("f_cov",),
-    "1+z": ("z",),
-    "observed": ("ew_lya",),
-    "negated": ("ew_lya",),
-    "solar": ("oh",),
+    UnitForm.UNSIGNED: ("m_uv", "v95", "w90"),
+    UnitForm.APPARENT: ("m_uv",),
+    UnitForm.RESIDUAL: ("f_cov",),
+    UnitForm.ONE_PLUS_Z: ("z",),
+    UnitForm.OBSERVED: ("ew_lya",),
+    UnitForm.NEGATED: ("ew_lya",),
+    UnitForm.SOLAR: ("oh",),
 }
-_RESPELLINGS = {
-    r"\\?(?<![A-Za-z])(AA?|ang(stroms?)?|Ang|Angstroms)(?![A-Za-z])|[ÅÅ]": "Angstrom",
-    r"(?i)\bm_?\\?(sun|sol(ar)?|odot|[☉⊙])": "solMass",
-    r"(?i)\bl_?\\?(sun|sol(ar)?|odot|[☉⊙])": "solLum",
-    r"\bergs\b": "erg",
-    r"\bsec\b": "s",
-    r"\byears?\b": "yr",
-    r"\bp(kpc|pc)\b": r"\1",
+# A flux times 4π d_L², and times this power of 1 + z, is a luminosity.
+_FLUXES = {UnitForm.FLUX: 0, UnitForm.F_NU: -1, UnitForm.F_LAMBDA: 1}
+# Units other than a variable's own that it may come in, each with its factor and its form.
+_ALTERNATIVES = {
+    **{line: [("erg/(s cm2)", 1.0, UnitForm.FLUX)] for line in LINES},
+    "uv_size": [("arcsec", 1.0, UnitForm.ANGLE)],
+    "lum_fuv": [
+        ("erg/(s Hz)", FUV_HZ_PER_ANGSTROM, UnitForm.PLAIN),
+        ("erg/(s cm2 Hz)", FUV_HZ_PER_ANGSTROM, UnitForm.F_NU),
+        ("erg/(s cm2 Angstrom)", 1.0, UnitForm.F_LAMBDA),
+        ("erg/s", 1 / FUV_WAVELENGTH, UnitForm.PLAIN),  # λ L_λ
+    ],
 }
 
 
 @dataclass(frozen=True)
-class Meaning:
+class ColumnUnit:
     """How a column's numbers become a variable: 10^ if `log`, times `scale`, then `form`.
 
     Attributes:
-        form: "" for nothing more; "flux", "flux density" or "angle", which need a distance; or a convention.
+        text: the unit, for a person.
         stated: whether the user or the file gave the unit, which is then trusted further.
     """
 
     log: bool = False
     scale: float = 1.0
-    form: str = ""
+    form: UnitForm = UnitForm.PLAIN
     text: str = ""
     stated: bool = False
 
     @property
     def needs_redshift(self) -> bool:
-        return self.form in ("flux", "f_nu", "f_lambda", "angle", "apparent", "observed")
+        return self.form in (*_FLUXES, UnitForm.ANGLE, UnitForm.APPARENT, UnitForm.OBSERVED)
+
+    @property
+    def reverses_order(self) -> bool:
+        """Whether an upper limit on the column may be a lower limit on the variable."""
+        return self.form in (UnitForm.RESIDUAL, UnitForm.NEGATED, UnitForm.UNSIGNED)
 
     def apply(self, variable: str, raw: Floats, z: Floats, distance: Floats) -> tuple[Floats, Floats | float]:
         """The values, and the size of their change with `raw`, which carries errors over."""
@@ -67,107 +94,78 @@ class Meaning:
         value = value if np.ndim(factor) == 0 and factor == 1 else value * factor
         slope = np.log(10) * value if self.log else factor
         match self.form:
-            case "unsigned":
+            case UnitForm.UNSIGNED:
                 return np.abs(value) * (-1 if variable == "m_uv" else 1), slope
-            case "negated":
+            case UnitForm.NEGATED:
                 return -value, slope
-            case "residual":
+            case UnitForm.RESIDUAL:
                 return 1 - value, slope
-            case "1+z":
+            case UnitForm.ONE_PLUS_Z:
                 return value - 1, slope
-            case "solar":
+            case UnitForm.SOLAR:
                 return SOLAR_OH + np.log10(value), slope / (np.log(10) * value)
-            case "apparent":
+            case UnitForm.APPARENT:
                 return value - 5 * np.log10(distance * 1e5) + 2.5 * np.log10(1 + z), slope
         return value, slope
 
-    def _distance_factor(self, z: Floats, distance: Floats) -> Any:
-        match self.form:
-            case "observed":
-                return 1 / (1 + z)
-            case "angle":
-                return _ARCSEC * 1000 * distance / (1 + z) ** 2
-            case "flux":
-                return 4 * np.pi * (distance * MPC_CM) ** 2
-            case "f_nu" | "f_lambda":
-                return 4 * np.pi * (distance * MPC_CM) ** 2 * (1 + z) ** (-1 if self.form == "f_nu" else 1)
-        return 1.0
+    def _distance_factor(self, z: Floats, distance: Floats) -> Floats | float:
+        if self.form in _FLUXES:
+            return 4 * np.pi * (distance * MPC_CM) ** 2 * (1 + z) ** _FLUXES[self.form]
+        if self.form == UnitForm.ANGLE:
+            return _ARCSEC * 1000 * distance / (1 + z) ** 2
+        return 1 / (1 + z) if self.form == UnitForm.OBSERVED else 1.0
 
 
-def read_meaning(variable: str, *, log: bool, implied: str, in_file: str, given: str) -> Meaning:
+def read_unit(
+    variable: str, *, log: bool = False, implied: str = "", in_file: str = "", given: str = ""
+) -> ColumnUnit:
     """Combine what a column's name implies, what its file says and what the user says; later ones win."""
-    unit, form, stated = "", "", False
+    unit, form, stated = "", UnitForm.PLAIN, False
     for place, text in enumerate([implied, in_file, given]):
         said_log, said_form, said_unit = _split(text)
         log = log if said_log is None else said_log
         if said_form and variable not in CONVENTIONS[said_form]:
-            raise InputError(f"{said_form!r} applies only to {', '.join(CONVENTIONS[said_form])}")
+            raise InputError(f"{said_form.value!r} applies only to {', '.join(CONVENTIONS[said_form])}")
         if said_unit:  # a bare number scales the unit so far
             unit = f"{said_unit} {implied}" if _is_number(said_unit) and implied == "erg/s/cm2" else said_unit
         form = said_form or form
         stated |= bool(place and (said_unit or said_form or said_log is not None))
     # These are logarithms already.
-    log &= form == "solar" or variable not in ("oh", "m_uv", "ebv", "beta")
+    log &= form == UnitForm.SOLAR or variable not in ("oh", "m_uv", "ebv", "beta")
     scale, unit_form = _scale(variable, unit)
-    words = ["log"] * log + [unit if not _is_number(unit) else f"× {unit}", form]
-    return Meaning(log, scale, unit_form or form, " ".join(filter(None, words)), stated)
+    words = ["log" if log else "", f"× {unit}" if _is_number(unit) else unit, form]
+    return ColumnUnit(log, scale, unit_form or form, " ".join(filter(None, words)), stated)
 
 
 def _is_number(text: str) -> bool:
     return bool(re.fullmatch(r"[\d.]+(e[+-]?\d+)?", text, re.IGNORECASE))
 
 
-def _split(text: str) -> tuple[bool | None, str, str]:
+def _split(text: str) -> tuple[bool | None, UnitForm, str]:
     """Whether it says log or linear, its convention, and the rest."""
     text, log = text.strip(), None
     if found := re.fullmatch(r"(?i)(log10|log|dex|linear)(?![a-z])[\s_]*(?:[(\[](.*)[)\]]|(.*))", text):
         text, log = found[2] or found[3] or "", found[1].lower() != "linear"
     elif found := re.fullmatch(r"\[(.*)\]", text):  # as CDS writes a logarithm
         text, log = found[1], True
-    form = next((word for word in text.split() if word in CONVENTIONS), "")
+    form = UnitForm(next((word for word in text.split() if word in CONVENTIONS), ""))
     rest = " ".join(word for word in text.split() if word != form)
     return log, form, "" if re.fullmatch(r"(?i)-*|none|dimensionless|unitless", rest) else rest
 
 
 @lru_cache(maxsize=256)
-def _scale(variable: str, text: str) -> tuple[float, str]:
+def _scale(variable: str, text: str) -> tuple[float, UnitForm]:
     """The factor to our unit, or to the cgs flux or arcseconds of the form that comes with it."""
-    from astropy import units
-
     own = VARIABLES[variable].unit if variable in VARIABLES else ""
     if not text or (own == "mag" and re.fullmatch(r"(?i)(ab)?\s*(mags?)?\s*(\(?ab\)?)?", text)):
-        return 1.0, ""
-    scale, unit = _parse(text)
-    if unit == units.dimensionless_unscaled:
-        return scale, "flux" if variable in LINES and scale < 1e-5 else ""
-    choices = [(own, 1.0, "")]
-    if variable in LINES:
-        choices += [("erg/(s cm2)", 1.0, "flux")]
-    elif variable == "uv_size":
-        choices += [("arcsec", 1.0, "angle")]
-    elif variable == "lum_fuv":
-        choices += [
-            ("erg/(s Hz)", FUV_HZ_PER_ANGSTROM, ""),
-            ("erg/(s cm2 Hz)", FUV_HZ_PER_ANGSTROM, "f_nu"),
-            ("erg/(s cm2 Angstrom)", 1.0, "f_lambda"),
-            ("erg/s", 1 / FUV_WAVELENGTH, ""),  # λ L_λ
-        ]
-    for target, factor, form in choices:
+        return 1.0, UnitForm.PLAIN
+    rest, per_h = re.subn(r"/\s*h\b|\bh(\^|\*\*)?(-1|\{-1\}|⁻¹)(?!\d)", "", text)
+    if (unit := parse_unit(rest)) is None:
+        raise InputError(f"{text!r} is not a unit that lyacast knows")
+    if not unit.bases:
+        scale = float(unit.scale * LITTLE_H**-per_h)
+        return scale, UnitForm.FLUX if variable in LINES and scale < 1e-5 else UnitForm.PLAIN
+    for target, factor, form in [(own, 1.0, UnitForm.PLAIN), *_ALTERNATIVES.get(variable, [])]:
         if unit.is_equivalent(target):
-            return float(scale * factor * unit.to(target)), form
+            return float(factor * unit.to(target) * LITTLE_H**-per_h), form
     raise InputError(f"{text!r} cannot be turned into {own or 'a pure number'}")
-
-
-def _parse(text: str) -> tuple[float, Any]:
-    from astropy import units
-
-    scale, rest = split_scale(text)
-    for pattern, replacement in _RESPELLINGS.items():
-        rest = re.sub(pattern, replacement, rest)
-    rest, per_h = re.subn(r"/\s*h\b|\bh(\^|\*\*)?-1\b", "", rest)
-    scale *= LITTLE_H**-per_h
-    with warnings.catch_warnings(action="ignore"):
-        try:
-            return scale, units.Unit(rest.strip())
-        except ValueError:
-            raise InputError(f"{text!r} is not a unit that lyacast knows") from None
