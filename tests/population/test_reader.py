@@ -29,7 +29,7 @@ def test_coordinates_times_and_arrays_are_passed_over(table, kind, fixed_width):
     crowded["x"].unit = "Mpc"
     crowded = kind(crowded)
     crowded["coordinates"] = SkyCoord(np.zeros(ROWS), np.zeros(ROWS), unit="deg")
-    crowded["observed_on"] = Time(np.full(ROWS, 6e4), format="mjd")
+    crowded["pos_x"] = crowded["pos_y"] = crowded["pos_z"] = Time(np.full(ROWS, 6e4), format="mjd")
     crowded["neighbour_id"] = np.zeros((ROWS, 2), int)
     counts, cubes = [], []
     for each in table, crowded:

@@ -169,6 +169,24 @@ def test_a_version_1_file_opens_whole():
     )
 
 
+def test_an_ew_relation_gives_the_luminosities_of_the_definition_that_it_was_fitted_on(tmp_path):
+    """The stored file was fitted to LARS's L(Lyα) / L(FUV) under the name ew_lya."""
+    stored = Path(__file__).parents[1] / "data" / "linear_ew_relation_v1.npz"
+    for target in "ew", "ew_fuv":
+        fit = fit_relation(variables="uv_size,f_cov", target=target, min_ew=-np.inf, draws=1)
+        fit.save(tmp_path / f"{target}.npz")
+    at_lya, over_fuv, old = (
+        predict_galaxies(lars(), relation=path)
+        for path in (tmp_path / "ew.npz", tmp_path / "ew_fuv.npz", stored)
+    )
+    assert at_lya["pred_log_lum_lya"].tolist() == pytest.approx(
+        over_fuv["pred_log_lum_lya"].tolist(), abs=1e-4
+    )
+    assert "ew_definition_unknown" not in at_lya["flags"][0]
+    assert (old["pred_log_lum_lya"][0], old["flags"][0]) == (pytest.approx(41.71012), "ew_definition_unknown")
+    assert old.meta["checksum"] == read_model_file(stored).checksum
+
+
 def test_other_files_are_refused():
     content = fit_relation(variables="sfr", draws=1).relation.to_file()
     with pytest.raises(InputError, match="quasar-network"):

@@ -51,6 +51,20 @@ def test_widths_and_emitter_fraction(fixed_width):
         assert np.allclose(fractions[f"fraction_ew{ew}"], ndtr(np.log10(30 / ew) / 0.3), atol=0.003)
 
 
+@pytest.mark.parametrize(("beta", "slope"), [(-1.0, -1), (np.nan, -2)])
+def test_a_relation_without_widths_gets_them_over_the_continuum_at_lya(fixed_width, beta, slope):
+    class LuminosityOnly(fixed_width):
+        def predict(self, galaxies, target):
+            if target != "luminosity":
+                raise InputError("It gives only the luminosity.")
+            return super().predict(galaxies, target)
+
+    table = catalog(beta=np.full(500, beta))
+    widths = luminosity_function(table, volume=1e3, relation=LuminosityOnly()).ew_distribution
+    expected = np.log10(30 * (1500 / 1215.67) ** slope)
+    assert np.average(widths["log_ew"], weights=widths["phi"]) == pytest.approx(expected, abs=0.002)
+
+
 def test_cuts(fixed_width):
     table = catalog()
     options = {"volume": 1.0, "z": 5.7, "relation": fixed_width()}

@@ -64,6 +64,8 @@ class LinearRelation:
         usual_variance: the part of `scatter` that the training galaxies' measurement errors account for.
         beats_mean: whether cross-validation found the relation better than the mean response.
         settings: how it was fitted.
+        ew_is_defined: whether the response is known to be the EW over the continuum at Lyα. A file of
+            `ew_lya` without this may have been fitted to L(Lyα) / L(FUV), and is converted as if it was.
     """
 
     name: str
@@ -80,6 +82,7 @@ class LinearRelation:
     usual_variance: float
     beats_mean: bool
     settings: Mapping[str, Any]
+    ew_is_defined: bool = False
 
     @classmethod
     def fit(cls, sample: FitSample) -> Self:
@@ -105,6 +108,7 @@ class LinearRelation:
             usual_variance=min(float(np.mean(coefficients**2 @ np.square(errors))), noise**2),
             beats_mean=gain > gain_error,
             settings={**sample.settings, "galaxies": len(design)},
+            ew_is_defined=sample.cuts.response.name == "ew_lya",
         )
 
     @property
@@ -116,6 +120,10 @@ class LinearRelation:
     def has_paper_variables(self) -> bool:
         """Whether it is a relation of Runnholm et al. 2020, as published or refitted."""
         return is_paper_set(self.terms, self.response.name)
+
+    @property
+    def _ew_is_unknown(self) -> bool:
+        return self.response.name == "ew_lya" and not self.ew_is_defined
 
     @property
     def checksum(self) -> str:
@@ -149,6 +157,8 @@ class LinearRelation:
         flags["outside_training_range"] = np.logical_or.reduce(beyond, axis=1)
         if not self.beats_mean:
             flags["no_better_than_mean"] = np.isfinite(centre)
+        if self._ew_is_unknown:
+            flags["ew_definition_unknown"] = np.isfinite(centre)
         if self.response.log:
             centre, width = centre + np.log10(factor), np.sqrt(variance + (factor_error / np.log(10)) ** 2)
             flags["too_uncertain"] = np.isfinite(centre) & (width > _MAX_WIDTH)
@@ -170,6 +180,7 @@ class LinearRelation:
                 f"The relation {self.name} gives {response}, from which {wanted} does not follow. "
                 f"Choose another `target=` or `relation=`, or fit one with `target={target!r}`."
             )
+        response = "ew_fuv" if self._ew_is_unknown else response
         user = f"Turning the {response} of {self.name} into {wanted}"
         divisors = [_DIVISORS[name] for name in (response, wanted) if name in _DIVISORS]
         galaxies = require(galaxies, divisors, user=user)
@@ -189,6 +200,8 @@ class LinearRelation:
     def to_file(self) -> ModelFile:
         fields = asdict(self)
         arrays = {name: fields.pop(name) for name in _ARRAYS}
+        if not self.ew_is_defined:
+            del fields["ew_is_defined"]  # so that a stored relation keeps its checksum
         return ModelFile(KIND, arrays, fields)
 
     @classmethod

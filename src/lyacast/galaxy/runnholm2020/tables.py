@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from lyacast.errors import InputError
+from lyacast.errors import InputError, Refusal
 from lyacast.galaxy.catalog.read import Catalog, ColumnOptions, ColumnsLike, read_galaxies
 from lyacast.io.model_file import PACKAGED_DATA
 
@@ -88,7 +88,8 @@ def share_options(columns: ColumnsLike, *sources: Any) -> list[ColumnsLike]:
     if not any(takers) and ColumnOptions.of(columns).settings():
         raise InputError(
             "The column options could mean either table. Convert one first with `lyacast galaxy derive`, "
-            "or save a fit and test it with `lyacast galaxy validate TABLE --relation FILE`."
+            "or save a fit and score it on the second table, by giving its file as `relation=`.",
+            Refusal.AMBIGUOUS,
         )
     return [columns if takes else None for takes in takers]
 

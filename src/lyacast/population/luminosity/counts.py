@@ -9,6 +9,7 @@ from lyacast.errors import InputError
 from lyacast.galaxy.derived import complete, equivalent_width
 from lyacast.galaxy.galaxies import Galaxies
 from lyacast.physics.cosmology import luminosity_per_flux
+from lyacast.physics.magnitudes import FLAT_BETA
 from lyacast.population.chunk import CatalogChunk, Sums, added
 from lyacast.population.coverage import tally
 from lyacast.population.emission import Emission, LuminosityDraws, blocks
@@ -62,7 +63,8 @@ class BinCounter:
             log_ew = self.emission.predict(galaxies, "ew").quantile(draws.probability)
         except InputError:
             # A relation that predicts only the luminosity.
-            log_ew = log_lum + np.log10(equivalent_width(1, complete(galaxies).value("lum_fuv")))
+            beta = np.nan_to_num(galaxies.value("beta"), nan=FLAT_BETA)
+            log_ew = log_lum + np.log10(equivalent_width(1, complete(galaxies).value("lum_fuv"), beta))
         return draws.screened(log_ew, if_dark=-np.inf)
 
     def _count(self, galaxies: Galaxies, weight: Floats, strata: int) -> Sums:
