@@ -7,20 +7,20 @@ import numpy as np
 from benchmarks.timing import Comparison, best_seconds
 from lyacast.galaxy.galaxies import Galaxies
 from lyacast.galaxy.pooled.properties import COLUMNS, measurements
-from lyacast.galaxy.pooled.relation import DefaultRelation
+from lyacast.galaxy.pooled.relation import PooledRelation
 from lyacast.galaxy.predict import load_default, prediction_columns
 
 ROWS, BASELINE_ROWS = 1_000_000, 50_000
 
 
-def mock(relation: DefaultRelation, size: int, names: list[str], blanks: float) -> Galaxies:
+def mock(relation: PooledRelation, size: int, names: list[str], blanks: float) -> Galaxies:
     """Local galaxies. With blanks, each cell is blank by chance and has an error of its own."""
-    rng, population = np.random.default_rng(0), relation.local.population
-    traits = rng.multivariate_normal(population.mean, population.covariance, size)
+    rng, distribution = np.random.default_rng(0), relation.local.distribution
+    properties = rng.multivariate_normal(distribution.mean, distribution.covariance, size)
     values, errors = {}, {}
     for name in names:
         column = COLUMNS[name]
-        value = (traits @ column.weights - column.zero) / column.scale
+        value = (properties @ column.weights - column.zero) / column.scale
         values[name] = 10**value if column.logged else value
         if blanks:
             errors[name] = rng.uniform(0, 0.1, size) * (values[name] if column.logged else 1)
@@ -28,16 +28,16 @@ def mock(relation: DefaultRelation, size: int, names: list[str], blanks: float) 
     return Galaxies(size, values, errors)
 
 
-def solve_each_row(relation: DefaultRelation, galaxies: Galaxies) -> np.ndarray:
+def solve_each_row(relation: PooledRelation, galaxies: Galaxies) -> np.ndarray:
     """Means and covariances of the relation's three scores by numpy's solver; no quantiles or flags."""
-    measured, population = measurements(galaxies), relation.local.population
+    measured, distribution = measurements(galaxies), relation.local.distribution
     weights = np.array([COLUMNS[column.name].weights for column in measured])
-    joint = np.tile(weights @ population.covariance @ weights.T, (galaxies.size, 1, 1))
+    joint = np.tile(weights @ distribution.covariance @ weights.T, (galaxies.size, 1, 1))
     for index, column in enumerate(measured):
         joint[:, index, index] += column.variance
-    towards = weights @ population.covariance @ relation.regimes.combinations(0 * population.mean).T
+    towards = weights @ distribution.covariance @ relation.regimes.combinations(0 * distribution.mean).T
     gains = np.linalg.solve(joint, towards[None])
-    residuals = np.array([column.value for column in measured]).T - weights @ population.mean
+    residuals = np.array([column.value for column in measured]).T - weights @ distribution.mean
     return np.concatenate([residuals[:, None] @ gains, towards.T @ gains], axis=1)
 
 

@@ -3,10 +3,11 @@
 import numpy as np
 from astropy.table import Table
 
+from lyacast.estimate import PROBABILITIES
 from lyacast.galaxy.galaxies import Galaxies
 from lyacast.galaxy.likelihood import Observed, likelihoods
-from lyacast.galaxy.pooled.relation import DefaultRelation
-from lyacast.galaxy.predict import PROBABILITIES, load_default
+from lyacast.galaxy.pooled.relation import PooledRelation
+from lyacast.galaxy.predict import load_default
 from lyacast.galaxy.relation import Target
 from validation import galaxy_reference_distant as distant
 from validation.build_relation import anchored_on
@@ -18,7 +19,7 @@ _RANKS = (np.arange(200) + 0.5) / 200
 
 def describe(
     label: str,
-    relation: DefaultRelation,
+    relation: PooledRelation,
     table: Table,
     *,
     cut: bool = False,
@@ -40,7 +41,7 @@ def describe(
     print(f"  {label:42} median rank {np.median(ranks):.2f}, {inside:.0%} inside, ln L {score:7.1f}")
 
 
-def lya(relation: DefaultRelation) -> None:
+def lya(relation: PooledRelation) -> None:
     uncorrected = relation.with_correction(relation.local.correction)
     print("Shipped:", relation.distant.correction)
     surveys = distant.anchors()
@@ -68,7 +69,7 @@ def lya(relation: DefaultRelation) -> None:
     )
 
 
-def velocities(relation: DefaultRelation) -> None:
+def velocities(relation: PooledRelation) -> None:
     """Five-fold cross-validation, with the measurement errors added to the intervals."""
     samples = {"z = 2–3": distant.erb(), "z = 4–7": distant.distant_velocities()}
     quantiles = {name: np.empty((3, len(table))) for name, table in samples.items()}

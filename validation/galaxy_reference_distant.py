@@ -104,7 +104,7 @@ def anchors() -> dict[str, Table]:
     return {"Prieto-Lyon": prieto_lyon(), "Pentericci": pentericci()}
 
 
-def distant_traits() -> Table:
+def distant_properties() -> Table:
     """Every table at z > 4. PRIMAL's Balmer decrements scatter by 0.35 mag, so each row gives one line."""
     jwst = primal()
     jwst["lum_halpha"][np.isfinite(jwst["lum_hbeta"])] = np.nan

@@ -10,8 +10,8 @@ from astropy.table import Table
 from lyacast.arrays import Bools, Floats
 from lyacast.galaxy.derived import complete
 from lyacast.galaxy.likelihood import Observed, likelihoods
-from lyacast.galaxy.pooled.properties import TRAITS
-from lyacast.galaxy.pooled.relation import DefaultRelation
+from lyacast.galaxy.pooled.properties import PROPERTIES
+from lyacast.galaxy.pooled.relation import PooledRelation
 from lyacast.galaxy.predict import reported_quantiles
 from validation.build_relation import train_on
 from validation.galaxy_reference import as_galaxies, conventions, local_samples
@@ -29,7 +29,7 @@ COLUMN_SETS = {
 }
 
 
-def folds(table: Table, by: str, **settings: Any) -> Iterator[tuple[Bools, DefaultRelation]]:
+def folds(table: Table, by: str, **settings: Any) -> Iterator[tuple[Bools, PooledRelation]]:
     """The rows of each galaxy or sample, and a relation that saw no row of those galaxies."""
     for name in np.unique(table[by]):
         rows = np.array(table[by] == name)
@@ -37,12 +37,12 @@ def folds(table: Table, by: str, **settings: Any) -> Iterator[tuple[Bools, Defau
         yield rows, train_on(training, **settings)
 
 
-def held_out(table: Table, fits: list[tuple[Bools, DefaultRelation]], keep: tuple[str, ...] | None) -> Floats:
+def held_out(table: Table, fits: list[tuple[Bools, PooledRelation]], keep: tuple[str, ...] | None) -> Floats:
     """Each row's median, 16th and 84th percentiles, and ln likelihood."""
     result = np.empty((4, len(table)))
     for rows, relation in fits:
         galaxies = as_galaxies(table[rows], keep)
-        if relation.local.population.mean[TRAITS.index("beta")] == 0:
+        if relation.local.distribution.mean[PROPERTIES.index("beta")] == 0:
             galaxies.values.pop("beta", None)  # only LzLCS has it, so a relation without LzLCS cannot use it
         predicted = relation.predict(galaxies, "luminosity")
         lya = Observed.of(as_galaxies(table[rows]), "lum_lya")

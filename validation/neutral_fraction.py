@@ -7,8 +7,8 @@ from astropy.table import vstack
 
 from lyacast.galaxy.catalog.read import Catalog, ColumnOptions, read_galaxies
 from lyacast.galaxy.galaxies import Galaxies
-from lyacast.galaxy.pooled.properties import COLUMNS, TRAITS
-from lyacast.galaxy.pooled.relation import PIVOT_FUV, DefaultRelation
+from lyacast.galaxy.pooled.properties import COLUMNS, PROPERTIES
+from lyacast.galaxy.pooled.relation import PIVOT_FUV, PooledRelation
 from lyacast.galaxy.predict import load_default
 from lyacast.inference.galaxies.anchor import without_errors
 from lyacast.inference.galaxies.igm import BUBBLE_SIZE_ERROR
@@ -30,7 +30,7 @@ def as_catalog(galaxies: Galaxies) -> Catalog:
     return replace(_ANY_CATALOG, galaxies=galaxies)
 
 
-def real_surveys(relation: DefaultRelation) -> None:
+def real_surveys(relation: PooledRelation) -> None:
     surveys = distant.anchors()
     tests = {
         f"{name}, anchored on the other survey": (
@@ -58,15 +58,15 @@ def real_surveys(relation: DefaultRelation) -> None:
 
 
 def simulate(
-    relation: DefaultRelation, rng: np.random.Generator, size: int, x_hi: float, bubble_size: float
+    relation: PooledRelation, rng: np.random.Generator, size: int, x_hi: float, bubble_size: float
 ) -> dict[str, np.ndarray]:
-    """Galaxies drawn from the relation's own distant population, each seen through a bubble of its own."""
-    population, correction = relation.distant.population, relation.distant.correction
-    traits = rng.multivariate_normal(population.mean, population.covariance, size)
+    """Galaxies drawn from the relation's own distant distribution, each seen through a bubble of its own."""
+    distribution, correction = relation.distant.distribution, relation.distant.correction
+    properties = rng.multivariate_normal(distribution.mean, distribution.covariance, size)
     values = {"z": np.full(size, Z)}
     for name in EVERYTHING:
         column = COLUMNS[name]
-        value = (traits @ column.weights + rng.normal(0, column.floor, size) - column.zero) / column.scale
+        value = (properties @ column.weights + rng.normal(0, column.floor, size) - column.zero) / column.scale
         values[name] = 10**value if column.logged else value
     exact = without_errors(relation)
     ew, v_red = (
@@ -75,7 +75,7 @@ def simulate(
     )
     ew *= 10 ** (
         rng.normal(0, correction.offset_error)
-        + rng.normal(0, correction.slope_error) * (traits[:, TRAITS.index("fuv")] - PIVOT_FUV)
+        + rng.normal(0, correction.slope_error) * (properties[:, PROPERTIES.index("fuv")] - PIVOT_FUV)
     )
     radius = 10 ** rng.normal(bubbles.log_median_radius(x_hi, bubble_size), bubbles.BUBBLE_SCATTER, size)
     return values | {
@@ -94,7 +94,7 @@ def _fit(
     return x_hi.median, *x_hi.interval()
 
 
-def simulated_surveys(relation: DefaultRelation) -> None:
+def simulated_surveys(relation: PooledRelation) -> None:
     rng = np.random.default_rng(0)
     truths, fits = (np.arange(SURVEYS) + 0.5) / SURVEYS, dict[str, list[tuple[float, float, float]]]()
     for x_hi in truths:

@@ -1,34 +1,35 @@
-"""Carrying the default relation to high redshift: the traits there, a correction, and v_red."""
+"""Carrying the default relation to high redshift: the properties there, a correction, and v_red."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
+from scipy.optimize import approx_fprime, minimize
 
 from lyacast.arrays import Floats
 from lyacast.galaxy.galaxies import Galaxies
 from lyacast.galaxy.likelihood import Observed, likelihoods
-from lyacast.galaxy.pooled.conditioning import fit_population
 from lyacast.galaxy.pooled.properties import FUV, measurements
-from lyacast.galaxy.pooled.relation import DefaultRelation, Trend
+from lyacast.galaxy.pooled.relation import PooledRelation, Trend
 from lyacast.galaxy.relation import Target
+from validation.pooled_distribution import expected_properties, fit_distribution
 
 # Assumed differences between surveys at z = 5–6, from slit losses, interlopers and cosmic variance.
 _SURVEY_OFFSET, _SURVEY_SLOPE = 0.1, 0.15
 _CALIBRATION_ERROR = 0.1  # of each measurement, beyond its noise
-# As many local galaxies as this steady the distant population, and give it the traits that it lacks.
+# As many local galaxies as this steady the distant distribution, and give it the properties that it lacks.
 _LOCAL_PRIOR_SIZE = 30
 
 
-def with_distant_population(relation: DefaultRelation, galaxies: Galaxies) -> DefaultRelation:
-    """Learn how the traits of galaxies at z > 4 go together. Their Lyα is not used."""
-    population = fit_population(
-        measurements(galaxies), prior_size=_LOCAL_PRIOR_SIZE, prior=relation.local.population
+def with_distant_distribution(relation: PooledRelation, galaxies: Galaxies) -> PooledRelation:
+    """Learn how the properties of galaxies at z > 4 go together. Their Lyα is not used."""
+    distribution = fit_distribution(
+        measurements(galaxies), prior_size=_LOCAL_PRIOR_SIZE, prior=relation.local.distribution
     )
-    return replace(relation, distant=replace(relation.distant, population=population))
+    return replace(relation, distant=replace(relation.distant, distribution=distribution))
 
 
-def with_anchor(relation: DefaultRelation, surveys: Sequence[Galaxies]) -> DefaultRelation:
+def with_anchor(relation: PooledRelation, surveys: Sequence[Galaxies]) -> PooledRelation:
     """Anchor on UV-selected surveys after reionization, with their non-detections as 3σ limits."""
     data: list[tuple[Galaxies, Target, str]] = [
         (survey, "luminosity", "lum_lya") if "lum_lya" in survey.values else (survey, "ew", "ew_lya")
@@ -39,10 +40,10 @@ def with_anchor(relation: DefaultRelation, surveys: Sequence[Galaxies]) -> Defau
     return relation.with_correction(replace(trend, offset_error=errors[0], slope_error=errors[1]))
 
 
-def with_velocities(relation: DefaultRelation, *, nearer: Galaxies, distant: Galaxies) -> DefaultRelation:
+def with_velocities(relation: PooledRelation, *, nearer: Galaxies, distant: Galaxies) -> PooledRelation:
     """Fit log v_red against FUV luminosity at z = 2–3 (`nearer`) and at z = 4–7."""
 
-    def changed(near: Trend, far: Trend) -> DefaultRelation:
+    def changed(near: Trend, far: Trend) -> PooledRelation:
         local, distant = replace(relation.local, velocity=near), replace(relation.distant, velocity=far)
         return replace(relation, local=local, distant=distant)
 
@@ -59,16 +60,15 @@ def _observed(galaxies: Galaxies, name: str) -> Observed:
 
 
 def _fit_trend(
-    relation: DefaultRelation,
-    changed: Callable[[Trend], DefaultRelation],
+    relation: PooledRelation,
+    changed: Callable[[Trend], PooledRelation],
     data: Sequence[tuple[Galaxies, Target, str]],
     *,
     start: float,
 ) -> Trend:
     """The trend under which the relation's own predictions make the data most probable."""
-    from scipy.optimize import approx_fprime, minimize
-
-    fuv = np.concatenate([relation.distant.population.traits(measurements(g))[0] @ FUV for g, _, _ in data])
+    expected = [expected_properties(relation.distant.distribution, measurements(g))[0] for g, _, _ in data]
+    fuv = np.concatenate(expected) @ FUV
     faintest, brightest = np.floor(20 * np.quantile(fuv, 0.01)) / 20, np.ceil(20 * fuv.max()) / 20
 
     def trend(numbers: Floats, errors: Sequence[float] = (0.0, 0.0)) -> Trend:

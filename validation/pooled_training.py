@@ -5,15 +5,18 @@ from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.optimize import approx_fprime, minimize
+from scipy.special import log_ndtr
+from sklearn.linear_model import LogisticRegression
 
 from lyacast.arrays import Bools, Floats
 from lyacast.galaxy.galaxies import Galaxies
 from lyacast.galaxy.likelihood import Observed
-from lyacast.galaxy.pooled.conditioning import fit_population
-from lyacast.galaxy.pooled.properties import COLUMNS, FUV, TRAITS, Measurement, measurements
-from lyacast.galaxy.pooled.regimes import Regimes, averaged_gate, fit_gate
-from lyacast.galaxy.pooled.relation import PIVOT_FUV, SAMPLE_OFFSET, DefaultRelation, Epoch, Trend
+from lyacast.galaxy.pooled.properties import COLUMNS, FUV, PROPERTIES, Measurement, measurements
+from lyacast.galaxy.pooled.regimes import Regimes, averaged_gate
+from lyacast.galaxy.pooled.relation import PIVOT_FUV, SAMPLE_OFFSET, Epoch, PooledRelation, Trend
 from lyacast.galaxy.pooled.scatter import Scatter
+from validation.pooled_distribution import expected_properties, fit_distribution
 
 # Below this Lyα / FUV, in Å, absorption troughs decide the net flux, so no limit is taken to be deeper.
 _DEEPEST_LIMIT = 3.0
@@ -22,6 +25,7 @@ _SCATTER_PRIOR = np.array([np.log(0.2), -1.0, 0.6, np.log(0.5)])
 _SCATTER_PRIOR_WIDTH = np.array([0.5, 1.0, 0.5, 0.5])
 # Slopes are expected at 0, but Lyα should follow the uncovered share, and lie between following FUV and Hα.
 _EXPECTED_SLOPES = {"leak": 1.0, "halpha/fuv": 0.5}
+_GATE_INTERCEPT_WIDTH = 10.0  # of its normal prior
 # Hamiltonian Monte Carlo: the step is in posterior standard deviations.
 _WARM_UP, _DRAWS, _LEAPS, _STEP = 20, 400, 5, 0.35
 
@@ -31,7 +35,7 @@ def _scatter(numbers: Floats) -> Scatter:
 
 
 class _Regression:
-    """log(Lyα / FUV) against uncertain traits. The parameters are the design's, then the scatter's four.
+    """log(Lyα / FUV) against uncertain properties. The parameters are the design's, then the scatter's four.
 
     `spread` has a row for each independent error of each galaxy's design.
     """
@@ -41,8 +45,6 @@ class _Regression:
 
     def cost(self, parameters: Floats, centre: Floats, precision: Floats) -> tuple[float, Floats]:
         """−ln posterior, and its gradient."""
-        from scipy.special import log_ndtr
-
         weights, scatter = parameters[:-4], _scatter(parameters[-4:])
         moves = (self.spread @ weights).reshape(len(self.ratio), -1)
         share, at, width = (
@@ -70,8 +72,6 @@ class _Regression:
 
     def posterior(self, centre: Floats, precision: Floats) -> Floats:
         """Seeded draws of the parameters. The peak alone jumps when one galaxy is taken to be absorbed."""
-        from scipy.optimize import approx_fprime, minimize
-
         widths = precision**-0.5
         options = {"hess_inv0": np.diag(widths**2 / len(self.ratio))}
         at = minimize(self.cost, centre, (centre, precision), "BFGS", jac=True, tol=1e-2, options=options).x
@@ -95,24 +95,39 @@ class _Regression:
         return np.array(draws[_WARM_UP:])
 
 
-def _design(traits: Floats, covariances: Floats, score: Floats) -> tuple[Floats, Floats]:
+def _fit_gate(properties: Floats, extended: Bools, width: float) -> Floats:
+    """A logistic regression's intercept and slopes, with a normal prior of this `width` on the slopes."""
+    # As a column, the intercept gets a prior too, which its scale widens.
+    scales = np.append(_GATE_INTERCEPT_WIDTH / width, np.ones(properties.shape[1]))
+    design = scales * np.column_stack([np.ones(len(properties)), properties])
+    # A row of zeros of each kind changes no coefficient, and lets it fit a sample that has only one kind.
+    regression = LogisticRegression(C=width**2, fit_intercept=False, solver="newton-cholesky", tol=1e-12)
+    regression.fit(np.pad(design, ((0, 2), (0, 0))), np.append(extended, [False, True]))
+    return scales * regression.coef_[0]
+
+
+def _design(properties: Floats, covariances: Floats, score: Floats) -> tuple[Floats, Floats]:
     """The expected terms that `Regimes.coefficients` multiply, and a factor of their covariance."""
     towards = covariances @ score[1:]
-    lean, rate, _ = averaged_gate(score[0] + traits @ score[1:], towards @ score[1:])
-    design = np.column_stack([np.ones(len(traits)), traits, lean[:, None] * traits + rate[:, None] * towards])
+    lean, rate, _ = averaged_gate(score[0] + properties @ score[1:], towards @ score[1:])
+    design = np.column_stack(
+        [np.ones(len(properties)), properties, lean[:, None] * properties + rate[:, None] * towards]
+    )
     root = np.linalg.cholesky(covariances)
-    gated = lean[:, None, None] * root + (rate[:, None] * traits)[..., None] * (score[1:] @ root)[:, None]
+    gated = lean[:, None, None] * root + (rate[:, None] * properties)[..., None] * (score[1:] @ root)[:, None]
     return design, np.concatenate([0 * root[:, :1], root, gated], axis=1)
 
 
-def _ranges(traits: Floats, measured: Sequence[Measurement]) -> Floats:
+def _ranges(properties: Floats, measured: Sequence[Measurement]) -> Floats:
     """Each column's range and spread, over its measurements and what the other columns imply for it."""
     ranges = []
     for name, column in COLUMNS.items():
         given = [
-            each.value[np.broadcast_to(each.present, len(traits))] for each in measured if each.name == name
+            each.value[np.broadcast_to(each.present, len(properties))]
+            for each in measured
+            if each.name == name
         ]
-        values = np.concatenate([traits @ column.weights, *given])
+        values = np.concatenate([properties @ column.weights, *given])
         ends = np.floor(20 * values.min()) / 20, np.ceil(20 * values.max()) / 20
         ranges.append([*ends, max(values.std(), column.floor)])
     return np.array(ranges)
@@ -128,43 +143,43 @@ def train_local(
     contrast_width: float = 0.25,
     gate_width: float = 1.7,
     expected_slopes: Mapping[str, float] = _EXPECTED_SLOPES,
-) -> DefaultRelation:
+) -> PooledRelation:
     """Fit galaxies that have `lum_lya`. Those below S/N = 1, net absorbers among them, are upper limits.
 
-    The result suits only local galaxies until the steps of `default_distant` have been applied.
+    The result suits only local galaxies until the steps of `pooled_distant` have been applied.
 
     Args:
         sample: each galaxy's survey, which gets an offset of its own.
-        extended: the galaxies that the gate learns to recognise from their traits.
-        shrinkage: steadies the traits' correlations.
-        slope_width, contrast_width, gate_width: of the normal priors, for a standard deviation of a trait.
-        expected_slopes: the priors' centres, for a unit of a trait.
+        extended: the galaxies that the gate learns to recognise from their properties.
+        shrinkage: steadies the properties' correlations.
+        slope_width, contrast_width, gate_width: of the normal priors, for a standard deviation of a property.
+        expected_slopes: the priors' centres, for a unit of a property.
     """
     measured = measurements(galaxies)
-    population = fit_population(measured, prior_size=shrinkage)
-    traits, covariances = population.traits(measured)
-    scale = np.sqrt(population.covariance.diagonal())
-    score = fit_gate((traits - population.mean) / scale, extended, gate_width) / np.append(1, scale)
-    terms, roots = _design(traits - population.mean, covariances, score)
+    distribution = fit_distribution(measured, prior_size=shrinkage)
+    properties, covariances = expected_properties(distribution, measured)
+    scale = np.sqrt(distribution.covariance.diagonal())
+    score = _fit_gate((properties - distribution.mean) / scale, extended, gate_width) / np.append(1, scale)
+    terms, roots = _design(properties - distribution.mean, covariances, score)
     surveys = np.asarray(sample)[:, None] == np.unique(np.asarray(sample))
     spread = np.pad(np.concatenate(roots.transpose(0, 2, 1)), ((0, 0), (0, surveys.shape[1])))
 
-    lya, fuv = Observed.of(galaxies, "lum_lya"), traits @ FUV
+    lya, fuv = Observed.of(galaxies, "lum_lya"), properties @ FUV
     limit = lya.value < lya.error
     level = np.where(limit, np.maximum(2 * lya.error, _DEEPEST_LIMIT * 10**fuv), lya.value)
     error = np.where(limit, 0, lya.error / level / np.log(10))
     regression = _Regression(np.column_stack([terms, surveys]), spread, np.log10(level) - fuv, error, limit)
 
-    slopes, offsets = [expected_slopes.get(name, 0) for name in TRAITS], np.ones(surveys.shape[1])
+    slopes, offsets = [expected_slopes.get(name, 0) for name in PROPERTIES], np.ones(surveys.shape[1])
     centre = np.concatenate([[1.5], slopes, 0 * scale, 0 * offsets, _SCATTER_PRIOR])
     widths = np.r_[3, slope_width / scale, contrast_width / scale, SAMPLE_OFFSET * offsets]
     draws = regression.posterior(centre, np.append(widths, _SCATTER_PRIOR_WIDTH) ** -2.0)
     coefficients = draws[:, : terms.shape[1]]
-    regimes = Regimes(population.mean, score, coefficients.mean(0), np.cov(coefficients.T))
+    regimes = Regimes(distribution.mean, score, coefficients.mean(0), np.cov(coefficients.T))
 
-    ranges = _ranges(traits, measured)
+    ranges = _ranges(properties, measured)
     faintest, brightest, _ = ranges[list(COLUMNS).index("lum_fuv")]
     level_trend = Trend(0.0, 0.0, 0.0, SAMPLE_OFFSET, 0.0, faintest, brightest)
     no_velocity = replace(level_trend, offset=np.nan, faintest=PIVOT_FUV, brightest=PIVOT_FUV)
-    epoch = Epoch(population, level_trend, no_velocity)
-    return DefaultRelation(regimes, _scatter(draws[:, -4:].mean(0)), ranges, local=epoch, distant=epoch)
+    epoch = Epoch(distribution, level_trend, no_velocity)
+    return PooledRelation(regimes, _scatter(draws[:, -4:].mean(0)), ranges, local=epoch, distant=epoch)

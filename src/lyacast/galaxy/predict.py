@@ -52,15 +52,15 @@ def load_relation(relation: str | Path | Relation = "default") -> Relation:
 
 
 @cache
-def load_default() -> pooled.DefaultRelation:
+def load_default() -> pooled.PooledRelation:
     """The relation that ships with lyacast."""
-    return pooled.DefaultRelation.from_file(read_model_file(DEFAULT_RELATION_FILE))
+    return pooled.PooledRelation.from_file(read_model_file(DEFAULT_RELATION_FILE))
 
 
 def _read(path: str | Path) -> Relation:
     content = read_model_file(path)
     if content.kind == pooled.KIND:
-        return pooled.DefaultRelation.from_file(content)
+        return pooled.PooledRelation.from_file(content)
     if content.kind == linear.KIND:
         return linear.LinearRelation.from_file(content)
     raise InputError(f"{path} holds a {content.kind!r} model. Give a file from `lyacast galaxy fit`.")

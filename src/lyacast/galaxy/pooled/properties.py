@@ -1,6 +1,6 @@
-"""The traits that describe a galaxy to the default relation, and the columns that measure them.
+"""The properties that describe a galaxy to the default relation, and the columns that measure them.
 
-Each column is a linear function of the traits, once logged. A table with `m_uv`, `sfr` and `ebv` and one
+Each column is a linear function of the properties, once logged. A table with `m_uv`, `sfr` and `ebv` and one
 with `lum_fuv`, `lum_halpha` and `lum_hbeta` therefore say the same thing about a galaxy.
 """
 
@@ -16,14 +16,14 @@ from lyacast.physics.magnitudes import FUV_AT_ZERO_MAG, FUV_WAVELENGTH
 from lyacast.physics.recombination import CASE_B_BALMER_RATIO, SFR_PER_HALPHA
 
 # Logarithms, but for beta, ebv and oh. Hα is corrected for dust; the FUV is as observed.
-TRAITS = (
+PROPERTIES = (
     *("fuv", "beta", "u/fuv", "b/u", "i/b", "halpha/fuv", "ebv", "oiii/hbeta", "o32", "nii/halpha"),
     *("size", "v95", "w90", "leak", "mass/fuv", "oh"),
 )
 
 
 def _combination(*names: str) -> Floats:
-    return np.isin(TRAITS, names).astype(float)
+    return np.isin(PROPERTIES, names).astype(float)
 
 
 FUV = _combination("fuv")
@@ -38,8 +38,8 @@ _LOG_BALMER_RATIO = np.log10(CASE_B_BALMER_RATIO)
 
 
 @dataclass(frozen=True)
-class Column:
-    """How a column measures the traits: `weights @ traits = scale * (its log or its value) + zero`.
+class PropertyColumn:
+    """How a column measures the properties: `weights @ properties = scale * (its log or its value) + zero`.
 
     `floor` is the error, in the units of that equation, that it has beyond its `_err` partner:
     calibrations differ between authors, and columns that repeat one another never quite agree.
@@ -53,26 +53,26 @@ class Column:
 
 
 COLUMNS = {
-    "lum_fuv": Column(FUV, 0.01),
-    "m_uv": Column(FUV, 0.01, float(np.log10(FUV_AT_ZERO_MAG)), -0.4, logged=False),
-    "beta": Column(_combination("beta"), 0.1, logged=False),
-    "lum_u": Column(_combination("fuv", "u/fuv"), 0.03),
-    "lum_b": Column(_combination("fuv", "u/fuv", "b/u"), 0.03),
-    "lum_i": Column(_combination("fuv", "u/fuv", "b/u", "i/b"), 0.03),
-    "lum_halpha": Column(_HALPHA, 0.01),
-    "lum_hbeta": Column(_HBETA, 0.01, _LOG_BALMER_RATIO),
-    "lum_oiii": Column(_OIII, 0.02, _LOG_BALMER_RATIO),
-    "lum_oii": Column(_OIII - _combination("o32"), 0.02, _LOG_BALMER_RATIO),
-    "lum_nii": Column(_HALPHA + _combination("nii/halpha"), 0.02),
-    "sfr": Column(INTRINSIC_HALPHA, 0.01, -np.log10(SFR_PER_HALPHA)),
-    "ebv": Column(_EBV, 0.03, logged=False),
-    "o32": Column(_combination("o32"), 0.05),
-    "uv_size": Column(_combination("size"), 0.05),
-    "v95": Column(_combination("v95"), 0.03),
-    "w90": Column(_combination("w90"), 0.03),
-    "f_cov": Column(_combination("leak"), 0.05),
-    "mass": Column(_combination("fuv", "mass/fuv"), 0.25),
-    "oh": Column(_combination("oh"), 0.1, logged=False),
+    "lum_fuv": PropertyColumn(FUV, 0.01),
+    "m_uv": PropertyColumn(FUV, 0.01, float(np.log10(FUV_AT_ZERO_MAG)), -0.4, logged=False),
+    "beta": PropertyColumn(_combination("beta"), 0.1, logged=False),
+    "lum_u": PropertyColumn(_combination("fuv", "u/fuv"), 0.03),
+    "lum_b": PropertyColumn(_combination("fuv", "u/fuv", "b/u"), 0.03),
+    "lum_i": PropertyColumn(_combination("fuv", "u/fuv", "b/u", "i/b"), 0.03),
+    "lum_halpha": PropertyColumn(_HALPHA, 0.01),
+    "lum_hbeta": PropertyColumn(_HBETA, 0.01, _LOG_BALMER_RATIO),
+    "lum_oiii": PropertyColumn(_OIII, 0.02, _LOG_BALMER_RATIO),
+    "lum_oii": PropertyColumn(_OIII - _combination("o32"), 0.02, _LOG_BALMER_RATIO),
+    "lum_nii": PropertyColumn(_HALPHA + _combination("nii/halpha"), 0.02),
+    "sfr": PropertyColumn(INTRINSIC_HALPHA, 0.01, -np.log10(SFR_PER_HALPHA)),
+    "ebv": PropertyColumn(_EBV, 0.03, logged=False),
+    "o32": PropertyColumn(_combination("o32"), 0.05),
+    "uv_size": PropertyColumn(_combination("size"), 0.05),
+    "v95": PropertyColumn(_combination("v95"), 0.03),
+    "w90": PropertyColumn(_combination("w90"), 0.03),
+    "f_cov": PropertyColumn(_combination("leak"), 0.05),
+    "mass": PropertyColumn(_combination("fuv", "mass/fuv"), 0.25),
+    "oh": PropertyColumn(_combination("oh"), 0.1, logged=False),
 }
 
 # Beside a Balmer line, an SFR may well come from the continuum or from another calibration.
@@ -85,7 +85,7 @@ BLANK = 1e30
 
 @dataclass(frozen=True)
 class Measurement:
-    """One column's rows as `weights @ traits`.
+    """One column's rows as `weights @ properties`.
 
     `variance` is BLANK where `present` is false. Both have shape (1,) if every row shares them.
     """

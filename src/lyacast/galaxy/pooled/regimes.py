@@ -1,6 +1,7 @@
-"""log(Lyα / FUV) from the traits: two planes, for compact starbursts and for larger, redder galaxies.
+"""log(Lyα / FUV) from the properties: two planes, for compact starbursts and for larger, redder galaxies.
 
-A gate, the logistic function of one linear score of the traits, says how far a galaxy is of the second kind.
+A gate, the logistic function of one linear score of the properties, says how far a galaxy is of the second
+kind.
 """
 
 from __future__ import annotations
@@ -9,11 +10,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from lyacast.arrays import Bools, Floats
+from lyacast.arrays import Floats
 from lyacast.galaxy.pooled.conditioning import Conditioned
-
-_NEWTON_STEPS = 20
-_GATE_INTERCEPT_WIDTH = 10.0
 
 
 def averaged_gate(score: Floats, variance: Floats) -> tuple[Floats, Floats, Floats]:
@@ -24,21 +22,9 @@ def averaged_gate(score: Floats, variance: Floats) -> tuple[Floats, Floats, Floa
     return lean, damping * doubt, (1 - damping) * doubt
 
 
-def fit_gate(traits: Floats, extended: Bools, width: float) -> Floats:
-    """Logistic regression on standardised traits, with a normal prior of this `width` on the slopes."""
-    design = np.column_stack([np.ones(len(traits)), traits])
-    precision = np.append(_GATE_INTERCEPT_WIDTH, np.full(traits.shape[1], width)) ** -2.0
-    weights = np.zeros(design.shape[1])
-    for _ in range(_NEWTON_STEPS):
-        chance = (1 + np.tanh(design @ weights / 2)) / 2
-        curvature = (design.T * chance * (1 - chance)) @ design + np.diag(precision)
-        weights += np.linalg.solve(curvature, design.T @ (extended - chance) - precision * weights)
-    return weights
-
-
 @dataclass(frozen=True, eq=False)
 class Regimes:
-    """log(Lyα / FUV) = level + slopes @ x + (gate − ½) × contrast @ x, where x is traits − `origin`.
+    """log(Lyα / FUV) = level + slopes @ x + (gate − ½) × contrast @ x, where x is properties − `origin`.
 
     Attributes:
         score: the gate is the logistic function of this times (1, x).
@@ -56,13 +42,13 @@ class Regimes:
         return replace(self, score=np.append(-np.inf, 0 * self.origin))
 
     def combinations(self, added: Floats) -> Floats:
-        """What `moments` needs its traits conditioned for, first and in this order."""
+        """What `moments` needs its properties conditioned for, first and in this order."""
         slopes, contrast = self.coefficients[1:].reshape(2, -1)
         return np.array([slopes + added, contrast, self.score[1:]])
 
     def moments(self, mean: Floats, seen: Conditioned) -> tuple[Floats, Floats, Floats]:
-        """For galaxies of a population with this `mean`: the expected log(Lyα / FUV), its variance from
-        unmeasured traits (with the `added` combination), and its variance from the coefficients."""
+        """For galaxies of a distribution with this `mean`: the expected log(Lyα / FUV), its variance from
+        unmeasured properties (with the `added` combination), and its variance from the coefficients."""
         # x is `basis @ terms`, which has as few terms as the table has columns.
         basis = np.column_stack([mean - self.origin, seen.gain])
         terms = np.concatenate([np.ones((1, seen.pulls.shape[1])), seen.pulls])

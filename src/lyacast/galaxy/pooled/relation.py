@@ -1,8 +1,8 @@
 """The default relation: Lyα from whichever columns each row has.
 
-A population's joint distribution turns a row's columns into traits with an uncertainty, and log(Lyα / FUV)
-follows from the traits. Between z = 0.5 and 5 the local population gives way to a distant one, and a
-correction measured at z = 5–6 comes in. docs/galaxies.md has the accuracy and the limits.
+A joint normal distribution turns a row's columns into the galaxy's properties, with an uncertainty, and
+log(Lyα / FUV) follows from them. Between z = 0.5 and 5 the local distribution gives way to a distant one, and
+a correction measured at z = 5–6 comes in. docs/galaxies.md has the accuracy and the limits.
 """
 
 from __future__ import annotations
@@ -19,7 +19,7 @@ from lyacast.errors import InputError
 from lyacast.galaxy.derived import fuv_from_m_uv
 from lyacast.galaxy.galaxies import Galaxies
 from lyacast.galaxy.linear.terms import response_name
-from lyacast.galaxy.pooled.conditioning import Population
+from lyacast.galaxy.pooled.conditioning import PropertyDistribution
 from lyacast.galaxy.pooled.properties import (
     BLANK,
     COLUMNS,
@@ -43,7 +43,7 @@ NEAREST_VELOCITY_Z = 2.4  # the middle of the nearest sample that has velocities
 
 # Assumed growth of the error, in dex, a standard deviation past the training range and a unit of z past it.
 _EXTRAPOLATION_ERROR, _REDSHIFT_ERROR = 0.2, 0.03
-# Three samples understate how much the unmeasured traits differ in a fourth, so their variance is raised.
+# Three samples understate how much the unmeasured properties differ in a fourth, so their variance is raised.
 _UNSEEN_VARIETY = 1.4
 # A new local sample also shares an error: this times that variance, for each unit of χ² a column.
 _SHARED_ERROR, _ODDEST = 1.0, 4.0
@@ -89,19 +89,19 @@ class Epoch:
     """The galaxies of one cosmic time.
 
     Attributes:
-        population: their traits.
+        distribution: their properties.
         correction: what log(Lyα / FUV) needs beyond the local relation.
         velocity: log v_red; the local one is measured at z = 2–3.
     """
 
-    population: Population
+    distribution: PropertyDistribution
     correction: Trend
     velocity: Trend
 
 
 @dataclass(frozen=True, eq=False)
-class DefaultRelation:
-    """See the module's description.
+class PooledRelation:
+    """The relation fitted to the pooled samples, which the module's description sets out.
 
     Attributes:
         ranges: for each of COLUMNS, the least and greatest value in training, and the standard deviation.
@@ -173,16 +173,16 @@ class DefaultRelation:
     ) -> Floats:
         """The centre, variance and cap of the log target, the squared distance past the range, and
         the variance that a whole sample may share."""
-        population, denominator = epoch.population, _DENOMINATORS[target]
+        distribution, denominator = epoch.distribution, _DENOMINATORS[target]
         trend = epoch.velocity if target == "v_red" else epoch.correction
         bounds = [INTRINSIC_HALPHA - denominator, FUV - denominator]
         if target == "v_red":
-            seen = population.condition(measured, FUV[None])
+            seen = distribution.condition(measured, FUV[None])
         else:
             combinations = regimes.combinations(trend.slope * FUV + FUV - denominator)
-            seen = population.condition(measured, np.array([*combinations, *bounds]))
+            seen = distribution.condition(measured, np.array([*combinations, *bounds]))
         wanted = np.array([FUV, *bounds])
-        expected = (wanted @ population.mean)[:, None] + wanted @ seen.gain @ seen.pulls
+        expected = (wanted @ distribution.mean)[:, None] + wanted @ seen.gain @ seen.pulls
         fuv = expected[0]
         centre, variance = trend.at(fuv)
         variance += trend.scatter**2
@@ -196,7 +196,7 @@ class DefaultRelation:
             cap = np.full(len(fuv), np.log10(_FASTEST))
             return np.array([centre, variance - _VELOCITY_SCATTER.width**2, cap, excess, 0 * cap])
 
-        ratio, unmeasured, fitted = regimes.moments(population.mean, seen)
+        ratio, unmeasured, fitted = regimes.moments(distribution.mean, seen)
         variance += _UNSEEN_VARIETY * unmeasured + fitted
         oddness = np.minimum(seen.chi_square / np.maximum(count, 1), _ODDEST)
         shared = _SHARED_ERROR * oddness * unmeasured
@@ -216,7 +216,7 @@ class DefaultRelation:
         beyond = np.maximum(np.maximum(least - values, values - greatest) - np.sqrt(variances), 0) / spread
         return odd**2 + np.einsum("kn,kn->n", beyond, beyond)
 
-    def with_correction(self, correction: Trend) -> DefaultRelation:
+    def with_correction(self, correction: Trend) -> PooledRelation:
         """The same relation with another correction at high redshift."""
         return replace(self, distant=replace(self.distant, correction=correction))
 
@@ -227,20 +227,20 @@ class DefaultRelation:
             "ranges": self.ranges,
         }
         for name, epoch in (("local", self.local), ("distant", self.distant)):
-            arrays[f"{name}_mean"] = epoch.population.mean
-            arrays[f"{name}_covariance"] = epoch.population.covariance
+            arrays[f"{name}_mean"] = epoch.distribution.mean
+            arrays[f"{name}_covariance"] = epoch.distribution.covariance
             arrays[f"{name}_correction"] = np.array(astuple(epoch.correction))
             arrays[f"{name}_velocity"] = np.array(astuple(epoch.velocity))
         return ModelFile(KIND, arrays, {"columns": list(COLUMNS)})
 
     @classmethod
-    def from_file(cls, content: ModelFile) -> DefaultRelation:
+    def from_file(cls, content: ModelFile) -> PooledRelation:
         if content.metadata.get("columns") != list(COLUMNS):
             raise InputError("This relation file is from another release of lyacast. Build it again.")
         arrays = content.arrays
         local, distant = (
             Epoch(
-                Population(arrays[f"{name}_mean"], arrays[f"{name}_covariance"]),
+                PropertyDistribution(arrays[f"{name}_mean"], arrays[f"{name}_covariance"]),
                 Trend(*arrays[f"{name}_correction"].tolist()),
                 Trend(*arrays[f"{name}_velocity"].tolist()),
             )

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import log_ndtr, ndtr, ndtri
 
 from lyacast.arrays import Bools, Floats
 
@@ -35,31 +36,25 @@ class Scatter:
         ]
 
     def cdf(self, residual: Floats, variance: Floats) -> Floats:
-        from scipy.special import ndtr
-
         usual, absorbed = (share * ndtr((residual - at) / width) for share, at, width in self.parts(variance))
         return usual + absorbed
 
     @cached_property
     def _table(self) -> Floats:
         """Quantiles in units of the narrower width, against its ratio to `width` and the normal deviate."""
-        from scipy.special import ndtr, ndtri
-
         deviates = np.linspace(-_FARTHEST, _FARTHEST, _TABLE_SHAPE[1])
         table = np.tile(deviates, (_TABLE_SHAPE[0], 1))
         for row, ratio in zip(table[1:], np.linspace(0, 1, _TABLE_SHAPE[0])[1:], strict=True):
             scale = self.width / ratio
             parts = self.parts(np.array(scale**2 - self.width**2))
-            reach = (_FARTHEST + 0.1) * max(float(width) for _, _, width in parts) + abs(self.absorbed_drop)
-            grid = scale * np.sinh(np.linspace(-1, 1, 2001) * np.arcsinh(reach / scale))
+            span = (_FARTHEST + 0.1) * max(float(width) for _, _, width in parts) + abs(self.absorbed_drop)
+            grid = scale * np.sinh(np.linspace(-1, 1, 2001) * np.arcsinh(span / scale))
             below, above = (sum(p * ndtr(side * (grid - at) / w) for p, at, w in parts) for side in (1, -1))
             reached = np.where(below < 0.5, ndtri(below), -ndtri(above))
             row[:] = np.interp(deviates, np.clip(reached, -40, 40), grid) / scale
         return table.ravel()
 
     def quantile(self, probability: Floats, variance: Floats) -> Floats:
-        from scipy.special import ndtri
-
         rows, columns = _TABLE_SHAPE
         scale = np.sqrt(self.width**2 + variance)
         down = self.width * (rows - 1 - 1e-9) / scale
@@ -114,8 +109,6 @@ class CappedPredictive:
         return np.minimum(below / self._allowed, 1)
 
     def mean(self) -> Floats:
-        from scipy.special import log_ndtr
-
         room, total = self.cap - self.centre, np.zeros(len(self.centre))
         for share, at, width in self.scatter.parts(self.variance):
             spread = _LN10 * width

@@ -12,7 +12,7 @@ from lyacast.errors import InputError
 from lyacast.galaxy.derived import complete
 from lyacast.galaxy.likelihood import STEP
 from lyacast.galaxy.pooled.properties import COLUMNS
-from lyacast.galaxy.pooled.relation import DefaultRelation
+from lyacast.galaxy.pooled.relation import PooledRelation
 from lyacast.galaxy.predict import load_default
 from lyacast.inference.galaxies.survey import Survey, ionised
 
@@ -41,7 +41,7 @@ class ZeroPoint:
 AT_FACE_VALUE = ZeroPoint(range(1), np.zeros(1))
 
 
-def without_errors(relation: DefaultRelation) -> DefaultRelation:
+def without_errors(relation: PooledRelation) -> PooledRelation:
     """The relation as if its correction at high redshift were known exactly."""
     return relation.with_correction(replace(relation.distant.correction, offset_error=0.0, slope_error=0.0))
 
@@ -53,7 +53,7 @@ def anchored(survey: Survey) -> tuple[Survey, float, float]:
     from each one's scatter to the zero point. Any other relation is shifted to agree with the default on the
     survey's mean, and widened to the default's scatter and their disagreement.
     """
-    default = survey.relation if isinstance(survey.relation, DefaultRelation) else load_default()
+    default = survey.relation if isinstance(survey.relation, PooledRelation) else load_default()
     correction = default.distant.correction
     fuv = np.log10(complete(survey.galaxies).value("lum_fuv"))
     typical = np.nanmean(fuv) if np.isfinite(fuv).any() else correction.faintest

@@ -9,13 +9,15 @@ from hypothesis import strategies as st
 from scipy import integrate, stats
 
 from lyacast.errors import InputError
+from lyacast.estimate import PROBABILITIES
 from lyacast.galaxy import derived
 from lyacast.galaxy.galaxies import Galaxies
 from lyacast.galaxy.likelihood import STEP, Observed, likelihoods
-from lyacast.galaxy.pooled.conditioning import Population, fit_population
-from lyacast.galaxy.pooled.properties import COLUMNS, FUV, TRAITS, measurements
-from lyacast.galaxy.predict import PROBABILITIES, load_relation, reported_quantiles
+from lyacast.galaxy.pooled.conditioning import PropertyDistribution
+from lyacast.galaxy.pooled.properties import COLUMNS, FUV, PROPERTIES, measurements
+from lyacast.galaxy.predict import load_relation, reported_quantiles
 from lyacast.galaxy.runnholm2020.tables import lars
+from validation.pooled_distribution import fit_distribution
 
 RELATION = load_relation()
 STARBURST = {"m_uv": -20.0, "beta": -2.0, "sfr": 14.0, "ebv": 0.13, "o32": 3.5, "uv_size": 0.6, "f_cov": 0.5}
@@ -45,17 +47,17 @@ def patchy_lars(seed):
 
 @given(st.integers(0, 10**6))
 def test_conditioning_matches_the_textbook_formula_row_by_row(seed):
-    population, measured = RELATION.local.population, measurements(patchy_lars(seed))
-    seen = population.condition(measured, FUV[None])
+    distribution, measured = RELATION.local.distribution, measurements(patchy_lars(seed))
+    seen = distribution.condition(measured, FUV[None])
     for row in (0, 17, 41):
         used = [each for each in measured if np.broadcast_to(each.present, 42)[row]]
         weights = np.array([COLUMNS[each.name].weights for each in used])
         noise = np.diag([np.broadcast_to(each.variance, 42)[row] for each in used])
-        inverse = np.linalg.inv(weights @ population.covariance @ weights.T + noise)
-        residual = np.array([each.value[row] for each in used]) - weights @ population.mean
-        cross = population.covariance @ weights.T
+        inverse = np.linalg.inv(weights @ distribution.covariance @ weights.T + noise)
+        residual = np.array([each.value[row] for each in used]) - weights @ distribution.mean
+        cross = distribution.covariance @ weights.T
         np.testing.assert_allclose(seen.gain @ seen.pulls[:, row], cross @ inverse @ residual, atol=1e-8)
-        left = FUV @ (population.covariance - cross @ inverse @ cross.T) @ FUV
+        left = FUV @ (distribution.covariance - cross @ inverse @ cross.T) @ FUV
         assert seen.covariance(0, 0)[row] == pytest.approx(left, abs=1e-9)
         assert seen.chi_square[row] == pytest.approx(residual @ inverse @ residual)
 
@@ -161,7 +163,7 @@ def test_a_new_samples_error_widens_the_interval_of_odd_rows_with_few_columns():
 
 
 def test_a_stored_file_of_the_first_format_still_predicts_the_same():
-    stored = load_relation(Path(__file__).parent / "data" / "default_relation_v1.npz")
+    stored = load_relation(Path(__file__).parents[1] / "data" / "default_relation_v1.npz")
     table = galaxies(z=[0.3, 6], m_uv=[-18, -20], uv_size=[3, 0.5], o32=[0.5, 8])
     expected = [[41.127, 40.68, 41.457], [42.218, 41.666, 42.672]]
     np.testing.assert_allclose(reported_quantiles(stored.predict(table, "luminosity")).T, expected, atol=1e-3)
@@ -171,13 +173,13 @@ def test_it_survives_pickling():
     assert pickle.loads(pickle.dumps(RELATION)).checksum == RELATION.checksum
 
 
-def test_a_population_is_recovered_from_noisy_rows_with_blanks():
+def test_a_distribution_is_recovered_from_noisy_rows_with_blanks():
     rng, size = np.random.default_rng(0), 600
     m_uv = rng.normal(-20, 1, size)
     beta = -2 - 0.3 * (m_uv + 20) + rng.normal(0, 0.2, size) + rng.normal(0, 0.3, size)
     table = galaxies(m_uv=m_uv, beta=np.where(m_uv > -19.5, np.nan, beta), beta_err=0.3)
-    prior = Population(RELATION.local.population.mean, np.eye(len(TRAITS)))
-    fitted = fit_population(measurements(table), prior_size=0.1, prior=prior)
+    prior = PropertyDistribution(RELATION.local.distribution.mean, np.eye(len(PROPERTIES)))
+    fitted = fit_distribution(measurements(table), prior_size=0.1, prior=prior)
     assert fitted.mean[1] == pytest.approx(-2, abs=0.05)
     assert fitted.covariance[0, 1] / fitted.covariance[0, 0] == pytest.approx(0.75, abs=0.12)
 

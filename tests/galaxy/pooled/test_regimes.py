@@ -6,20 +6,20 @@ from scipy.special import expit
 from lyacast.galaxy.derived import fuv_from_m_uv
 from lyacast.galaxy.galaxies import Galaxies
 from lyacast.galaxy.pooled.properties import FUV, measurements
-from lyacast.galaxy.pooled.regimes import fit_gate
 from lyacast.galaxy.predict import load_default
+from validation.pooled_distribution import expected_properties
 from validation.pooled_training import _Regression, train_local
 
 
 @pytest.mark.parametrize("columns", [{"m_uv": -19.0}, {"sfr": 5.0}, {"m_uv": -17, "uv_size": 2, "o32": 1}])
-def test_moments_match_draws_of_the_unmeasured_traits_and_the_coefficients(columns):
+def test_moments_match_draws_of_the_unmeasured_properties_and_the_coefficients(columns):
     relation, rng = load_default(), np.random.default_rng(0)
-    regimes, population = relation.regimes, relation.local.population
+    regimes, distribution = relation.regimes, relation.local.distribution
     measured = measurements(Galaxies(1, {name: np.array([value], float) for name, value in columns.items()}))
     centre, unmeasured, fitted = regimes.moments(
-        population.mean, population.condition(measured, regimes.combinations(FUV))
+        distribution.mean, distribution.condition(measured, regimes.combinations(FUV))
     )
-    mean, covariance = population.traits(measured)
+    mean, covariance = expected_properties(distribution, measured)
     x = rng.multivariate_normal(mean[0], covariance[0], 40_000) - regimes.origin
     lean = expit(regimes.score[0] + x @ regimes.score[1:])[:, None] - 0.5
     design = np.column_stack([np.ones(len(x)), x, lean * x])
@@ -27,16 +27,6 @@ def test_moments_match_draws_of_the_unmeasured_traits_and_the_coefficients(colum
     assert unmeasured == pytest.approx(np.var(design @ regimes.coefficients + x @ FUV), rel=0.15)
     typical = np.concatenate([[1], x.mean(0), lean.mean() * x.mean(0)])
     assert fitted == pytest.approx(typical @ regimes.covariance @ typical, rel=0.1)
-
-
-def test_the_gate_matches_scikit_learn():
-    from sklearn.linear_model import LogisticRegression
-
-    rng = np.random.default_rng(0)
-    traits = rng.normal(size=(200, 4))
-    chosen = rng.random(200) < expit(traits @ [2, -1, 0, 0.5] - 1)
-    theirs = LogisticRegression(C=4, tol=1e-8).fit(traits, chosen)
-    np.testing.assert_allclose(fit_gate(traits, chosen, 2), [*theirs.intercept_, *theirs.coef_[0]], atol=2e-3)
 
 
 def test_the_gradient_is_that_of_the_cost():
@@ -48,7 +38,7 @@ def test_the_gradient_is_that_of_the_cost():
     np.testing.assert_allclose(regression.cost(at, *prior)[1], expected, atol=1e-4)
 
 
-def test_opposite_slopes_of_two_kinds_of_galaxy_are_recovered_from_their_traits():
+def test_opposite_slopes_of_two_kinds_of_galaxy_are_recovered_from_their_properties():
     rng, size = np.random.default_rng(0), 200
     extended, log_o32 = np.arange(size) % 2 == 0, rng.normal(0, 0.5, size)
     m_uv, radius = rng.normal(-20, 1, size), 10 ** rng.normal(extended - 0.5, 0.1)

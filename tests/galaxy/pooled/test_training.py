@@ -1,13 +1,15 @@
-import subprocess
-import sys
-from pathlib import Path
-
 import numpy as np
 import pytest
 
+from lyacast import fit_neutral_fraction
 from lyacast.galaxy.derived import fuv_from_m_uv
 from lyacast.galaxy.galaxies import Galaxies
 from lyacast.galaxy.predict import load_relation
+from validation import build_relation
+from validation.galaxy_reference import as_galaxies, local_samples
+from validation.galaxy_reference_distant import pentericci, prieto_lyon
+from validation.galaxy_relation import folds, held_out
+from validation.neutral_fraction import as_catalog
 from validation.pooled_distant import with_anchor
 from validation.pooled_training import train_local
 
@@ -40,34 +42,27 @@ def test_the_anchor_recovers_an_offset_from_a_survey_of_mostly_limits():
     assert moved == pytest.approx(-0.3, abs=0.1)
 
 
-# The readers of the reference tables live beside the package, in validation/.
-REBUILD = """
-import numpy as np
-from lyacast.galaxy.predict import load_relation
-from validation import build_relation, galaxy_relation, neutral_fraction as nf
-from validation.galaxy_reference import as_galaxies, local_samples
-from validation.galaxy_reference_distant import pentericci, prieto_lyon
-
-rebuilt, table = build_relation.build(), local_samples()
-for sample in (as_galaxies(table), as_galaxies(pentericci())):
-    for target in ("luminosity", "v_red"):
-        new, shipped = (each.predict(sample, target).quantile(0.16) for each in (rebuilt, load_relation()))
-        np.testing.assert_allclose(new, shipped, atol=0.03)
-
-table["fold"] = np.unique(table["galaxy"], return_inverse=True)[1] % 6
-median, low, high, _ = galaxy_relation.held_out(table, list(galaxy_relation.folds(table, "fold")), None)
-observed = np.log10(np.maximum(table["lum_lya"], 1))
-detected = table["lum_lya"] >= as_galaxies(table).error("lum_lya")
-assert np.sqrt(np.mean((median - observed)[detected] ** 2)) < 0.32
-assert 0.6 < np.mean((low < observed) & (observed < high)) < 0.76
-
-other = build_relation.anchored_on(rebuilt, prieto_lyon())
-fit = nf.fit_neutral_fraction(nf.as_catalog(as_galaxies(pentericci())), z_bins=[5, 7], relation=other)
-assert fit.bins[0].constraint == "upper limit"
-"""
+def test_the_reference_data_rebuild_the_shipped_relation(reference):
+    rebuilt = build_relation.build()
+    for sample in as_galaxies(local_samples()), as_galaxies(pentericci()):
+        for target in "luminosity", "v_red":
+            new, shipped = (
+                each.predict(sample, target).quantile(0.16) for each in (rebuilt, load_relation())
+            )
+            np.testing.assert_allclose(new, shipped, atol=0.03)
 
 
-def test_the_reference_data_rebuild_the_shipped_relation_and_bear_it_out(reference):
-    root = Path(__file__).parents[2]
-    done = subprocess.run([sys.executable, "-c", REBUILD], cwd=root, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
+def test_galaxies_left_out_of_training_bear_the_relation_out(reference):
+    table = local_samples()
+    table["fold"] = np.unique(table["galaxy"], return_inverse=True)[1] % 6
+    median, low, high, _ = held_out(table, list(folds(table, "fold")), None)
+    observed = np.log10(np.maximum(table["lum_lya"], 1))
+    detected = table["lum_lya"] >= as_galaxies(table).error("lum_lya")
+    assert np.sqrt(np.mean((median - observed)[detected] ** 2)) < 0.32
+    assert 0.6 < np.mean((low < observed) & (observed < high)) < 0.76
+
+
+def test_a_survey_left_out_of_the_anchor_allows_an_ionised_igm(reference):
+    other = build_relation.anchored_on(load_relation(), prieto_lyon())
+    fit = fit_neutral_fraction(as_catalog(as_galaxies(pentericci())), z_bins=[5, 7], relation=other)
+    assert fit.bins[0].constraint == "upper limit"
