@@ -45,3 +45,12 @@ def test_fibre_fluxes_are_scaled_to_the_aperture():
 def test_scaling_needs_both_apertures():
     with pytest.raises(InputError, match="whole aperture"):
         derive_quantities(Table({"fibre": [1e41], "lum_hbeta": [3e40]}), fibre_halpha="fibre")
+
+
+def test_corrected_lines_give_their_ratios_after_they_are_scaled():
+    lines = {"fibre": [2.86e41], "lum_hbeta": [1e41], "lum_oiii": [5e41], "lum_nii": [2e40], "ebv": [0.3]}
+    options = ColumnOptions(dust_corrected=True)
+    scaled = derive_quantities(lines | {"lum_halpha": [9e41]}, fibre_halpha="fibre", columns=options)
+    in_fibre = derive_quantities(lines | {"lum_halpha": lines["fibre"]}, columns=options)
+    assert scaled.galaxies.values["oh"] == pytest.approx(in_fibre.galaxies.values["oh"])
+    assert scaled.galaxies.values["sfr"] == pytest.approx([5.5e-42 * 9e41])

@@ -135,7 +135,7 @@ _RULES = (
     _Rule("fesc_lya", ("lum_lya", "lum_halpha", "ebv"), escape_fraction),
     _Rule("fesc_lya", ("lum_lya", "sfr"), lambda lya, sfr: lya / intrinsic_lya(sfr)),
 )
-_FROM_CORRECTED_LINES = ("sfr", "o32", "oh")
+FROM_CORRECTED_LINES = ("sfr", "o32", "oh")
 
 
 def sources(name: str) -> list[tuple[str, ...]]:
@@ -225,7 +225,7 @@ def with_dust(galaxies: Galaxies, corrected: Collection[str]) -> Galaxies:
     implied = _dust_free(galaxies, corrected)
     filled = {
         name: np.isnan(galaxies.value(name)) & np.isfinite(implied.value(name))
-        for name in _FROM_CORRECTED_LINES
+        for name in FROM_CORRECTED_LINES
         if name in derivable([*corrected, "ebv"])
     }
     lost = {name: unknown & ~np.isnan(galaxies.values[name]) for name in corrected}
@@ -243,13 +243,18 @@ def recognise_derived(galaxies: Galaxies, named: Mapping[str, Bools]) -> Galaxie
     A cell that was edited since, or whose sources were removed, stays a measurement.
     """
     bare = galaxies.without(named)
-    lines = [name for name in NEBULAR_LINES if name in bare.values]
-    ways = complete(bare), _dust_free(_with_lines_dimmed(bare, lines, -1), lines)
+    ways = complete(bare), from_restored_lines(bare)
     derived = dict(galaxies.derived)
     for name, rows in named.items():
         same = [np.isclose(way.value(name), galaxies.value(name), rtol=1e-6, atol=0) for way in ways]
         derived[name] = rows & np.any(same, axis=0) | derived.get(name, False)
     return replace(galaxies, derived=derived)
+
+
+def from_restored_lines(galaxies: Galaxies) -> Galaxies:
+    """What follows from the lines alone, once they are corrected for each row's E(B−V)."""
+    lines = [name for name in NEBULAR_LINES if name in galaxies.values]
+    return _dust_free(_with_lines_dimmed(galaxies, lines, -1), lines)
 
 
 def _dust_free(galaxies: Galaxies, lines: Collection[str]) -> Galaxies:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import ndtr
 
 from lyacast.arrays import Bools, Floats
 from lyacast.galaxy.galaxies import Galaxies
@@ -30,14 +31,12 @@ class Observed:
     def of(cls, galaxies: Galaxies, name: str) -> Observed:
         """One variable of a table. A limit's error is the noise, where the table or the user states it."""
         value, error = galaxies.value(name), galaxies.error(name)
-        is_limit = galaxies.upper_limits.get(name, np.zeros(galaxies.size, dtype=bool)) & np.isfinite(value)
+        is_limit = galaxies.is_limit(name) & np.isfinite(value)
         assumed = value * np.where(is_limit, 1 / ASSUMED_LIMIT_SIGMA, ASSUMED_ERROR)
         return cls(value, np.where((error > 0) & ~(is_limit & (error > value)), error, assumed), is_limit)
 
     def _per_cell(self, edges: Floats) -> Floats:
         """The likelihood averaged over true values between `edges`, of shape (cells + 1, galaxies)."""
-        from scipy.special import ndtr
-
         # Mirrored to stay in the tail where ndtr is exact.
         low, high = ((edge - self.value) / self.error for edge in (edges[:-1], edges[1:]))
         side = np.where(low > 0, -1, 1)

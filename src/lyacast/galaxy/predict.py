@@ -1,18 +1,18 @@
 """Predicting Lyα for a table of galaxies."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from astropy.table import Table
 
 from lyacast.arrays import Bools, Floats
-from lyacast.errors import InputError
+from lyacast.errors import InputError, Refusal
 from lyacast.estimate import PROBABILITIES, SUFFIXES
-from lyacast.galaxy.catalog.read import Catalog, ColumnsLike
+from lyacast.galaxy.catalog.read import Catalog, ColumnOptions, ColumnsLike, TableLike
 from lyacast.galaxy.galaxies import Galaxies
 from lyacast.galaxy.linear import relation as linear
 from lyacast.galaxy.linear.terms import response_name
@@ -22,18 +22,33 @@ from lyacast.galaxy.relation import Predictive, Relation, Target
 from lyacast.galaxy.runnholm2020.relations import PUBLISHED_RELATIONS, published_relation
 from lyacast.galaxy.runnholm2020.tables import read_sample
 from lyacast.io.model_file import PACKAGED_DATA, read_model_file
-from lyacast.provenance import provenance
+from lyacast.provenance import provenance, with_provenance
 
 if TYPE_CHECKING:
-    from astropy.table import Table
+    from matplotlib.figure import Figure
 
-    from lyacast.galaxy.prediction_table import PredictionTable
 
 DEFAULT_RELATION_FILE = PACKAGED_DATA / "galaxy_default.npz"
 
 
 def load_relation(relation: str | Path | Relation = "default") -> Relation:
-    """The relation of this name or file. One that is already loaded is handed back."""
+    """Open a relation between galaxies' properties and their Lyα.
+
+    Args:
+        relation: "default", "runnholm2020-observable", "runnholm2020-physical", the file of a fitted
+            relation, or the result of `fit_relation`. One that is already open is handed back.
+
+    Returns:
+        A relation, which every `relation=` takes. It has a `name` and a `checksum`.
+
+    Raises:
+        InputError: if there is no such name or file, or the file holds another kind of model.
+
+    Example:
+        >>> import lyacast
+        >>> lyacast.load_relation("runnholm2020-physical").name
+        'runnholm2020-physical'
+    """
     if not isinstance(relation, str | Path):
         loaded: Relation = getattr(relation, "relation", relation)  # the result of a fit holds one
         if not hasattr(loaded, "predict"):
@@ -46,7 +61,8 @@ def load_relation(relation: str | Path | Relation = "default") -> Relation:
     if not Path(relation).is_file():
         raise InputError(
             f"There is no relation or file {str(relation)!r}. Choose default, "
-            f"{', '.join(PUBLISHED_RELATIONS)}, or a file from `lyacast galaxy fit`."
+            f"{', '.join(PUBLISHED_RELATIONS)}, or a file from `lyacast galaxy fit`.",
+            Refusal.UNREADABLE,
         )
     return _read(relation)
 
@@ -71,14 +87,28 @@ def own_columns(relation: Relation) -> tuple[str, ...]:
     return getattr(relation, "own_columns", ())
 
 
-def read_for(relation: Relation, source: Any, columns: ColumnsLike) -> Catalog:
+def read_for(relation: Relation, source: TableLike, columns: ColumnsLike) -> Catalog:
     """Read a table with every column that the relation needs, and the Green Peas as it takes them."""
     as_printed = isinstance(relation, linear.LinearRelation) and relation.has_paper_variables
     return read_sample(source, columns, extra=own_columns(relation), as_printed=as_printed)
 
 
+class PredictionTable(Table):
+    """An astropy table that can also draw its predictions. Slices and sorted copies can too."""
+
+    def to_table(self) -> Table:
+        """The same as a plain astropy table."""
+        return Table(self)
+
+    def plot(self) -> "Figure":
+        """Predicted against observed Lyα, or the predictions alone if none was observed."""
+        draw = resolve_name("lyacast.plots.galaxy.predictions:plot_predictions")
+        settings = self.meta["settings"]
+        return draw(self, settings["target"], columns=ColumnOptions(**settings["columns"]))
+
+
 def predict_galaxies(
-    source: Any,
+    source: TableLike,
     target: Target = "luminosity",
     relation: str | Path | Relation = "default",
     *,
@@ -87,24 +117,29 @@ def predict_galaxies(
     """Predict log10 of `target` for each galaxy of a table or file.
 
     Args:
-        target: "luminosity" (erg/s), "ew" (rest Å), "fesc" or "v_red" (km/s).
+        source: the galaxies, in any form that `read_galaxies` takes.
+        target: "luminosity" (erg/s), "ew" (rest Å, over the continuum at Lyα), "ew_fuv" (Å, over the FUV
+            continuum, as in Runnholm et al. 2020), "fesc" (the escape fraction) or "v_red" (km/s).
         relation: "default", "runnholm2020-observable", "runnholm2020-physical", or a fitted one or its file.
-        columns: which of the table's columns hold which variables, if their names do not say.
+        columns: which of the table's columns hold which variables, as for `read_galaxies`.
 
     Returns:
         An astropy table with every input row and column, then the median (such as `pred_log_lum_lya`), its
         `_p16` and `_p84` partners, and `flags`. A row that cannot be predicted is NaN, and flagged.
+
+    Raises:
+        InputError: if a column's meaning is open to doubt, or the relation has no column to work from.
+
+    Example:
+        >>> import lyacast
+        >>> table = lyacast.predict_galaxies({"z": [6.0], "m_uv": [-20.0], "beta": [-2.2]})
+        >>> print(table["pred_log_lum_lya"][0].round(1))
+        42.1
     """
     loaded = load_relation(relation)
-    return predict_catalog(read_for(loaded, source, columns), loaded, target)
-
-
-def predict_catalog(catalog: Catalog, relation: Relation, target: Target) -> PredictionTable:
-    """`predict_galaxies` for a table, or a chunk of one, that has been read."""
-    from lyacast.galaxy.prediction_table import PredictionTable
-
-    table = with_predictions(catalog.table, prediction_columns(catalog.galaxies, relation, target))
-    table.meta.update(prediction_meta(relation, target, columns=catalog.mapping.settings()))
+    catalog = read_for(loaded, source, columns)
+    table = with_predictions(catalog.table, prediction_columns(catalog.galaxies, loaded, target))
+    table.meta = with_provenance(table.meta, prediction_meta(loaded, target, catalog.mapping.settings()))
     return PredictionTable(table, copy=False)
 
 
@@ -123,8 +158,8 @@ def reported_quantiles(predictive: Predictive) -> Floats:
     return predictive.widened(*quantiles) if isinstance(predictive, CappedPredictive) else quantiles
 
 
-def prediction_meta(relation: Relation, target: Target, **settings: Any) -> dict[str, Any]:
-    return provenance(model=relation.name, checksum=relation.checksum, target=target, **settings)
+def prediction_meta(relation: Relation, target: Target, columns: Mapping[str, Any]) -> dict[str, Any]:
+    return provenance(model=relation.name, checksum=relation.checksum, target=target, columns=columns)
 
 
 def flag_text(size: int, *groups: Mapping[str, Bools]) -> np.ndarray:
@@ -144,8 +179,6 @@ def flag_text(size: int, *groups: Mapping[str, Bools]) -> np.ndarray:
 
 def with_predictions(table: Table, columns: Mapping[str, np.ndarray]) -> Table:
     """The table and then these columns. An input column of the same name is kept as `<name>_input`."""
-    from astropy.table import Table
-
     result = Table(table, copy=False, meta=dict(table.meta))
     for name, values in columns.items():
         if name.lower() in (taken := {each.lower(): each for each in result.colnames}):

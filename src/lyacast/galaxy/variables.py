@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from math import inf
 
+from lyacast.physics.cosmology import MAX_REDSHIFT
+
 
 @dataclass(frozen=True)
 class Variable:
@@ -32,7 +34,7 @@ def _line(line: str) -> Variable:
 
 
 VARIABLES: dict[str, Variable] = {
-    "z": Variable("redshift", "", (0, 30), (0, 30), positive=False),
+    "z": Variable("redshift", "", (0, MAX_REDSHIFT), (0, MAX_REDSHIFT), positive=False),
     "distance": Variable("luminosity distance", "Mpc", (0.01, 4e5), (0, 4e5)),
     "lum_fuv": _continuum("FUV"),
     "lum_u": _continuum("U"),

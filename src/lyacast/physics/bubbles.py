@@ -9,6 +9,8 @@ from functools import lru_cache
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.ndimage import map_coordinates
+from scipy.special import ndtri
 
 from lyacast.arrays import Floats
 from lyacast.errors import InputError
@@ -52,9 +54,6 @@ def _table(z: float, x_hi: float) -> Floats:
 
 def transmission_quantile(probability: ArrayLike, *, z: float, x_hi: float, v_red: ArrayLike) -> Floats:
     """The transmission at this quantile of the bubble sizes. `probability` and `v_red` broadcast."""
-    from scipy.ndimage import map_coordinates
-    from scipy.special import ndtri
-
     if not 0 <= x_hi <= 1:
         raise InputError(f"The neutral fraction must lie between 0 and 1; got {x_hi}.")
     log_radius = log_median_radius(x_hi) + BUBBLE_SCATTER * ndtri(probability)

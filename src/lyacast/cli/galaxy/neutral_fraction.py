@@ -1,16 +1,16 @@
 """`lyacast galaxy neutral-fraction`."""
 
 from pathlib import Path
-from typing import Any
 
 import click
 
 from lyacast.cli.galaxy.options import report_mapping, table_options
+from lyacast.cli.messages import print_note, print_result
 from lyacast.cli.options import output_option, overwrite_option, plot_option, relation_option
 from lyacast.cli.outputs import Outputs
 from lyacast.errors import InputError
-from lyacast.galaxy.catalog.read import iter_galaxies
-from lyacast.galaxy.predict import load_relation, own_columns
+from lyacast.galaxy.catalog.read import ColumnOptions
+from lyacast.galaxy.predict import load_relation, read_for
 from lyacast.inference.galaxies.neutral_fraction import fit_neutral_fraction
 from lyacast.physics.bubbles import BUBBLE_SIZE
 
@@ -48,12 +48,17 @@ def neutral_fraction(
     table: str,
     z_bins: str | None,
     relation: str,
+    min_ew: float,
+    min_flux: float,
+    complete: bool,
     anchor: str | None,
     no_anchor: bool,
+    bubble_size: float,
+    transmission_table: str | None,
     output: Path | None,
     plot: bool,
     overwrite: bool,
-    **settings: Any,
+    columns: ColumnOptions,
 ) -> None:
     """The IGM's neutral fraction in redshift bins, from a sample of galaxies.
 
@@ -62,17 +67,26 @@ def neutral_fraction(
     """
     if anchor and no_anchor:
         raise InputError("Give --anchor or --no-anchor, not both.")
-    others = (anchor, settings["transmission_table"], settings["columns"].join)
-    outputs = Outputs(table, relation, *others, overwrite=overwrite)
+    outputs = Outputs(table, relation, anchor, transmission_table, columns.join, overwrite=overwrite)
     outputs.claim_tables(output)
     figure = outputs.claim_figure(output) if plot else None
     loaded = load_relation(relation)
-    report_mapping(next(iter_galaxies(table, settings["columns"], extra=own_columns(loaded))).mapping)
+    catalog = read_for(loaded, table, columns)
+    report_mapping(catalog.mapping)
     result = fit_neutral_fraction(
-        table, z_bins=_edges(z_bins), relation=loaded, anchor=anchor or not no_anchor, **settings
+        catalog,
+        z_bins=_edges(z_bins),
+        relation=loaded,
+        min_ew=min_ew,
+        min_flux=min_flux,
+        complete=complete,
+        anchor=anchor or not no_anchor,
+        bubble_size=bubble_size,
+        transmission_table=transmission_table,
+        columns=columns,
     )
     for note in result.notes:
-        click.echo(note, err=True)
-    click.echo(result.summary(notes=False))
+        print_note(note)
+    print_result(result.summary(notes=False))
     outputs.write(result.to_table(), output)
     outputs.draw(result.plot, figure)

@@ -1,10 +1,10 @@
 """Reading a galaxy table into lyacast's names and units."""
 
 import os
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from astropy.table import Table
 
@@ -23,8 +23,6 @@ from lyacast.io.tables.columns import MALFORMED
 from lyacast.io.tables.read import CHUNK_ROWS, iter_table, peek_table, read_table
 
 __all__ = ["Catalog", "ColumnMapping", "ColumnOptions", "iter_galaxies", "options_for", "read_galaxies"]
-
-ColumnsLike = ColumnOptions | Mapping[str, str] | str | Path | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +43,19 @@ class Catalog:
         return f"{self.galaxies.size:,} galaxies. {self.mapping}"
 
 
-def options_for(source: Any, columns: ColumnsLike) -> ColumnOptions:
+class NamedColumns(Protocol):
+    """A table in memory, such as an astropy Table, a DataFrame or a dict."""
+
+    def keys(self) -> Iterable[Any]: ...
+
+    def __getitem__(self, name: Any, /) -> Any: ...
+
+
+TableLike = str | Path | NamedColumns | Catalog
+ColumnsLike = ColumnOptions | Mapping[str, str] | str | Path | None
+
+
+def options_for(source: TableLike, columns: ColumnsLike) -> ColumnOptions:
     """The options to read `source` with: `columns`, on top of those that a `Catalog` was read with."""
     given = ColumnOptions.of(columns)
     return source.mapping.options.overridden_by(given) if isinstance(source, Catalog) else given
@@ -54,11 +64,11 @@ def options_for(source: Any, columns: ColumnsLike) -> ColumnOptions:
 class _CatalogReader:
     """Settles a table's mapping. With `whole`, or for a source in memory, the table is held as `source`."""
 
-    def __init__(self, source: Any, columns: ColumnsLike, extra: Sequence[str], *, whole: bool) -> None:
+    def __init__(self, source: TableLike, columns: ColumnsLike, extra: Sequence[str], *, whole: bool) -> None:
         options, given = options_for(source, columns), source.table if isinstance(source, Catalog) else source
         is_streamed = isinstance(given, str | os.PathLike) and not whole
-        self.source: Any = given if is_streamed else read_table(given)
-        self.head: Table = self.source if whole else peek_table(self.source)
+        self.source = given if is_streamed else read_table(given)
+        self.head = read_table(self.source) if whole else peek_table(self.source)
         self.own_columns = [name for name in self.head.colnames if name != MALFORMED]
         joined = isinstance(source, Catalog) and source.mapping.options.join == options.join
         self._join = Join(self.head, options) if options.join and not joined else None
@@ -94,7 +104,7 @@ class _CatalogReader:
         return verdict
 
 
-def read_galaxies(source: Any, columns: ColumnsLike = None, *, extra: Sequence[str] = ()) -> Catalog:
+def read_galaxies(source: TableLike, columns: ColumnsLike = None, *, extra: Sequence[str] = ()) -> Catalog:
     """Read a table of galaxies, and convert the columns that lyacast recognises to its own names and units.
 
     Args:
@@ -117,9 +127,10 @@ def read_galaxies(source: Any, columns: ColumnsLike = None, *, extra: Sequence[s
         >>> catalog.galaxies.values["mass"].round().tolist()
         [1000000000.0]
     """
-    unchanged = isinstance(source, Catalog) and options_for(source, columns) == source.mapping.options
-    if unchanged and set(extra) <= set(source.galaxies.values):
-        return source
+    if isinstance(source, Catalog):
+        is_unchanged = options_for(source, columns) == source.mapping.options
+        if is_unchanged and set(extra) <= set(source.galaxies.values):
+            return source
     reader = _CatalogReader(source, columns, extra, whole=True)
     rows = Rows(reader.head, reader.mapping)
     verdict = reader.judge(rows, Evidence())
@@ -128,7 +139,7 @@ def read_galaxies(source: Any, columns: ColumnsLike = None, *, extra: Sequence[s
 
 
 def iter_galaxies(
-    source: Any,
+    source: TableLike,
     columns: ColumnsLike = None,
     *,
     chunk_rows: int = CHUNK_ROWS,

@@ -73,7 +73,7 @@ def anchored(survey: Survey) -> tuple[Survey, float, float]:
     if not both.any():
         raise InputError(
             "Anchoring this relation needs a column that the default one knows, such as m_uv. Add one, "
-            "or, if the relation was fitted to galaxies at z = 5–6, take it at face value with --no-anchor."
+            "or, if the relation was fitted to galaxies at z = 5–6, take it as it is with `anchor=False`."
         )
     residuals = (reference - own.mean(axis=0))[:, both]
     extra = float(np.sqrt(max(residuals.var() - own[:, both].var(axis=0).mean(), 0)))
@@ -82,8 +82,8 @@ def anchored(survey: Survey) -> tuple[Survey, float, float]:
 
 def zero_point(offset: float, error: float, own: Sequence[Survey]) -> ZeroPoint:
     """A normal prior, updated by any of the user's `own` galaxies that lie in an ionised IGM."""
-    reach = 4 * (_FAR_DEX if own else error)
-    offsets = range(round((offset - reach) / STEP), round((offset + reach) / STEP) + 1)
+    span = 4 * (_FAR_DEX if own else error)
+    offsets = range(round((offset - span) / STEP), round((offset + span) / STEP) + 1)
     dex = STEP * np.array(offsets) - offset
     near, far = (-((dex / width) ** 2) / 2 - np.log(width) for width in (error, _FAR_DEX))
     if not own:

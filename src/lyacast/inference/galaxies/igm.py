@@ -4,16 +4,18 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 
 from lyacast.arrays import Floats
 from lyacast.errors import InputError
+from lyacast.galaxy.catalog.cells import scalar_columns
+from lyacast.galaxy.catalog.read import TableLike
 from lyacast.galaxy.derived import complete
 from lyacast.galaxy.galaxies import Galaxies
 from lyacast.galaxy.likelihood import STEP
 from lyacast.galaxy.predict import load_relation
+from lyacast.galaxy.variables import VARIABLES
 from lyacast.io.tables.read import read_table
 from lyacast.physics import bubbles
 
@@ -112,7 +114,7 @@ class TabulatedModel:
         return self.table[(apart @ [1e6, 1]).argmin(axis=1), None]
 
     @classmethod
-    def read(cls, source: Any) -> TabulatedModel:
+    def read(cls, source: TableLike) -> TabulatedModel:
         """Read rows of `x_hi` and `transmission`, with `weight`, `z` and `m_uv` if the table has them.
 
         Transmissions are divided by their median at the lowest `x_hi`, since the relation already holds
@@ -140,7 +142,7 @@ class TabulatedModel:
         return cls(grid, nodes, np.array(table))
 
 
-def _sightlines(source: Any) -> list[Floats]:
+def _sightlines(source: TableLike) -> list[Floats]:
     """x_hi, transmission, weight, z and m_uv of the rows that have any weight."""
     table = read_table(source)
     names = {name.lower(): name for name in table.colnames}
@@ -153,16 +155,19 @@ def _sightlines(source: Any) -> list[Floats]:
         "x_hi": (0, 1),
         "transmission": (0, 1.001),
         "weight": (0, 1e300),
-        "z": (0, 30),
-        "m_uv": (-30, 0),
+        "z": VARIABLES["z"].possible,
+        "m_uv": VARIABLES["m_uv"].possible,
     }
     columns = []
     for name, (low, high) in ranges.items():
-        column = table[names[name]].data if name in names else np.full(len(table), float(name == "weight"))
-        values = np.ma.filled(column.astype(float), np.nan) if column.dtype.kind in "fiu" else np.nan
+        values = np.full(len(table), float(name == "weight"))
+        if name in names:
+            column = table[names[name]]
+            is_numbers = names[name] in scalar_columns(table) and column.dtype.kind in "fiu"
+            values[:] = np.ma.filled(column.data.astype(float), np.nan) if is_numbers else np.nan
         if not np.all((low <= values) & (values <= high)):
             raise InputError(f"The transmission table's {name} must be numbers from {low:.3g} to {high:.3g}.")
-        columns.append(np.asarray(values))
+        columns.append(values)
     if not columns[2].any():
         raise InputError("The transmission table has no rows with any weight.")
     return [column[columns[2] > 0] for column in columns]

@@ -1,7 +1,5 @@
 """Galaxies' observed Lyα beside what a relation expects of them."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import cached_property
 

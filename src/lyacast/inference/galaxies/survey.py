@@ -6,9 +6,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.ndimage import gaussian_filter1d
 
 from lyacast.arrays import Bools, Floats
-from lyacast.errors import InputError
+from lyacast.errors import InputError, Refusal
 from lyacast.galaxy.galaxies import Galaxies
 from lyacast.galaxy.likelihood import STEP, Observed, likelihoods
 from lyacast.galaxy.relation import Relation
@@ -23,7 +24,7 @@ _OUTLIER_FLOOR = 1e-4
 
 
 @dataclass(frozen=True)
-class Selection:
+class LyaSelection:
     """The least observed rest EW (Å) and flux (erg/s/cm²) that put a galaxy in the sample; 0 for no cut."""
 
     min_ew: float = 0.0
@@ -50,7 +51,7 @@ class Survey:
 
     galaxies: Galaxies
     relation: Relation
-    selection: Selection
+    selection: LyaSelection
     extra_scatter: float = 0.0
     censored: bool = False
 
@@ -96,13 +97,15 @@ class Survey:
         if (unclear := unclear_rows(self.galaxies, observed)).any():
             raise InputError(
                 f"{unclear.sum():,} rows (the first is row {unclear.argmax() + 1}) have a Lyα of zero or "
-                "less and no error. Give their errors, or write them as positive upper limits, such as <25."
+                "less and no error. Give their errors, or write them as positive upper limits, such as <25.",
+                Refusal.AMBIGUOUS,
             )
         usable, placed = np.isfinite(observed.value + expected.quantile(0.5)), self.galaxies.value("z") >= 0
         if not self.selection and (lost := usable & ~placed & ~self.detected()).any():
             raise InputError(
                 f"{lost.sum():,} non-detections have no redshift, and leaving them out would make x_HI too "
-                "low. Give them photometric ones, as with --column z=zspec,zphot."
+                "low. Give them photometric ones, as with `columns={'z': 'zspec,zphot'}`.",
+                Refusal.NO_REDSHIFT,
             )
         usable &= placed
         if self.selection:
@@ -125,7 +128,7 @@ class Survey:
         if not self.emitters_only() or snr.min() >= min(8, np.median(snr) / 1.5):
             return self
         faintest = (0.999 * float(np.min(observed.value * unit)) for unit in self._per_unit(expected))
-        return replace(self, selection=Selection(*faintest))
+        return replace(self, selection=LyaSelection(*faintest))
 
     def log_likelihood(self, offsets: range, shares: Callable[[Galaxies], Floats]) -> Floats:
         """Shape (variants, x_hi, offsets), for zero points in steps of STEP; see `BubbleModel.shares`."""
@@ -153,11 +156,9 @@ class Survey:
     def _dimmed(self, observed: Observed, expected: Expected, shifts: range) -> Floats:
         if not self.extra_scatter:
             return likelihoods(observed, expected, shifts)
-        from scipy.ndimage import gaussian_filter1d
-
-        reach = int(5 * self.extra_scatter / STEP) + 1
-        wider = likelihoods(observed, expected, range(shifts.start - reach, shifts.stop + reach))
-        return gaussian_filter1d(wider, self.extra_scatter / STEP, radius=reach)[:, reach:-reach]
+        margin = int(5 * self.extra_scatter / STEP) + 1
+        wider = likelihoods(observed, expected, range(shifts.start - margin, shifts.stop + margin))
+        return gaussian_filter1d(wider, self.extra_scatter / STEP, radius=margin)[:, margin:-margin]
 
 
 def _through(transmissions: Floats, by_shift: Floats) -> Floats:

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
+from astropy.table import Table
+from scipy.special import ndtri
 
 from lyacast.arrays import Floats
-from lyacast.errors import InputError
+from lyacast.errors import InputError, Refusal
 from lyacast.estimate import PROBABILITIES, SUFFIXES
-from lyacast.galaxy.catalog.read import Catalog, ColumnsLike
+from lyacast.galaxy.catalog.read import Catalog, ColumnsLike, TableLike
 from lyacast.galaxy.galaxies import Galaxies
 from lyacast.galaxy.likelihood import ASSUMED_LIMIT_SIGMA
 from lyacast.galaxy.predict import (
@@ -23,11 +25,8 @@ from lyacast.galaxy.predict import (
 from lyacast.galaxy.relation import Relation
 from lyacast.inference.galaxies.sample import NON_DETECTION_SNR, compare, unclear_rows, with_limit_sigma
 from lyacast.limits import MAX_DRAWS, check_size
-from lyacast.provenance import provenance
+from lyacast.provenance import provenance, with_provenance
 from lyacast.result import Result
-
-if TYPE_CHECKING:
-    from astropy.table import Table
 
 # A Fibonacci lattice covers the prediction and the noise evenly, so quantiles need no random draws.
 _POINTS, _STRIDE = 233, 144
@@ -43,8 +42,6 @@ def _ratios(
     galaxies: Galaxies, relation: Relation, limit_sigma: float, uniforms: Floats
 ) -> tuple[Floats, dict[str, np.ndarray]]:
     """Observed over predicted, and flags. `uniforms` sets the prediction and the noise: (2, draws, rows)."""
-    from scipy.special import ndtri
-
     observed, expected = compare(galaxies, relation)
     faint = ~observed.is_limit & (observed.value < NON_DETECTION_SNR * observed.error)
     level = np.where(faint, np.maximum(observed.value, 0) + limit_sigma * observed.error, observed.value)
@@ -62,7 +59,8 @@ def _ratios(
         if "z" not in galaxies.values:
             raise InputError(
                 "The table has no redshifts, and the prediction depends on them. Give a column z, "
-                "or one for all, as with --column z=7 (z=0 for local galaxies)."
+                "or one for all, as with `columns={'z': 7}` (0 for local galaxies).",
+                Refusal.NO_REDSHIFT,
             )
         light = np.where(flags["no_redshift"], np.nan, light)
     with np.errstate(over="ignore", invalid="ignore"):
@@ -113,7 +111,7 @@ class Tally:
             )
 
     def summary(self) -> str:
-        failed = f", {self.failed:,} rows without a result (see flags)" * bool(self.failed)
+        failed = f", {self.failed:,} rows without a result (see flags)" if self.failed else ""
         return f"Transmissions: {self.measured:,} measured, {self.limits:,} upper limits{failed}."
 
 
@@ -124,6 +122,15 @@ class Transmissions(Result):
     Attributes:
         table: the input, then `transmission` (the median), its `_p16` and `_p84` partners,
             `transmission_is_limit` and `flags`. For a limit, all three are the limit over the prediction.
+        galaxies: the input's measurements, in lyacast's names and units.
+        relation: the one that made the predictions.
+        limit_sigma: how many times its error a measurement under 2σ was raised by, to become a limit.
+
+    Example:
+        >>> import lyacast
+        >>> result = lyacast.galaxy_transmission({"z": [7.0], "m_uv": [-20.0], "ew_lya": [20.0]})
+        >>> result.sample(100).shape
+        (100, 1)
     """
 
     table: Table
@@ -134,7 +141,12 @@ class Transmissions(Result):
     _drawn_by: ClassVar[str] = "galaxy.reionization:plot_transmissions"
 
     def sample(self, draws: int, *, seed: int = 0) -> Floats:
-        """Draws of each galaxy's transmission, or of its limit, shape (draws, galaxies)."""
+        """Draws of each galaxy's transmission, or of its limit, shape (draws, galaxies).
+
+        Args:
+            draws: how many to make of each galaxy.
+            seed: of the random numbers.
+        """
         check_size(draws, MAX_DRAWS, "draws")
         check_size(draws * max(self.galaxies.size, 1), 100 * MAX_DRAWS, "values (draws × galaxies)")
         uniforms = np.random.default_rng(seed).random((2, draws, self.galaxies.size))
@@ -148,7 +160,7 @@ class Transmissions(Result):
 
 
 def galaxy_transmission(
-    source: Any,
+    source: TableLike,
     *,
     relation: str | Path | Relation = "default",
     limit_sigma: float | None = None,
@@ -157,12 +169,31 @@ def galaxy_transmission(
     """Divide each galaxy's observed Lyα luminosity, flux or EW by the distribution predicted for it.
 
     With the default relation, 1 is what galaxies of the same kind show after reionization. Their own
-    scatter carries single galaxies far above or below it. A measurement under 2σ becomes an upper limit at
-    `limit_sigma` (3) times its error above it (or above zero).
+    scatter carries single galaxies far above or below it.
+
+    Args:
+        source: the galaxies, in any form that `read_galaxies` takes, with `z`, predictors and observed Lyα.
+        relation: anything that `load_relation` takes.
+        limit_sigma: how many σ the table's upper limits are; 3 if nothing says. A measurement under 2σ
+            becomes an upper limit, this many times its error above it (or above zero).
+        columns: which of the table's columns hold which variables, as for `read_galaxies`.
+
+    Returns:
+        A result whose `table` has the input's columns, then `transmission`, its `_p16` and `_p84` partners,
+        `transmission_is_limit` and `flags`.
+
+    Raises:
+        InputError: if a column's meaning is open to doubt, there are no redshifts, or no row has a result.
+
+    Example:
+        >>> import lyacast
+        >>> galaxy = {"z": [7.0], "m_uv": [-20.0], "beta": [-2.3], "ew_lya": [50.0]}
+        >>> print(lyacast.galaxy_transmission(galaxy).table["transmission"][0].round(1))
+        3.1
     """
     loaded = load_relation(relation)
     catalog = read_for(loaded, source, with_limit_sigma(columns, limit_sigma))
     table = with_predictions(catalog.table, transmission_columns(catalog, loaded))
     Tally().add(table).check()
-    table.meta.update(transmission_meta(loaded, catalog))
+    table.meta = with_provenance(table.meta, transmission_meta(loaded, catalog))
     return Transmissions(table, catalog.galaxies, loaded, _limit_sigma(catalog))

@@ -1,12 +1,12 @@
 """Galaxy predictions against what was observed."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 import numpy as np
+from astropy.table import Table
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure, SubFigure
 
 from lyacast.arrays import Bools, Floats
 from lyacast.errors import InputError
@@ -29,11 +29,6 @@ from lyacast.plots.style import (
     plain,
     styled,
 )
-
-if TYPE_CHECKING:
-    from astropy.table import Table
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure, SubFigure
 
 TARGET_LABELS = {
     "luminosity": r"log $L_{\mathrm{Ly}\alpha}$ (erg s$^{-1}$)",
@@ -68,7 +63,7 @@ def draw_comparison(figure: Figure | SubFigure, samples: Sequence[Points], label
         shown = np.isfinite(points.observed) & np.isfinite(points.predicted)
         limit = shown & (False if points.is_limit is None else points.is_limit)
         measured, few = shown & ~limit, shown.sum() <= MOST_WITH_BARS
-        name = f"{plain(points.name)}: " * bool(points.name) + f"{measured.sum():,} measured"
+        name = (f"{plain(points.name)}: " if points.name else "") + f"{measured.sum():,} measured"
         if measured.any():
             name += f", RMS {np.sqrt(np.mean((points.predicted - points.observed)[measured] ** 2)):.2f}"
         for axes, base in ((top, np.zeros(len(shown))), (bottom, points.observed)):
@@ -79,7 +74,7 @@ def draw_comparison(figure: Figure | SubFigure, samples: Sequence[Points], label
             look = {"color": colour, "linestyle": "", "markersize": 4 if few else 1.5, "rasterized": not few}
             axes.plot(x[measured], y[measured], marker=marker, markeredgewidth=0, label=name, **look)
             if limit.any():
-                legend = f"{limit.sum():,} upper limit" + "s" * bool(limit.sum() > 1)
+                legend = f"{limit.sum():,} upper {'limits' if limit.sum() > 1 else 'limit'}"
                 look["color"] = colour if few else GREY
                 axes.plot(x[limit], y[limit], marker="<", fillstyle="none", label=legend, **look)
     values = np.concatenate([[*points.observed, *points.predicted] for points in samples])
@@ -89,8 +84,8 @@ def draw_comparison(figure: Figure | SubFigure, samples: Sequence[Points], label
         ends = (values.min() - margin, values.max() + 2 * margin)
         top.plot(ends, ends, color=DARK, linewidth=0.8, linestyle="--", zorder=0)
         top.set(xlim=ends, ylim=ends)
-        reach = 1.1 * np.nanmax(np.abs(np.concatenate([[margin], *(p.get_ydata() for p in bottom.lines)])))
-        bottom.set_ylim(-reach, reach)
+        extent = 1.1 * np.nanmax(np.abs(np.concatenate([[margin], *(p.get_ydata() for p in bottom.lines)])))
+        bottom.set_ylim(-extent, extent)
     bottom.axhline(0, color=DARK, linewidth=0.8, linestyle="--", zorder=0)
     top.set_ylabel(f"Predicted {label}")
     bottom.set(xlabel=f"Observed {label}", ylabel="Pred. − obs.")
@@ -119,7 +114,7 @@ def plot_predictions(table: Table, target: Target, *, columns: ColumnsLike = Non
 def _observed(galaxies: Galaxies, name: str) -> tuple[Floats, Bools]:
     """Logarithms, with anything below S/N = 1 as a 2σ limit."""
     value, error = galaxies.value(name), galaxies.error(name)
-    given = galaxies.upper_limits.get(name, np.zeros(galaxies.size, dtype=bool))
+    given = galaxies.is_limit(name)
     faint = (value < error) & ~given
     level = np.where(faint, 2 * error, value)
     return np.log10(np.where(level > 0, level, np.nan)), faint | given

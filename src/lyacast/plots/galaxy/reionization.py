@@ -1,23 +1,19 @@
 """Galaxies' transmissions, and the neutral fraction that they imply."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from astropy.table import Table
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.typing import ColorType
 
 from lyacast.arrays import Floats
 from lyacast.estimate import SUFFIXES
+from lyacast.inference.galaxies.neutral_fraction import NeutralFraction
+from lyacast.inference.galaxies.redshift_bins import Constraint, RedshiftBin
+from lyacast.inference.galaxies.transmission import Transmissions
 from lyacast.plots.style import BLUE, DARK, MOST_WITH_BARS, ORANGE, new_figure, styled
-
-if TYPE_CHECKING:
-    from astropy.table import Table
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
-    from matplotlib.typing import ColorType
-
-    from lyacast.inference.galaxies.neutral_fraction_result import NeutralFraction, RedshiftBin
-    from lyacast.inference.galaxies.transmission import Transmissions
 
 _X_HI = r"Neutral fraction $x_\mathrm{HI}$"
 
@@ -50,16 +46,16 @@ def plot_transmission_table(table: Table, z: Floats) -> Figure:
 
 
 def _draw_bin(axes: Axes, each: RedshiftBin, colour: ColorType) -> None:
-    if each.constraint == "unconstrained":
+    if each.constraint == Constraint.UNCONSTRAINED:
         axes.axvspan(*each.z_span, color=colour, alpha=0.12, linewidth=0)
         return
-    if each.constraint == "measured":
+    if each.constraint == Constraint.MEASURED:
         level = each.x_hi.median
         for share, width in ((0.95, 0.8), (0.68, 2.5)):
             axes.vlines(each.z, *each.x_hi.interval(share), color=colour, linewidth=width)
         axes.plot(each.z, level, "o", color=colour)
     else:
-        upper = each.constraint == "upper limit"
+        upper = each.constraint == Constraint.UPPER_LIMIT
         level = each.x_hi.quantile(0.95 if upper else 0.05)
         tip = float(np.clip(level + (-0.12 if upper else 0.12), 0, 1))
         arrow = {"arrowstyle": "-|>", "color": colour, "shrinkA": 0, "shrinkB": 0}
