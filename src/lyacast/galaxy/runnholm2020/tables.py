@@ -28,7 +28,7 @@ def lars() -> Catalog:
     """Tables 1–3 of Runnholm et al. 2020: all 42 LARS and eLARS galaxies. It fits the 37 with Lyα S/N ≥ 1.
 
     Returns:
-        A catalogue that any function takes in place of a table. Its `table` is an astropy table in
+        A catalogue that the galaxy functions take in place of a table. Its `table` is an astropy table in
         lyacast's column names and units.
 
     Example:
@@ -47,8 +47,8 @@ def green_peas() -> Catalog:
     variables takes the numbers as printed, as the paper does.
 
     Returns:
-        A catalogue that any function takes in place of a table. Its `table` holds the numbers as printed,
-        without the conventions, so pass the catalogue itself.
+        A catalogue that the galaxy functions take in place of a table. Its `table` holds the numbers as
+        printed, without the conventions, so pass the catalogue itself.
 
     Example:
         >>> import lyacast
