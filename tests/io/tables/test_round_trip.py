@@ -10,6 +10,7 @@ import pytest
 from astropy import units as u
 from astropy.io import fits
 from astropy.table import MaskedColumn, Table, vstack
+from astropy.time import Time
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -105,6 +106,20 @@ def test_arrays_that_differ_in_length(tmp_path, extension, small_blocks):
     write_table({"id": [1, 2, 3], "peaks": ragged}, path := tmp_path / f"t.{extension}")
     cells = [json.loads(c) if isinstance(c, str) else c.tolist() for c in read_table(path)["peaks"]]
     assert cells == [[1.5], [2, 3], [4]]
+
+
+@pytest.mark.parametrize("with_time", [False, True])
+@pytest.mark.parametrize("extension", ["fits", "h5", "parquet", "ecsv"])
+def test_every_kind_of_number_survives_with_and_without_blanks(tmp_path, extension, with_time, small_blocks):
+    table = Table({"flag": [True, False, True], "flags": [[True], [False], [True]]})
+    for kind in "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8":
+        table[kind] = np.array([np.iinfo(kind).min + 1, 0, np.iinfo(kind).max - 1], kind)
+    for name in [*table.colnames[2:], "flag"]:
+        table[f"{name}_blank"] = MaskedColumn(table[name], mask=[False, True, False])
+    table["grid"] = np.arange(18, dtype="f4").reshape(3, 2, 3)
+    times = {"when": Time([60000.0] * 3, format="mjd")} if with_time else {}
+    write_table({**table.columns, **times}, path := tmp_path / f"t.{extension}")
+    assert_same(read_table(path)[table.colnames], table)
 
 
 @pytest.mark.parametrize("extension", FORMATS)

@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from astropy.table import Table
 
-from lyacast.io.tables.columns import with_blanks
+from lyacast.io.tables.columns import decode, encode, with_blanks
 from lyacast.limits import MAX_DECOMPRESSED_BYTES, check_size
 
 
@@ -49,15 +49,19 @@ def to_numpy(array: pa.Array | pa.ChunkedArray) -> np.ndarray:
             cell.decode(errors="replace") if isinstance(cell, bytes) else cell for cell in array.tolist()
         ]
         return np.array(["" if cell is None else str(cell) for cell in cells], dtype=str)
-    text = array.cast(pa.large_string()).fill_null("").dictionary_encode()
-    width = pc.max(pc.utf8_length(text.dictionary)).as_py() or 1
+    text = array.cast(pa.large_string()).fill_null("")
+    width = pc.max(pc.binary_length(text)).as_py() or 1
     check_size(max(4 * width * len(text), 1), MAX_DECOMPRESSED_BYTES, "bytes of text in a column")
-    return text.dictionary.to_numpy(False).astype(f"U{width}")[text.indices.to_numpy()]
+    padded = pc.ascii_rpad(text, width, "\0").buffers()[2] or b""
+    return decode(np.frombuffer(padded, f"S{width}", len(text)))
 
 
 def to_arrow(values: np.ndarray) -> pa.Array:
     if values.ndim > 1:
         inner = to_arrow(values.reshape(len(values) * values.shape[1], *values.shape[2:]))
         return pa.FixedSizeListArray.from_arrays(inner, values.shape[1])
-    array = pa.array(np.asarray(values), mask=np.ma.getmask(values) if np.ma.is_masked(values) else None)
+    if values.dtype.kind == "U":
+        array = pa.array(encode(np.asarray(values))).cast(pa.string())
+    else:
+        array = pa.array(np.asarray(values), mask=np.ma.getmask(values) if np.ma.is_masked(values) else None)
     return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array

@@ -24,10 +24,9 @@ from lyacast.io.tables.columns import (
     plain_columns,
     replace_values,
     spans,
-    stacked,
 )
 from lyacast.io.tables.metadata import to_json
-from lyacast.io.tables.spool import encoded, spooled
+from lyacast.io.tables.spool import spooled
 
 _RECORD_BYTES = 2880
 # CHECKSUM has another meaning in FITS.
@@ -48,24 +47,30 @@ def open_fits_table(path: Path, part: str | None) -> OpenTable:
         else:
             names = [hdus[place].name or str(place) for place in tables]
             place = tables[names.index(choose_part(names, part.upper(), path.name))]
-        count, row_bytes = hdus[place].header["NAXIS2"], hdus[place].header["NAXIS1"]
-        if path.stat().st_size < hdus.fileinfo(place)["datLoc"] + count * row_bytes:
-            raise InputError(f"it is truncated: its header promises {count:,} rows")
+        kind, header, offset = type(hdus[place]), hdus[place].header.copy(), hdus.fileinfo(place)["datLoc"]
+    count, row_bytes, heap_bytes = header["NAXIS2"], header["NAXIS1"], header.get("PCOUNT", 0)
+    if path.stat().st_size < offset + count * row_bytes + heap_bytes:
+        raise InputError(f"it is truncated: its header promises {count:,} rows")
 
     def blocks(columns: Collection[str] | None, rows: int) -> Iterator[Table]:
-        for start, stop in spans(count, min(rows, 8 * BLOCK_BYTES // max(row_bytes, 1) + 1)):
-            # Opened for each block, or the pages of the whole file would stay in memory.
-            with warnings.catch_warnings(action="ignore"), fits.open(path, character_as_bytes=True) as hdus:
-                block = _read_rows(hdus[place], start, stop)
-                block = block[chosen_names(block.colnames, columns)]
-            yield block
+        # Arrays that differ in length share one heap, so a table with those comes in one block.
+        step = count + 1 if heap_bytes else min(rows, 2 * BLOCK_BYTES // max(row_bytes, 1) + 1)
+        with path.open("rb") as file:
+            file.seek(offset)
+            for start, stop in spans(count, step):
+                header["NAXIS2"] = stop - start
+                with warnings.catch_warnings(action="ignore"):
+                    content = header.tostring().encode() + file.read(
+                        -1 if heap_bytes else (stop - start) * row_bytes
+                    )
+                    block = _as_table(kind.fromstring(content, character_as_bytes=True, uint=True))
+                yield block[chosen_names(block.colnames, columns)]
 
     return OpenTable(blocks, count)
 
 
-def _read_rows(hdu: fits.BinTableHDU, start: int, stop: int) -> Table:
+def _as_table(hdu: fits.BinTableHDU) -> Table:
     described = list(hdu.columns)
-    hdu.data = hdu.data[start:stop]
     has_times = any(column.coord_type for column in described)
     table = Table.read(hdu, mask_invalid=False, unit_parse_strict="silent", astropy_native=has_times)
     for column in (column for column in described if column.name in table.colnames):
@@ -85,38 +90,55 @@ def _read_rows(hdu: fits.BinTableHDU, start: int, stop: int) -> Table:
 
 
 def write_fits(chunks: Iterator[Table], path: Path) -> None:
-    with spooled(chunks, path.parent) as (pieces, extra, count), open_output(path) as file:
-        for place, piece in enumerate(pieces):
-            if plain_columns(piece, "O"):  # Arrays that differ in length share one heap, so go in one piece.
-                file.write(_as_fits(stacked([each[extra:] for each in (piece, *pieces)])))
-                return
-            content = _as_fits(piece)
-            with fits.open(BytesIO(content)) as hdus:
-                header, start = hdus[1].header, hdus.fileinfo(1)["datLoc"]
-            if place == 0:
-                header["NAXIS2"] = count
-                file.write(content[:_RECORD_BYTES] + header.tostring().encode())
-            file.write(content[start + extra * header["NAXIS1"] : start + len(piece) * header["NAXIS1"]])
-        file.write(bytes(-count * header["NAXIS1"] % _RECORD_BYTES))
+    with spooled(chunks, path.parent) as spool, open_output(path) as file:
+        with warnings.catch_warnings(action="ignore"):  # about names and units that are legal but unusual
+            _storable(spool.start).write(content := BytesIO(), format="fits")
+            hdus = fits.HDUList.fromstring(content.getvalue())
+            header, columns = hdus[1].header.copy(), hdus[1].columns
+        file.write(hdus[0].header.tostring().encode())
+        data_start = len(hdus[0].header.tostring() + header.tostring())
+        header["NAXIS2"] = spool.row_count
+        for number, column in enumerate(columns, 1):
+            if column.bzero and column.null is not None:  # astropy leaves out the offset
+                header[f"TNULL{number}"] = column.null = np.iinfo(np.int64).max
+        file.write(header.tostring().encode())
+        if spool.blocks is None:
+            file.write(content.getbuffer()[data_start:])
+            return
+        for block in spool.blocks:
+            rows = np.empty(len(block), columns.dtype.newbyteorder(">"))
+            for column, values in zip(columns, block.itercols(), strict=True):
+                rows[column.name] = _stored(values, column).reshape(rows[column.name].shape)
+            file.write(rows.view(np.uint8).data)
+        file.write(bytes(-spool.row_count * header["NAXIS1"] % _RECORD_BYTES))
 
 
-def _as_fits(table: Table) -> bytes:
-    table, content = encoded(table), BytesIO()
+def _stored(values: Column, column: fits.Column) -> np.ndarray:
+    cells = np.asarray(values)
+    if column.format.endswith("L"):
+        return np.where(cells, ord("T"), ord("F"))
+    if column.bzero:  # FITS holds unsigned integers as signed ones with an offset.
+        cells = (cells - column.bzero).view(f"i{cells.itemsize}")
+    return cells if column.null is None else np.where(np.ma.getmask(values), np.int64(column.null), cells)
+
+
+def _storable(table: Table) -> Table:
+    """The table with the types, names, units and header that FITS can hold."""
+    table = Table(table, copy=False)
     if len(table.columns) > 999 or max(len(_escaped(name)) for name in table.colnames) > 68:
         raise InputError("FITS holds at most 999 columns, with names of 68 letters. Write Parquet or HDF5.")
     for column in plain_columns(table, "biu"):
         # A blank needs a value that no row has, which a short integer or a boolean may not leave.
-        if (np.ma.is_masked(column) and column.dtype != np.int32) or column.dtype == np.int8:
+        if (np.ma.is_masked(column) and column.dtype not in (np.int32, np.uint64)) or column.dtype == np.int8:
             replace_values(table, column.name, column.data.astype(np.int64))
         if np.ma.is_masked(column):
-            table[column.name].fill_value = np.iinfo(table[column.name].dtype).min
+            ends = np.iinfo(table[column.name].dtype)
+            table[column.name].fill_value = ends.min or ends.max
     for column in plain_columns(table, "biufS"):
         column.unit = column.unit and _fits_unit(column.unit)
     table.rename_columns(table.colnames, [_escaped(name) for name in table.colnames])
     table.meta = _cards(table.meta)
-    with warnings.catch_warnings(action="ignore"):  # about names and units that are legal but unusual
-        table.write(content, format="fits")
-    return content.getvalue()
+    return table
 
 
 def _fits_unit(unit: u.UnitBase) -> u.UnitBase:

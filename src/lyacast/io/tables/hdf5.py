@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator
-from io import BytesIO
 from pathlib import Path
 
 import h5py
@@ -70,14 +69,17 @@ def _unit(dataset: h5py.Dataset) -> object:
 def write_hdf5(chunks: Iterator[Table], path: Path) -> None:
     # Through a Python file, a full disk is an OSError at once, not a fault inside the library on closing.
     with spooled(chunks, path.parent) as spool, path.open("w+b") as raw, h5py.File(raw, "w") as file:
-        start = 0
-        for piece in spool.pieces:
-            with h5py.File(BytesIO(), "w") as written:
-                piece.write(written, path="data", serialize_meta=True)
-                records = written["data"][spool.extra :]
-                if start == 0:
-                    file.create_dataset("data", spool.row_count, records.dtype)
-                    file["data"].attrs["lyacast"] = to_json(piece.meta)
-                    file["data" + _HEADER_SUFFIX] = written["data" + _HEADER_SUFFIX][...]
-            file["data"][start : start + len(records)] = records
-            start += len(records)
+        spool.start.write(file, path="data", serialize_meta=True)
+        if spool.blocks is not None:
+            row_type, start = file["data"].dtype, 0
+            del file["data"]
+            dataset = file.create_dataset("data", spool.row_count, row_type)
+            for block in spool.blocks:
+                rows = np.zeros(len(block), row_type)
+                for column in block.itercols():
+                    rows[column.name] = column
+                    if np.ma.is_masked(column):
+                        rows[f"{column.name}.mask"] = column.mask
+                dataset[start : start + len(rows)] = rows
+                start += len(rows)
+        file["data"].attrs["lyacast"] = to_json(spool.start.meta)

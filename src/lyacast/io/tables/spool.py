@@ -11,17 +11,21 @@ from typing import NamedTuple
 import numpy as np
 from astropy.table import Table
 
-from lyacast.io.tables.columns import BLOCK_BYTES, plain_columns, rechunk, replace_values, stacked
+from lyacast.io.tables.columns import BLOCK_BYTES, encode, plain_columns, rechunk, replace_values, stacked
 
 
 class Spool(NamedTuple):
-    """A table in pieces that astropy lays out alike, because each starts with the same `extra` rows.
+    """A table that is ready to write, with its text as UTF-8.
 
-    Those rows have the widest text, and a blank in each column that has one anywhere. Text is UTF-8.
+    Attributes:
+        start: for astropy to write, which makes the header. Its rows have the widest text, and a blank in
+            each column that has one anywhere.
+        blocks: all the rows, to replace those. None if `start` is the whole table, as it must be for
+            coordinates, times and arrays that differ in length.
     """
 
-    pieces: Iterator[Table]
-    extra: int
+    start: Table
+    blocks: Iterator[Table] | None
     row_count: int
 
 
@@ -38,25 +42,23 @@ def spooled(chunks: Iterator[Table], folder: Path) -> Iterator[Spool]:
     with tempfile.TemporaryFile(dir=folder) as scratch:
         sample: list[Table] = []
         lengths = []
-        for block in map(encoded, in_blocks(chunks)):
+        for block in in_blocks(map(_encoded, chunks)):
             pickle.dump(block, scratch, pickle.HIGHEST_PROTOCOL)
             lengths.append(len(block))
             sample = [_telling_rows(stacked([*sample, _telling_rows(block)]))]
         scratch.seek(0)
-        pieces = (stacked([*sample, pickle.load(scratch)]) for _ in lengths)
-        yield Spool(pieces, len(sample[0]), sum(lengths))
+        blocks = (pickle.load(scratch) for _ in lengths)
+        if len(plain_columns(block, "biufS")) == len(block.columns):
+            yield Spool(sample[0], blocks, sum(lengths))
+        else:
+            yield Spool(stacked(list(blocks)), None, sum(lengths))
 
 
-def encoded(table: Table) -> Table:
+def _encoded(table: Table) -> Table:
     """The table with its text as UTF-8, no wider than the longest cell."""
     table = Table(table, copy=False)
     for column in plain_columns(table, "U"):
-        text = np.asarray(column)
-        try:
-            cells = text.astype(f"S{np.strings.str_len(text).max(initial=1)}")
-        except UnicodeEncodeError:
-            cells = np.strings.encode(text, "utf-8", "replace")
-        replace_values(table, column.name, cells)
+        replace_values(table, column.name, encode(np.asarray(column)))
     return table
 
 

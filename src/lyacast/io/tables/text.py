@@ -6,6 +6,7 @@ where a chunk ends. A long file is therefore parsed twice.
 
 import re
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
@@ -18,13 +19,15 @@ from astropy.table import Table
 from lyacast.errors import InputError
 from lyacast.io.cells import NULL_MARKERS
 from lyacast.io.tables.arrow import from_arrow
-from lyacast.io.tables.columns import MALFORMED, OpenTable, as_unit, chosen_names, is_id_name
+from lyacast.io.tables.columns import MALFORMED, OpenTable, as_unit, chosen_names, is_id_name, spans
 from lyacast.io.tables.text_layout import FRAME_MARKS, Layout, find_layout, is_comment, split
 
 HEAD_CHARACTERS = 2**20
 BLOCK_CHARACTERS = 2**23
 # A column's type only ever moves down this list.
 _TYPES = [pa.null(), pa.bool_(), pa.int64(), pa.float64(), pa.string()]
+# Whole numbers that are labels: 007, and an id too long for 64 bits.
+_LABELS = {pa.int64(): r"^\s*-?0\w", pa.float64(): r"^\s*(-?0\d+|\d{19,24})\s*$"}
 _DECIMAL_COMMA = r"^(\s*[<>≤≥]?\s*[+−-]?\d*),(\d+([eEdD][+-]?\d+)?\s*)$"
 
 
@@ -88,13 +91,13 @@ def _cells(path: Path, layout: Layout, names: list[str]) -> Iterator[pa.Table]:
 def _tidied(block: str, layout: Layout) -> str:
     """The block without its comments, frames, empty rows and padding."""
     separator, width = layout.separator, len(layout.names)
-    if any(mark in block for mark in ("#", "%", *FRAME_MARKS)):
+    if "#" in block or "%" in block or any(mark in block[-4096:] for mark in FRAME_MARKS):
         block = "\n".join(line for line in block.split("\n") if not is_comment(line, separator, width))
     if separator == " ":
         if '"' in block or "#" in block:
             return "\n".join(" ".join(f'"{cell}"' for cell in split(line, " ")) for line in block.split("\n"))
         return "\n".join(" ".join(line.split()) for line in block.split("\n"))
-    if f'{separator} "' in block:
+    if '"' in block and f'{separator} "' in block:
         block = re.sub(f'("[^"]*")|(?<=[{separator}]) +(?=")', r"\1", block)
     # A row of bare separators is a spreadsheet's empty line, unless rows have only their place to go by.
     if any(map(is_id_name, layout.names)):
@@ -139,40 +142,44 @@ def _parsed(block: str, layout: Layout, names: list[str], *, is_cut: bool) -> pa
     return cells.take(pa.array(np.cumsum(~is_odd) - 1, mask=is_odd)).append_column(MALFORMED, texts)
 
 
-def _numerals(cells: pa.ChunkedArray) -> pa.ChunkedArray:
-    """The cells trimmed, with null markers as nulls."""
-    cells = pc.utf8_trim_whitespace(cells)
-    return pc.if_else(pc.is_in(cells, pa.array(NULL_MARKERS)), None, cells)
+def _cast(cells: pa.ChunkedArray, kind: pa.DataType) -> pa.ChunkedArray | None:
+    """The cells as numbers or booleans, with null markers as nulls; None if they are not all of that kind."""
+    for is_plain in True, False:  # Most columns need no cleaning, which takes longer than the cast.
+        if not is_plain:
+            cells = pc.utf8_trim_whitespace(cells)
+            cells = pc.if_else(pc.is_in(cells, pa.array(NULL_MARKERS)), None, cells)
+        with suppress(pa.ArrowInvalid):  # In pieces, since a cast is slow where it fails.
+            return pa.chunked_array(
+                [cells[start:stop].combine_chunks().cast(kind) for start, stop in spans(len(cells), 2**12)]
+            )
+    return None
 
 
 def _widened(kind: pa.DataType, cells: pa.ChunkedArray, name: str) -> pa.DataType:
     """The narrowest type, from `kind` on, that loses nothing of these cells."""
+    for wider in _TYPES[max(_TYPES.index(kind), 1) : -1]:
+        if (values := _cast(cells, wider)) is None:
+            continue
+        if values.null_count == len(cells):
+            return kind
+        if wider == pa.bool_():
+            if not _any_match(cells, r"\d"):
+                return wider
+        elif kind == pa.bool_() or (wider == pa.float64() and is_id_name(name)):
+            break
+        else:
+            whole_numbers = cells.filter(pc.equal(values, pc.round(values)))
+            return pa.string() if _any_match(whole_numbers, _LABELS[wider]) else wider
+    return pa.string()
 
-    def any_match(pattern: str) -> bool:
-        return bool(pc.any(pc.match_substring_regex(cells, pattern)).as_py())
 
-    def casts_to(target: pa.DataType) -> bool:
-        try:
-            cells[:20].cast(target)  # first, since a cast is slow where it fails
-            cells.cast(target)
-        except pa.ArrowInvalid:
-            return False
-        return _TYPES.index(kind) <= _TYPES.index(target)
-
-    if kind == pa.string() or (cells := _numerals(cells)).null_count == len(cells):
-        return kind
-    if casts_to(pa.bool_()) and not any_match(r"\d"):
-        return pa.bool_()
-    if kind == pa.bool_() or any_match(r"^-?0\d+$|^\d{20,24}$"):  # Labels such as 007, and long ids.
-        return pa.string()
-    if casts_to(pa.int64()):
-        return pa.int64()
-    return pa.float64() if not is_id_name(name) and casts_to(pa.float64()) else pa.string()
+def _any_match(cells: pa.ChunkedArray, pattern: str) -> bool:
+    return bool(pc.any(pc.match_substring_regex(cells, pattern)).as_py())
 
 
 def _converted(cells: pa.ChunkedArray, kind: pa.DataType) -> pa.ChunkedArray:
     if kind != pa.string():
-        return _numerals(cells).cast(pa.float64() if kind == pa.null() else kind)
+        return _cast(cells, pa.float64() if kind == pa.null() else kind)
     cells = pc.utf8_trim_whitespace(cells)
     # This apostrophe is the one that keeps a spreadsheet from running the cell.
     is_guarded = pc.any(pc.starts_with(cells, "'")).as_py()
