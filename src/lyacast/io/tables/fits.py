@@ -81,7 +81,10 @@ def _as_table(hdu: fits.BinTableHDU) -> Table:
             values.mask = np.asarray(hdu.data)[column.name] == column.null
     table.rename_columns(table.colnames, [_unescaped(name) for name in table.colnames])
     recorded = json.loads(table.meta.pop("LYAMETA", "{}"))
-    ours = {*_STALE_CARDS, *(_PROVENANCE_CARDS.get(key, key) for key in recorded)}
+    ours = {
+        *_STALE_CARDS,
+        *(card for key, card in _PROVENANCE_CARDS.items() if recorded.get(key) is not None),
+    }
     kept = {key: value for key, value in table.meta.items() if key and key not in ours}
     table.meta = {
         key: None if value is fits.card.UNDEFINED else value for key, value in kept.items()
