@@ -96,6 +96,7 @@ def test_replace_keeps_the_rest_and_checks_what_is_new():
     noisier = spectrum.replace(error=2 * ERROR)
     assert_allclose([noisier.wavelength, noisier.ivar], [spectrum.wavelength, spectrum.ivar / 4])
     assert noisier.name == "q"
+    assert spectrum.replace(z=None).z is None and spectrum.replace(z=3).flux is spectrum.flux
     with pytest.raises(InputError, match="redshift"):
         spectrum.replace(z=-99)
 

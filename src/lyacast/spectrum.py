@@ -1,10 +1,11 @@
 """One object's spectrum, in the units that the rest of lyacast assumes."""
 
-from __future__ import annotations
-
-from typing import Any
+from types import EllipsisType
+from typing import Any, Self
 
 import numpy as np
+from astropy import units as u
+from numpy.typing import ArrayLike
 
 from lyacast.arrays import Floats
 from lyacast.errors import InputError
@@ -13,17 +14,24 @@ from lyacast.pixels import air_to_vacuum, ascending, estimate_ivar, to_ivar
 from lyacast.units import flambda_factor, sigma_in_flux_units, to_angstrom, unit_of
 
 FLUX_UNIT = "erg / (s cm2 Angstrom)"  # of a calibrated spectrum
-MIN_REDSHIFT, MAX_REDSHIFT = -0.01, 20.0
+# A stated redshift outside this range is a null marker or a mistake.
+PLAUSIBLE_REDSHIFTS = (-0.01, 20.0)
 _PIXEL_ARGUMENTS = {"wavelength", "flux", "ivar", "error", "variance", "air"}
 
 
 class Spectrum:
     """A one-dimensional spectrum.
 
-    Give the noise as one of `ivar`, `error` (1σ) or `variance`; without any it is estimated from the
-    pixel-to-pixel scatter. Quantities are converted, and plain numbers are taken as Å and f_λ. `air` declares
-    air wavelengths. Masked or non-finite pixels become bad pixels, and those with no positive wavelength are
-    dropped. The arrays are copied.
+    Quantities are converted, and plain numbers are taken as Å and f_λ. Masked or non-finite pixels become bad
+    pixels, and those with no positive wavelength are dropped. The arrays are copied.
+
+    Args:
+        wavelength: observed Å, or a Quantity of length, frequency or energy, in any order.
+        flux: f_λ on any scale, or a Quantity of any flux density.
+        ivar, error, variance: the noise, as one of inverse variance, 1σ and variance, in the flux's unit
+            unless it has its own. Without any it is estimated from the pixel-to-pixel scatter.
+        air: whether the wavelengths are in air.
+        z, z_err, name, calibrated, resolution, flags, position, catalog_row: the attributes below.
 
     Attributes:
         wavelength: observed vacuum Å, strictly ascending, float64.
@@ -37,6 +45,15 @@ class Spectrum:
         flags: what was assumed in reading it, such as "noise_estimated".
         position: right ascension and declination in degrees, if a survey's file gave them.
         catalog_row: the row of the redshift catalogue that matched, counted from 0.
+
+    Raises:
+        InputError: for arrays of different lengths, a unit of the wrong kind or an impossible redshift.
+
+    Example:
+        >>> import lyacast
+        >>> from astropy import units as u
+        >>> lyacast.Spectrum([500, 501, 502] * u.nm, [2.0, 2.1, 1.9], error=0.1, z=2.5, name="q")
+        Spectrum('q', 3 pixels, 5000–5020 Å, z=2.5)
     """
 
     wavelength: Floats
@@ -53,12 +70,12 @@ class Spectrum:
 
     def __init__(
         self,
-        wavelength: Any,
-        flux: Any,
+        wavelength: ArrayLike,
+        flux: ArrayLike,
         *,
-        ivar: Any = None,
-        error: Any = None,
-        variance: Any = None,
+        ivar: ArrayLike | None = None,
+        error: ArrayLike | None = None,
+        variance: ArrayLike | None = None,
         air: bool = False,
         z: float | None = None,
         z_err: float | None = None,
@@ -76,14 +93,13 @@ class Spectrum:
 
         grid, values = _plain_numbers(wavelength, "wavelength"), _plain_numbers(flux, "flux")
         _check_shapes(grid, values, "flux")
-        if unit_of(wavelength) is not None:
-            grid = to_angstrom(grid, unit_of(wavelength))
-        weight = np.ones_like(values)
-        if given:
-            weight = _weights(given[0], noises[given[0]], grid, unit_of(flux))
+        wavelength_unit, flux_unit = unit_of(wavelength), unit_of(flux)
+        if wavelength_unit is not None:
+            grid = to_angstrom(grid, wavelength_unit)
+        weight = _weights(given[0], noises[given[0]], grid, flux_unit) if given else np.ones_like(values)
         with np.errstate(all="ignore"):
-            if unit_of(flux) is not None:
-                factor, calibrated = flambda_factor(grid, unit_of(flux))
+            if flux_unit is not None:
+                factor, calibrated = flambda_factor(grid, flux_unit)
                 values, weight = values * factor, weight / factor**2
             finite = np.isfinite(values)
             values[~finite] = 0.0
@@ -93,38 +109,60 @@ class Spectrum:
         if not given:
             weight, flags = estimate_ivar(values, weight > 0), (*flags, "noise_estimated")
         self.wavelength, self.flux, self.ivar = air_to_vacuum(grid) if air else grid, values, weight
-        self._label(
-            z=z,
-            z_err=z_err,
-            name=name,
-            calibrated=calibrated,
-            resolution=resolution,
-            flags=flags,
-            position=position,
-            catalog_row=catalog_row,
-        )
+        self.z, self.z_err, self.name, self.calibrated = z, z_err, name, calibrated
+        self.resolution, self.flags = resolution, flags
+        self.position, self.catalog_row = position, catalog_row
+        self._check_labels()
 
     @classmethod
-    def unchecked(cls, wavelength: Floats, flux: Floats, ivar: Floats, **labels: Any) -> Spectrum:
-        """Wrap arrays that already keep the attributes' promises, without copying or looking at them."""
+    def unchecked(cls, wavelength: Floats, flux: Floats, ivar: Floats, *, calibrated: bool = False) -> Self:
+        """Wrap arrays that already keep the attributes' promises, without copying or looking at them.
+
+        Args:
+            wavelength, flux, ivar, calibrated: the attributes of these names.
+        """
         spectrum = cls.__new__(cls)
         spectrum.wavelength, spectrum.flux, spectrum.ivar = wavelength, flux, ivar
-        spectrum._label(**labels)
+        spectrum.calibrated = calibrated
         return spectrum
 
-    def replace(self, **changes: Any) -> Spectrum:
-        """A copy with some attributes changed, such as `z` or `flux`. New labels alone share the arrays."""
-        attributes = {**vars(self), **changes}
+    def replace(
+        self,
+        *,
+        wavelength: ArrayLike | EllipsisType = ...,
+        flux: ArrayLike | EllipsisType = ...,
+        ivar: ArrayLike | EllipsisType | None = ...,
+        error: ArrayLike | EllipsisType | None = ...,
+        variance: ArrayLike | EllipsisType | None = ...,
+        air: bool | EllipsisType = ...,
+        z: float | EllipsisType | None = ...,
+        z_err: float | EllipsisType | None = ...,
+        name: str | EllipsisType = ...,
+        calibrated: bool | EllipsisType = ...,
+        resolution: float | EllipsisType | None = ...,
+        flags: tuple[str, ...] | EllipsisType = ...,
+        position: tuple[float, float] | EllipsisType | None = ...,
+        catalog_row: int | EllipsisType | None = ...,
+    ) -> "Spectrum":
+        """A copy with what is given changed, and the rest kept.
+
+        Args:
+            wavelength, flux, ivar, error, variance, air: new pixels, as the class takes them.
+            z, z_err, name, calibrated, resolution, flags, position, catalog_row: new labels. If only these
+                change, the copy shares the arrays.
+        """
+        changes = {key: value for key, value in locals().items() if key != "self" and value is not ...}
+        attributes = vars(self) | changes
         if _PIXEL_ARGUMENTS.isdisjoint(changes):
-            return Spectrum.unchecked(**attributes)
+            copy = Spectrum.__new__(Spectrum)
+            vars(copy).update(attributes)
+            copy._check_labels()
+            return copy
         if "ivar" not in changes and ("error" in changes or "variance" in changes):
             del attributes["ivar"]
         return Spectrum(**attributes)
 
-    def _label(self, **labels: Any) -> None:
-        if unknown := labels.keys() - Spectrum.__annotations__:
-            raise TypeError(f"A Spectrum has no attribute {min(unknown)}.")
-        vars(self).update(labels)
+    def _check_labels(self) -> None:
         self.z, self.z_err = check_redshift(self.z, self.z_err)
         self.resolution = number_within(self.resolution, 1.0, 1e7, "The resolving power")
         self.name, self.calibrated = str(self.name), bool(self.calibrated)
@@ -138,7 +176,7 @@ class Spectrum:
 def check_redshift(z: Any, z_err: Any = None) -> tuple[float | None, float | None]:
     """A redshift and its error as floats or None; values that cannot be either are refused."""
     return (
-        number_within(z, MIN_REDSHIFT, MAX_REDSHIFT, "The redshift"),
+        number_within(z, *PLAUSIBLE_REDSHIFTS, "The redshift"),
         number_within(z_err, 0.0, 1.0, "The redshift error (in z, not km/s)"),
     )
 
@@ -178,7 +216,7 @@ def _check_shapes(wavelength: Floats, values: Floats, what: str) -> None:
         )
 
 
-def _weights(kind: str, noise: Any, wavelength: Floats, flux_unit: Any) -> Floats:
+def _weights(kind: str, noise: Any, wavelength: Floats, flux_unit: u.UnitBase | None) -> Floats:
     """Inverse variance in the flux's own unit."""
     values = _plain_numbers(noise, kind)
     if values.ndim == 0:

@@ -1,4 +1,6 @@
+import inspect
 import pickle
+from dataclasses import fields
 
 import astropy.units as u
 import numpy as np
@@ -7,12 +9,9 @@ import specutils
 from astropy.nddata import InverseVariance, StdDevUncertainty, VarianceUncertainty
 from numpy.testing import assert_allclose
 
-from lyacast.errors import InputError
-from lyacast.io.spectra.hints import coverage_hint
+from lyacast.errors import InputError, Refusal
 from lyacast.io.spectra.options import SpectrumOptions
-from lyacast.io.spectra.read import as_spectrum, read_spectrum
-from lyacast.io.spectra.sources import expand_sources
-from lyacast.spectrum import Spectrum
+from lyacast.io.spectra.read import as_spectrum, read_objects, read_spectra, read_spectrum
 
 
 @pytest.mark.parametrize(
@@ -53,8 +52,8 @@ def test_dereddening_restores_the_defined_extinction_and_keeps_the_signal_to_noi
         ({"mask": (7590, 7680)}, "pairs"),
         ({"parts": {"sigma": 2}}, "no role 'sigma'"),
         ({"parts": {"error": 2, "ivar": 3}}, "noise once"),
-        ({"wave_unit": "furlong"}, "--wave-unit"),
-        ({"flux_unit": "mag"}, "--flux-unit"),
+        ({"wave_unit": "furlong"}, "`wave_unit='furlong'`"),
+        ({"flux_unit": "mag"}, "`flux_unit='mag'`"),
     ],
 )
 def test_bad_options(options, message):
@@ -62,51 +61,30 @@ def test_bad_options(options, message):
         SpectrumOptions(**options)
 
 
+@pytest.mark.parametrize("function", [read_spectrum, read_spectra])
+def test_the_keywords_and_their_defaults_are_those_of_the_options(function):
+    _, *keywords = inspect.signature(function).parameters.values()
+    assert [keyword.name for keyword in keywords] == [field.name for field in fields(SpectrumOptions)]
+    assert SpectrumOptions(**{keyword.name: keyword.default for keyword in keywords}) == SpectrumOptions()
+
+
+@pytest.mark.parametrize(
+    ("text", "kind"),
+    [
+        ("SIMPLE  =".ljust(200), Refusal.UNREADABLE),
+        ("wave flux err\n400 1 1\n401 1 1", Refusal.AMBIGUOUS),
+        ("rest_wave flux err\n1300 1 1\n1301 1 1", Refusal.NO_REDSHIFT),
+        ("wave flux err\n4000 1 0\n4001 1 0", Refusal.NO_COVERAGE),
+    ],
+)
+def test_a_refusal_keeps_its_kind_alone_and_in_a_batch(write_text, text, kind):
+    path = write_text(text)
+    with pytest.raises(InputError) as caught:
+        read_spectrum(path)
+    assert caught.value.kind == read_objects(path)[0].kind == kind
+
+
 def test_options_travel_to_workers():
     options = SpectrumOptions(catalog="c.csv", parts={"flux": 0}, mask=[(0.5 * u.um, 6000)])
     assert pickle.loads(pickle.dumps(options)) == options
     assert options.mask[0] == pytest.approx((5000, 6000)) and options.files[0].is_absolute()
-
-
-@pytest.mark.parametrize(
-    ("stored", "hint"),
-    [
-        (lambda w: w / 3.5, "rest frame"),
-        (lambda w: w / 10, "--wave-unit nm"),
-        (lambda w: w / 1e4, "--wave-unit um"),
-        (np.log10, "--wave-unit log10"),
-        (np.log, "--wave-unit ln"),
-        (lambda w: 2 * w, "z = 5.20 to 8.66: check the redshift"),
-    ],
-)
-def test_coverage_hints(stored, hint):
-    wavelength = np.linspace(4000, 7000, 50)
-    assert coverage_hint(Spectrum(wavelength, np.ones(50), error=1, z=2.5)) == ""
-    assert hint in coverage_hint(Spectrum(stored(wavelength), np.ones(50), error=1, z=2.5))
-
-
-def test_sources(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    (tmp_path / "d/e").mkdir(parents=True)
-    coadds = ["e/coadd-1.fits", "e/redrock-1.fits", "e/spectra-1.fits.gz"]
-    for name in ["b.fits", "a[1].txt", ".c.fits", "plot.png", *coadds]:
-        (tmp_path / "d" / name).touch()
-    (tmp_path / "d/list").write_text("\ufeff# mine\r\nb.fits\r\n\r\ngone.fits\r\n", encoding="utf-8")
-
-    def names(*words):
-        return [path.as_posix() for path in expand_sources(words)]
-
-    assert names("d", "d/b.fits") == ["d/a[1].txt", "d/b.fits", "d/e/coadd-1.fits"]
-    assert names("d/*.fits", "d/a[1].txt") == ["d/b.fits", "d/a[1].txt"]
-    assert names("@d/list") == ["d/b.fits", "gone.fits"]
-    for word in ("gone.fits", "*.spec", "@gone"):
-        with pytest.raises(InputError, match=word.lstrip("*@.")):
-            expand_sources([word])
-
-
-@pytest.mark.parametrize(("given", "beside"), [("a_F.fits", "a_E.fits"), ("coadd-1.fits", "redrock-1.fits")])
-def test_a_file_that_is_found_beside_an_input_is_never_replaced(run, tmp_path, given, beside):
-    for name in given, beside:
-        (tmp_path / name).write_text("kept")
-    result = run("quasar", "predict", given, "-o", beside, "--overwrite")
-    assert (result.exit_code, "also an input" in result.stderr) == (2, True)

@@ -2,7 +2,6 @@
 
 import sys
 from pathlib import Path
-from typing import Any
 
 import click
 
@@ -37,6 +36,12 @@ _REASONS_SHOWN = 10
 def fetch(
     names: tuple[str, ...],
     catalog: str | None,
+    min_snr: float | None,
+    z_min: float | None,
+    z_max: float | None,
+    z_column: str | None,
+    no_bal: bool,
+    limit: int | None,
     output: Path,
     release: str,
     archive: str,
@@ -44,14 +49,22 @@ def fetch(
     retries: int,
     dry_run: bool,
     seed: int,
-    **cuts: Any,
 ) -> None:
     """Download SDSS spectra, by name or from a catalogue. Repeat the command to resume it."""
     if catalog:
-        selection = select_sdss(catalog, seed=seed, **cuts)
+        selection = select_sdss(
+            catalog,
+            min_snr=min_snr,
+            z_min=z_min,
+            z_max=z_max,
+            no_bal=no_bal,
+            z_column=z_column,
+            limit=limit,
+            seed=seed,
+        )
         click.echo(f"{catalog}: {describe_counts(selection.counts)}.", err=True)
         names += selection.names
-    elif not names or any(cut is not None and cut is not False for cut in cuts.values()):
+    elif not names or no_bal or any(cut is not None for cut in (min_snr, z_min, z_max, z_column, limit)):
         raise InputError("Name spectra as PLATE-MJD-FIBER, or give --catalog; the cuts apply to a catalogue.")
     if dry_run:
         click.echo("\n".join(" ".join(sdss_urls(name, release=release, archive=archive)) for name in names))

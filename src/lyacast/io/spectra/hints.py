@@ -7,7 +7,7 @@ from lyacast.spectrum import Spectrum
 ALL_MASKED = (
     "Every pixel is masked, or has no flux or no positive error. Check the mask and the noise column."
 )
-_RED_SIDE = (1290.0, 1450.0)
+RED_SIDE = (1290.0, 1450.0)  # rest Å
 
 
 def coverage_hint(spectrum: Spectrum) -> str:
@@ -18,28 +18,28 @@ def coverage_hint(spectrum: Spectrum) -> str:
     low, high, stretch = float(good[0]), float(good[-1]), 1 + (spectrum.z or 0.0)
 
     def covers(start: float, end: float) -> bool:
-        return start < _RED_SIDE[0] * stretch and end > _RED_SIDE[1] * stretch
+        return start < RED_SIDE[0] * stretch and end > RED_SIDE[1] * stretch
 
     if covers(low, high):
         return ""
     causes = []
     if stretch > 1 and covers(low * stretch, high * stretch):
-        causes.append("already in the rest frame (use --rest-frame, or multiply them by 1 + z)")
+        causes.append("already in the rest frame (use `rest_frame=True`, or multiply them by 1 + z)")
     readings = {"nm": (10 * low, 10 * high), "um": (1e4 * low, 1e4 * high), "m": (1e10 * low, 1e10 * high)}
     if high < 12:
         readings |= {"log10": (10**low, 10**high), "ln": (np.exp(low), np.exp(high))}
     causes += [
-        f"in {unit}{' of Å' * (unit[0] == 'l')} (use --wave-unit {unit}, or convert them to Å)"
+        f"in {unit}{' of Å' if unit[0] == 'l' else ''} (use `wave_unit={unit!r}`, or convert them to Å)"
         for unit, ends in readings.items()
         if covers(*ends) and ends[1] < 3e5
     ]
     if causes:
         return f"The wavelengths, {low:.5g} to {high:.5g}, look as if they are {', or '.join(causes)}."
-    if high < _RED_SIDE[1]:
-        return f"The wavelengths, {low:.5g} to {high:.5g}, may not be in Å: give their unit with --wave-unit."
+    if high < RED_SIDE[1]:
+        return f"The wavelengths, {low:.5g} to {high:.5g}, may not be in Å: give their `wave_unit=`."
     if covers(spectrum.wavelength[0], spectrum.wavelength[-1]):
         return "The spectrum has pixels there, but they are masked."
-    first, last = max(low / _RED_SIDE[0] - 1, 0.0), high / _RED_SIDE[1] - 1
+    first, last = max(low / RED_SIDE[0] - 1, 0.0), high / RED_SIDE[1] - 1
     if first >= last:
         return ""
     return f"Its {low:.0f}–{high:.0f} Å would suit z = {first:.2f} to {last:.2f}: check the redshift."

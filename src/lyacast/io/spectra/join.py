@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from lyacast.arrays import Bools, Floats, Ints
-from lyacast.errors import InputError
+from lyacast.arrays import Bools, Floats
+from lyacast.errors import InputError, Refusal
 from lyacast.limits import check_size
 from lyacast.spectrum import Spectrum
 
@@ -26,9 +26,11 @@ def join_spectra(
     flat offset of over 10%: errors at the edges of many orders would otherwise add up to a tilt.
     """
     check_size(len(pieces), MAX_PIECES, "arms, orders or exposures of one object")
+    if len(pieces) == 1:
+        return pieces[0]
     usable = [_trimmed(piece) for piece in pieces if np.count_nonzero(piece.ivar) > 1]
     if len(usable) < 2:
-        return usable[0] if usable and len(pieces) > 1 else pieces[0]
+        return usable[0] if usable else pieces[0]
     order = sorted(range(len(usable)), key=lambda index: usable[index].wavelength[0])
     flags = [flag for piece in usable for flag in piece.flags]
     scales = np.ones(len(usable))
@@ -38,7 +40,7 @@ def join_spectra(
         ratio = _ratio(joined, piece, scales[previous], calibrated_together) if scale_match else None
         if ratio is None and not calibrated_together:
             _check_same_unit(usable[previous], piece)
-            flags += ["pieces_not_scale_matched"] * scale_match
+            flags += ["pieces_not_scale_matched"] if scale_match else []
         scales[index] = ratio or scales[previous]
         joined, previous = _merged(joined, _scaled(piece, scales[index])), index
 
@@ -46,20 +48,13 @@ def join_spectra(
     if in_one_unit and scales.max() > _FLAGGED_RATIO * scales.min():
         flags.append("pieces_disagree")
     joined = _scaled(joined, 1 / (np.median(scales) if calibrated_together else scales[0]))
-    powers = [piece.resolution for piece in usable if piece.resolution]
-    labels = {
-        "flags": tuple(flags),
-        "calibrated": usable[0].calibrated,
-        "resolution": min(powers, default=None),
-    }
-    return pieces[0].replace(wavelength=joined.wavelength, flux=joined.flux, ivar=joined.ivar, **labels)
+    return joined.replace(flags=tuple(flags), calibrated=usable[0].calibrated)
 
 
 def _trimmed(piece: Spectrum) -> Spectrum:
     good = np.flatnonzero(piece.ivar)
     span = slice(good[0], good[-1] + 1)
-    arrays = {name: getattr(piece, name)[span] for name in ("wavelength", "flux", "ivar")}
-    return Spectrum.unchecked(**{**vars(piece), **arrays})
+    return piece.replace(wavelength=piece.wavelength[span], flux=piece.flux[span], ivar=piece.ivar[span])
 
 
 def _scaled(piece: Spectrum, scale: float) -> Spectrum:
@@ -71,16 +66,15 @@ def _check_same_unit(first: Spectrum, second: Spectrum) -> None:
     if max(levels) > 1e3 * min(levels):
         raise InputError(
             f"The files' fluxes (about {levels[0]:.1g} and {levels[1]:.1g}) are in different units, and they "
-            "were not matched in an overlap. Put the units in the files, or bring them to one scale."
+            "were not matched in an overlap. Put the units in the files, or bring them to one scale.",
+            Refusal.AMBIGUOUS,
         )
 
 
-def _pair(first: Spectrum, second: Spectrum) -> tuple[Spectrum, Spectrum, Bools, Ints]:
-    """The coarser piece, the finer, which finer pixels fall on a coarser one, and on which."""
-    low, high = (
-        max(first.wavelength[0], second.wavelength[0]),
-        min(first.wavelength[-1], second.wavelength[-1]),
-    )
+def _overlap(first: Spectrum, second: Spectrum) -> tuple[Spectrum, Spectrum, Bools, Floats, Floats]:
+    """The coarser piece, the finer, which finer pixels fall on coarser ones, and their flux and ivar."""
+    low = max(first.wavelength[0], second.wavelength[0])
+    high = min(first.wavelength[-1], second.wavelength[-1])
     steps = [np.diff(p.wavelength[(p.wavelength >= low) & (p.wavelength <= high)]) for p in (first, second)]
     step = [np.median(values) if values.size else np.inf for values in steps]
     host, guest = (second, first) if step[1] > 1.01 * step[0] else (first, second)
@@ -88,18 +82,13 @@ def _pair(first: Spectrum, second: Spectrum) -> tuple[Spectrum, Spectrum, Bools,
     nearest = np.searchsorted(grid[:-1] + gaps / 2, guest.wavelength)
     width = np.minimum(np.append(gaps, np.inf), np.insert(gaps, 0, np.inf))
     falls = np.abs(guest.wavelength - grid[nearest]) < 0.75 * width[nearest]
-    return host, guest, falls, nearest[falls]
-
-
-def _binned(guest: Spectrum, falls: Bools, pixel: Ints, size: int) -> tuple[Floats, Floats]:
-    ivar = np.bincount(pixel, guest.ivar[falls], size).astype(float)
-    weighted = np.bincount(pixel, (guest.flux * guest.ivar)[falls], size)
-    return np.divide(weighted, ivar, out=np.zeros(size), where=ivar > 0), ivar
+    ivar = np.bincount(nearest[falls], guest.ivar[falls], grid.size).astype(float)
+    weighted = np.bincount(nearest[falls], (guest.flux * guest.ivar)[falls], grid.size)
+    return host, guest, falls, np.divide(weighted, ivar, out=np.zeros(grid.size), where=ivar > 0), ivar
 
 
 def _merged(first: Spectrum, second: Spectrum) -> Spectrum:
-    host, guest, falls, pixel = _pair(first, second)
-    flux, ivar = _binned(guest, falls, pixel, host.flux.size)
+    host, guest, falls, flux, ivar = _overlap(first, second)
     # Spectrum averages the pixels that share a wavelength.
     return Spectrum(
         np.concatenate([host.wavelength, host.wavelength[ivar > 0], guest.wavelength[~falls]]),
@@ -110,8 +99,7 @@ def _merged(first: Spectrum, second: Spectrum) -> Spectrum:
 
 def _ratio(joined: Spectrum, piece: Spectrum, expected: float, calibrated_together: bool) -> float | None:
     """The factor for `piece`: `expected` unless the overlap shows otherwise; None if it cannot tell."""
-    host, guest, falls, pixel = _pair(joined, piece)
-    flux, ivar = _binned(guest, falls, pixel, host.flux.size)
+    host, _, _, flux, ivar = _overlap(joined, piece)
     both = (ivar > 0) & (host.ivar > 0)
     if both.sum() < 5:
         return None
@@ -132,7 +120,7 @@ def _ratio(joined: Spectrum, piece: Spectrum, expected: float, calibrated_togeth
     difference = abs(np.log(ratio / expected))
     if error > _MAX_RATIO_ERROR and (difference < 5 * error or error > 0.2):
         return None
-    if difference < max(2 * error, _ORDER_TOLERANCE * calibrated_together):
+    if difference < max(2 * error, _ORDER_TOLERANCE if calibrated_together else 0):
         return expected
     # The ratio of two orders often runs away at the edge of one, which is no error of scale.
     thirds = np.array([part.sum(axis=1) for part in np.array_split(fluxes * weight, 3, axis=1)])

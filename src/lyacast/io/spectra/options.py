@@ -1,21 +1,23 @@
 """What a user can say about spectrum files that the files do not say themselves."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from lyacast.errors import InputError
-from lyacast.spectrum import check_redshift, number_within
-from lyacast.units import NOISE_POWERS, parse_flux_unit, parse_wavelength_unit
+from astropy import units as u
 
-NOISE_ROLES = tuple(NOISE_POWERS)
+from lyacast.errors import InputError
+from lyacast.io.spectra.columns import NOISE_ROLES
+from lyacast.spectrum import check_redshift, number_within
+from lyacast.units import parse_flux_unit, parse_wavelength_unit
+
 ROLES = ("wavelength", "flux", *NOISE_ROLES, "good", "bad")
 
 
 @dataclass(frozen=True, kw_only=True)
 class SpectrumOptions:
-    """Options of reading. Each overrides what the file says, and is the command option of the same name.
+    """Options of reading. Each overrides what the file says.
 
     Attributes:
         z, z_err: the redshift and its 1σ error.
@@ -33,8 +35,16 @@ class SpectrumOptions:
         resolution: resolving power λ/FWHM.
         join: further files that hold other arms or exposures of the same object.
         scale_match: bring joined pieces to one level where they overlap.
-        ebv: remove Galactic extinction with this E(B−V).
+        ebv: remove Galactic extinction with this E(B−V), in magnitudes.
         mask, mask_rest: ranges of observed and rest-frame Å to ignore, as [(7590, 7680)].
+
+    Raises:
+        InputError: for a value that cannot be right, or options that contradict each other.
+
+    Example:
+        >>> import lyacast
+        >>> lyacast.SpectrumOptions(wave_unit="nm", mask=[(7590, 7680)]).mask
+        ((7590.0, 7680.0),)
     """
 
     z: float | None = None
@@ -50,11 +60,11 @@ class SpectrumOptions:
     air: bool | None = None
     rest_frame: bool = False
     resolution: float | None = None
-    join: tuple[str | Path, ...] = ()
+    join: Sequence[str | Path] = ()
     scale_match: bool = True
     ebv: float | None = None
-    mask: tuple[tuple[float, float], ...] = ()
-    mask_rest: tuple[tuple[float, float], ...] = ()
+    mask: Sequence[tuple[float, float]] = ()
+    mask_rest: Sequence[tuple[float, float]] = ()
 
     def __post_init__(self) -> None:
         z, z_err = check_redshift(self.z, self.z_err)
@@ -65,13 +75,13 @@ class SpectrumOptions:
             "z_err": z_err,
             "ebv": number_within(self.ebv, 0.0, 5.0, "E(B−V)"),
             "resolution": number_within(self.resolution, 1.0, 1e7, "The resolving power"),
-            "wave_unit": _unit_text(self.wave_unit),
-            "flux_unit": _unit_text(self.flux_unit),
+            "wave_unit": None if self.wave_unit is None else str(self.wave_unit),
+            "flux_unit": None if self.flux_unit is None else str(self.flux_unit),
             "catalog": self.catalog and _absolute(self.catalog),
             "error_file": self.error_file and _absolute(self.error_file),
             "join": tuple(map(_absolute, self.join)),
             "select": tuple(map(str, names)),
-            "parts": {role: str(label) for role, label in self.parts.items()},
+            "parts": {role: str(label) for role, label in (self.parts or {}).items()},
             "mask": _ranges(self.mask),
             "mask_rest": _ranges(self.mask_rest),
         }
@@ -81,22 +91,20 @@ class SpectrumOptions:
 
     def _check(self) -> None:
         if self.z is not None and self.catalog:
-            raise InputError("Give the redshift with --z or with --catalog, not both.")
+            raise InputError("Give the redshift with `z=` or with `catalog=`, not both.")
         if (self.z_column or self.only_listed) and not self.catalog:
-            raise InputError("--z-column and --only-listed describe a catalogue: give one with --catalog.")
+            raise InputError("`z_column=` and `only_listed=True` describe a catalogue: give `catalog=`.")
         if unknown := set(self.parts) - set(ROLES):
-            raise InputError(f"--parts has no role '{min(unknown)}'. The roles are {', '.join(ROLES)}.")
+            raise InputError(f"`parts=` has no role '{min(unknown)}'. The roles are {', '.join(ROLES)}.")
         if len(set(self.parts) & set(NOISE_ROLES)) + bool(self.error_file) > 1:
-            raise InputError(
-                "Name the noise once: as error, variance or ivar in --parts, or with --error-file."
-            )
+            raise InputError("Name the noise once: in `parts=`, or with `error_file=`.")
         if self.error_file and self.join:
-            raise InputError("One --error-file cannot serve several joined files.")
+            raise InputError("One `error_file=` cannot serve several joined files.")
         if self.wave_unit and parse_wavelength_unit(self.wave_unit) is None:
-            raise InputError(f"--wave-unit '{self.wave_unit}' is not angstrom, nm, um, m, log10 or ln.")
+            raise InputError(f"`wave_unit={self.wave_unit!r}` is not angstrom, nm, um, m, log10 or ln.")
         if self.flux_unit and parse_flux_unit(self.flux_unit) is None:
             raise InputError(
-                f"--flux-unit '{self.flux_unit}' is not a flux density such as uJy or '1e-17 erg/s/cm2/A'. "
+                f"`flux_unit={self.flux_unit!r}` is not a flux density such as uJy or '1e-17 erg/s/cm2/A'. "
                 "For an arbitrary scale, say flambda or fnu."
             )
 
@@ -104,11 +112,6 @@ class SpectrumOptions:
     def files(self) -> list[Path]:
         """The further files that these options read, which no output may replace."""
         return [Path(name) for name in (self.catalog, self.error_file, *self.join) if name]
-
-
-def _unit_text(unit: Any) -> str | None:
-    """Text, from that or from an astropy unit or Quantity."""
-    return None if unit is None else str(unit)
 
 
 def _absolute(path: str | Path) -> Path:
@@ -126,5 +129,5 @@ def _ranges(ranges: Iterable[Any]) -> tuple[tuple[float, float], ...]:
     return pairs
 
 
-def _angstrom(value: Any) -> float:
-    return float(value.to_value("Angstrom") if hasattr(value, "unit") else value)
+def _angstrom(value: float | u.Quantity) -> float:
+    return float(u.Quantity(value, u.AA).value)

@@ -1,18 +1,19 @@
 """A table of redshifts, indexed once so that a million rows cost nothing per spectrum."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from lyacast.errors import InputError, listing
-from lyacast.io.cells import filled, parse_cells
-from lyacast.io.fits import open_fits
-from lyacast.io.spectra.record import REDSHIFT_NAMES, file_stem, usable_redshift
-from lyacast.io.spectra.sdss import parse_sdss_name, sdss_name
+from lyacast.errors import InputError, Refusal, listing
+from lyacast.io.cells import parse_cells
+from lyacast.io.spectra.columns import REDSHIFT_NAMES, usable_redshift
+from lyacast.io.spectra.formats.hdus import is_fits, open_fits
+from lyacast.io.spectra.sources import file_stem, parse_sdss_name, sdss_name
+from lyacast.io.tables.read import read_table
 
 _FILE_NAMES = ("file", "filename", "file_name", "path", "spec_file", "specfile", "spectrum")
 _ID_NAMES = (
@@ -27,43 +28,45 @@ class Columns:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        try:
-            file = open_fits(path)
-            hdu = next((hdu for hdu in file or () if hdu.is_table), None)
-        except OSError as error:
-            raise InputError(f"Cannot read the catalogue {path}: {error.strerror}.") from error
-        except InputError as error:
-            raise InputError(f"{path}: {error}") from error
-        self._read: Callable[[str], np.ndarray]
-        if hdu is not None:
-            names, self._read = hdu.column_names, hdu.column
+        self._table = None if path.is_file() and is_fits(path) else read_table(path)
+        if self._table is None:
+            with open_fits(path) as hdus:
+                names = next((hdu.column_names for hdu in hdus if hdu.is_table), [])
         else:
-            from lyacast.io.tables.read import read_table
-
-            table = read_table(path)
-            names, self._read = table.colnames, lambda name: filled(table[name])
+            names = self._table.colnames
         self.names = {name.strip().lower(): name for name in names}
+        self.listed = listing(names)
 
     def first(self, candidates: Iterable[str]) -> str | None:
         """The first of these names that the table has."""
         return next((name.lower() for name in candidates if name.lower() in self.names), None)
 
-    def __getitem__(self, name: str) -> np.ndarray:
+    def _values(self, name: str) -> np.ndarray:
+        """A column, with its blank cells masked."""
         if name.lower() not in self.names:
-            raise InputError(f"{self.path} has no column {name}, only: {listing(list(self.names.values()))}.")
-        return self._read(self.names[name.lower()])
+            raise InputError(f"{self.path} has no column {name}, only: {self.listed}.")
+        if self._table is not None:
+            return self._table[self.names[name.lower()]].data
+        with open_fits(self.path) as hdus:
+            return next(hdu for hdu in hdus if hdu.is_table).column(name).values.copy()
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        """A column. One with blank cells comes as text, so that long ids keep every digit."""
+        values = self._values(name)
+        return np.ma.filled(values.astype(str), "") if np.ma.is_masked(values) else np.asarray(values)
 
     def numbers(self, name: str) -> np.ndarray:
-        """A column as floats, with NaN for cells that are not numbers."""
-        cells = parse_cells(self[name])
+        """A column as floats, with NaN for cells that are blank or not numbers."""
+        cells = parse_cells(self._values(name))
         return np.where(np.any([*cells.marks.values()], axis=0), np.nan, cells.values)
 
     def redshift_column(self, chosen: str | None) -> str:
         if name := chosen or self.first(REDSHIFT_NAMES):
             return name
         raise InputError(
-            f"{self.path} has no column that is clearly the redshift, among: "
-            f"{listing(list(self.names.values()))}. Name it with --z-column."
+            f"{self.path} has no column that is clearly the redshift, among: {self.listed}. "
+            "Name it with `z_column=`.",
+            Refusal.AMBIGUOUS,
         )
 
     def plate_mjd_fiber(self) -> list[np.ndarray] | None:
@@ -74,7 +77,7 @@ class Columns:
         return [np.nan_to_num(self.numbers(str(name)), nan=-1).astype(np.int64) for name in names]
 
 
-class Entry(NamedTuple):
+class CatalogEntry(NamedTuple):
     """A catalogue's row. `z` is None where its cell is blank; `name` is its id, if it was matched by file."""
 
     z: float | None
@@ -117,7 +120,7 @@ class RedshiftCatalog:
         self._index = cache(self._build_index)
         if not (self._file_column or self._id_columns or self._by_fiber):
             raise InputError(
-                f"{path} has nothing to match spectra by, among: {listing(list(columns.names.values()))}. "
+                f"{path} has nothing to match spectra by, among: {columns.listed}. "
                 "It needs a column file, id or TARGETID, or the columns plate, mjd and fiberid."
             )
 
@@ -132,7 +135,7 @@ class RedshiftCatalog:
         parts = self._columns.plate_mjd_fiber()
         return None if parts is None else _Index(parts[0] * 10**9 + parts[1] * 10**4 + parts[2])
 
-    def find(self, names: Iterable[str], path: Path | None = None) -> Entry | None:
+    def find(self, names: Iterable[str], path: Path | None = None) -> CatalogEntry | None:
         """The row for an object known by any of `names`, or by `path` if it has that file to itself."""
         names, label = list(names), ""
         names += ["-".join(map(str, fiber)) for name in names[:1] if (fiber := parse_sdss_name(name))]
@@ -148,13 +151,10 @@ class RedshiftCatalog:
             return None
         redshifts = {usable_redshift(z) for z in self._z[rows].tolist()}
         if len(redshifts) > 1:
-            raise InputError(
-                f"{self._columns.path} lists {names[0]} {rows.size} times, at different redshifts."
-            )
-        z_err = None if self._z_err is None else float(self._z_err[rows[0]])
-        return Entry(
-            redshifts.pop(), z_err if z_err is not None and 0 <= z_err <= 1 else None, label, int(rows[0])
-        )
+            message = f"{self._columns.path} lists {names[0]} {rows.size} times, at different redshifts."
+            raise InputError(message, Refusal.AMBIGUOUS)
+        z_err = np.nan if self._z_err is None else float(self._z_err[rows[0]])
+        return CatalogEntry(redshifts.pop(), z_err if 0 <= z_err <= 1 else None, label, int(rows[0]))
 
     def _rows_of_file(self, path: Path) -> np.ndarray:
         assert self._file_column is not None
@@ -177,7 +177,9 @@ def load_catalog(path: str | Path, z_column: str | None = None) -> RedshiftCatal
     try:
         status = Path(path).stat()
     except OSError as error:
-        raise InputError(f"Cannot read the catalogue {path}: {error.strerror}.") from error
+        raise InputError(
+            f"Cannot read the catalogue {path}: {error.strerror}.", Refusal.UNREADABLE
+        ) from error
     return _load(Path(path), z_column, (status.st_ino, status.st_mtime_ns, status.st_size))
 
 

@@ -1,4 +1,4 @@
-"""From the words of a command line to the files that they mean."""
+"""The names of spectrum files, and the files that the words of a command line mean."""
 
 import glob
 import os
@@ -6,13 +6,31 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from lyacast.errors import InputError
-from lyacast.io.spectra.record import file_stem
+from lyacast.errors import InputError, Refusal
+from lyacast.io.tables.read import split_part
 
+_EXTENSIONS = re.compile(
+    r"(\.(fits?|fts|txt|dat|asc|ascii|[ect]+sv|spe?c|parquet|h5|hdf5|xml|vot))?(\.(gz|fz))?$", re.I
+)
 # What lies beside spectra in a survey's folders, or a fetched one, without being a spectrum.
 _NOT_SPECTRA = re.compile(r"\.|(redrock|zbest|rrdetails|emline|qso_qn|qso_mgii)-|catalog\.|README")
 # FIREHOSE and the XIDL pipelines write NAME_F.fits beside NAME_E.fits, or the same in lower case.
 _PAIRED = re.compile(r"(.*_)([FfEe])(\.fits(?:\.gz)?)")
+
+
+def file_stem(path: str | Path) -> str:
+    """A file's name without folders and known extensions; the dots of J0011+1446.8 stay."""
+    return _EXTENSIONS.sub("", str(path).replace("\\", "/").rpartition("/")[2])
+
+
+def sdss_name(plate: int, mjd: int, fiber: int) -> str:
+    return f"{plate:04d}-{mjd:05d}-{fiber:04d}"
+
+
+def parse_sdss_name(name: str) -> tuple[int, int, int] | None:
+    """The plate, MJD and fibre in a name such as "266-51630-53" or "spec-0266-51630-0053.fits"."""
+    found = re.fullmatch(r"(?:spec-)?(\d{3,5})-(\d{5})-(\d{1,4})", file_stem(name.strip()))
+    return (int(found[1]), int(found[2]), int(found[3])) if found else None
 
 
 def expand_sources(words: Iterable[str | Path]) -> list[Path]:
@@ -23,18 +41,11 @@ def expand_sources(words: Iterable[str | Path]) -> list[Path]:
     paths = list(dict.fromkeys(path for word in words for path in _expand(str(word))))
     if not paths:
         raise InputError("No spectrum was given. Name a file, a folder, a pattern or an @list.")
-    if not any(file_of(path).exists() for path in paths):
-        raise InputError(f"{paths[0]} does not exist. Check the name and the working folder.")
+    if not any(split_part(path)[0].exists() for path in paths):
+        raise InputError(
+            f"{paths[0]} does not exist. Check the name and the working folder.", Refusal.UNREADABLE
+        )
     return paths
-
-
-def file_of(path: Path) -> Path:
-    """The file of a path that may name one of its tables, as file.h5[group] does."""
-    if not path.name.endswith("]"):
-        return path
-    from lyacast.io.tables.read import split_part
-
-    return split_part(path)[0]
 
 
 def paired_image(path: Path) -> Path | None:
@@ -54,7 +65,7 @@ def redshift_file(path: Path) -> Path | None:
 
 def files_read(paths: Iterable[Path]) -> list[Path]:
     """The spectra's files, then those that readers find beside them. No output may replace one."""
-    files = [file_of(path) for path in paths]
+    files = [split_part(path)[0] for path in paths]
     beside = [
         redshift_file(file) if file.name.startswith(("coadd", "spectra")) else paired_image(file)
         for file in files
@@ -67,15 +78,15 @@ def _expand(word: str) -> Iterable[Path]:
     if path.is_dir():
         if found := list(_spectra_under(path)):
             return found
-        raise InputError(f"The folder {path} holds no spectrum files.")
-    if file_of(path).exists():
+        raise InputError(f"The folder {path} holds no spectrum files.", Refusal.UNREADABLE)
+    if split_part(path)[0].exists():
         return [path]
     if word.startswith("@"):
         return _listed(Path(word[1:]))
     if set(word) & set("*?["):
         if matches := sorted(glob.glob(str(path), recursive=True)):  # noqa: PTH207
             return [found for match in matches for found in _expand(match)]
-        raise InputError(f"No file matches {word}.")
+        raise InputError(f"No file matches {word}.", Refusal.UNREADABLE)
     return [path]
 
 
@@ -83,9 +94,8 @@ def _spectra_under(folder: Path) -> Iterator[Path]:
     for root, folders, names in os.walk(folder):
         folders[:] = sorted(name for name in folders if not name.startswith("."))
         for name in sorted(names):
-            is_coadded = (
-                name.startswith("spectra-") and Path(root, f"coadd{file_stem(name)[7:]}.fits").exists()
-            )
+            coadd = f"coadd{file_stem(name).removeprefix('spectra')}.fits"
+            is_coadded = name.startswith("spectra-") and Path(root, coadd).exists()
             if file_stem(name) != name and not _NOT_SPECTRA.match(name) and not is_coadded:
                 yield Path(root, name)
 
@@ -95,8 +105,7 @@ def _listed(listing: Path) -> list[Path]:
     try:
         lines = [line.strip() for line in listing.read_text(encoding="utf-8-sig").splitlines()]
     except (OSError, UnicodeError) as error:
-        raise InputError(
-            f"Cannot read the list {listing} as text: {getattr(error, 'strerror', error)}."
-        ) from error
+        cause = getattr(error, "strerror", error)
+        raise InputError(f"Cannot read the list {listing} as text: {cause}.", Refusal.UNREADABLE) from error
     names = [Path(line).expanduser() for line in lines if line and not line.startswith("#")]
     return [listing.parent / name if (listing.parent / name).exists() else name for name in names]

@@ -4,14 +4,19 @@ import threading
 import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+
+import requests
+from urllib3 import Retry
+from urllib3.exceptions import InvalidHeader, MaxRetryError
 
 from lyacast.errors import InputError
 from lyacast.io.atomic import atomic_path
-from lyacast.io.fits import open_fits
-from lyacast.io.spectra.sdss import is_spec, parse_sdss_name, sdss_name
+from lyacast.io.spectra.formats.hdus import is_fits
+from lyacast.io.spectra.formats.sdss_spec import read_spec_tables
+from lyacast.io.spectra.sources import parse_sdss_name, sdss_name
 from lyacast.limits import check_size
 
 ARCHIVE = "https://data.sdss.org/sas"
@@ -21,7 +26,8 @@ MAX_CONNECTIONS = 16
 _FIRST_BOSS_PLATE = 3500
 _MAX_FILE_BYTES = 2**26
 _TIMEOUT_SECONDS = 30
-_FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 1.0, 60.0
+_BACKOFF_SECONDS, _LONGEST_PAUSE_SECONDS = 1.0, 60.0
+_PASSING_STATUSES = (408, 429, *range(500, 600))
 _UNANSWERED_IN_A_ROW = 8
 
 
@@ -69,10 +75,32 @@ def fetch_sdss(
     retries: int = 4,
     progress: Callable[[float], object] | None = None,
 ) -> Fetched:
-    """Download spectra named as "7102-56666-0129" into a folder, skipping those that it already holds whole.
+    """Download SDSS spectra into a folder, skipping those that it already holds whole.
 
     A file appears only once it is complete and reads as an SDSS spectrum, so an interrupted run is resumed by
-    repeating it. Passing failures are retried after growing pauses. `progress` gets the fraction done.
+    repeating it.
+
+    Args:
+        names: plate-MJD-fibres such as "7102-56666-0129", or the `names` that `select_sdss` gives.
+        folder: where the files go. It is made if need be.
+        release: the data release, "dr14", "dr16" or "dr17".
+        archive: the address of the archive, or of a mirror.
+        connections: how many downloads run at a time, up to 16.
+        retries: further tries after a timeout, a server error or a broken transfer. The pauses between them
+            grow, and follow the server's Retry-After up to a minute.
+        progress: called with the fraction done, from 0 to 1, after each download.
+
+    Returns:
+        `paths`, the files in the order asked for; `cached`, how many were there already; and `failed`, the
+        reason for each name that is missing.
+
+    Raises:
+        InputError: for a name, release or address of the wrong form, or a folder that cannot be written.
+
+    Example:
+        >>> import lyacast
+        >>> lyacast.fetch_sdss([], "spectra")  # Give names such as "7102-56666-0129".
+        Fetched(paths=(), cached=0, failed={})
     """
     check_size(connections, MAX_CONNECTIONS, "connections")
     wanted = list(
@@ -83,7 +111,7 @@ def fetch_sdss(
     missing = [name for name in wanted if not _is_whole(paths[name])]
 
     failed = {}
-    client, pool = _Client(max(retries, 0)), ThreadPoolExecutor(connections)
+    client, pool = _Client(connections, retries), ThreadPoolExecutor(connections)
     try:
         reasons = pool.map(lambda name: client.download(urls[name], paths[name]), missing)
         for done, (name, reason) in enumerate(zip(missing, reasons, strict=True), 1):
@@ -94,7 +122,7 @@ def fetch_sdss(
     finally:
         client.stopped.set()
         pool.shutdown(cancel_futures=True)
-        client.close()
+        client.session.close()
     return Fetched(
         tuple(paths[name] for name in wanted if name not in failed), len(wanted) - len(missing), failed
     )
@@ -108,46 +136,56 @@ def _plate_mjd_fiber(name: str) -> tuple[int, int, int]:
 
 def _is_whole(path: Path) -> bool:
     try:
-        file = open_fits(path)
-        return file is not None and file.find(2) is not None and is_spec(file)
-    except (OSError, ValueError, TypeError, LookupError):
+        return is_fits(path) and len(read_spec_tables(path)) == 2
+    except (OSError, InputError):
         return False
 
 
 class _Passing(Exception):
     """A failure that another try may not meet."""
 
-    def __init__(self, reason: str, pause: float = 0.0) -> None:
+    def __init__(self, reason: str, retry_after: str = "0") -> None:
         super().__init__(reason)
-        self.pause = pause
+        self.retry_after = retry_after
 
 
 class _Client:
-    """One kept-alive connection a thread. It stops asking once the archive has plainly stopped answering."""
+    """Kept-alive connections to the archive. It stops asking once that has plainly stopped answering."""
 
-    def __init__(self, retries: int) -> None:
-        self._retries, self._unanswered = retries, 0
-        self._sessions: dict[int, Any] = {}
-        self.stopped = threading.Event()
+    def __init__(self, connections: int, retries: int) -> None:
+        self._retry = Retry(max(retries, 0), backoff_factor=_BACKOFF_SECONDS)
+        self._unanswered, self.stopped, self.session = 0, threading.Event(), requests.Session()
+        for scheme in ("http://", "https://"):
+            self.session.mount(scheme, requests.adapters.HTTPAdapter(pool_maxsize=connections))
 
     def download(self, urls: list[str], path: Path) -> str:
-        """The reason for failing, or an empty string."""
-        reason = "not tried, since the archive had stopped answering"
-        for attempt in range(self._retries + 1):
-            if self.stopped.is_set():
-                return reason
-            try:
-                reason = self._try(urls, path)
-            except _Passing as failure:
-                reason, pause = str(failure), max(failure.pause, _FIRST_PAUSE_SECONDS * 2**attempt)
-                self.stopped.wait(min(pause, _LONGEST_PAUSE_SECONDS) if attempt < self._retries else 0)
-            else:
-                self._unanswered = 0
-                return reason
+        """The reason for failing, or an empty string.
+
+        The Retry is stepped here and not inside the session, which would miss a body that breaks off or is no
+        spectrum, and whose pauses Ctrl-C could not end.
+        """
+        retry, reason = self._retry, "not tried, since the archive had stopped answering"
+        with suppress(MaxRetryError):
+            while not self.stopped.is_set():
+                try:
+                    reason = self._try(urls, path)
+                except _Passing as failure:
+                    reason = str(failure)
+                    retry = retry.increment()
+                    self._pause(retry, failure.retry_after)
+                else:
+                    self._unanswered = 0
+                    return reason
         self._unanswered += 1
         if self._unanswered >= _UNANSWERED_IN_A_ROW:
             self.stopped.set()
         return reason
+
+    def _pause(self, retry: Retry, retry_after: str) -> None:
+        seconds = retry.get_backoff_time()
+        with suppress(InvalidHeader):
+            seconds = max(seconds, retry.parse_retry_after(retry_after))
+        self.stopped.wait(min(seconds, _LONGEST_PAUSE_SECONDS))
 
     def _try(self, urls: list[str], path: Path) -> str:
         for url in urls:
@@ -163,17 +201,12 @@ class _Client:
         return "not in this release of the archive; check the plate, MJD and fibre"
 
     def _get(self, url: str) -> tuple[int, bytes]:
-        import requests
-
-        if (thread := threading.get_ident()) not in self._sessions:
-            self._sessions[thread] = requests.Session()
         content, deadline = bytearray(), time.monotonic() + 10 * _TIMEOUT_SECONDS
         try:
-            with self._sessions[thread].get(url, timeout=_TIMEOUT_SECONDS, stream=True) as response:
-                if response.status_code in (408, 429) or response.status_code >= 500:
-                    asked = response.headers.get("Retry-After", "")
-                    pause = float(asked) if asked.isdecimal() else 0.0
-                    raise _Passing(f"the archive answered {response.status_code} for {url}", pause)
+            with self.session.get(url, timeout=_TIMEOUT_SECONDS, stream=True) as response:
+                if response.status_code in _PASSING_STATUSES:
+                    reason = f"the archive answered {response.status_code} for {url}"
+                    raise _Passing(reason, response.headers.get("Retry-After", "0"))
                 for chunk in response.iter_content(2**16):
                     content += chunk
                     if len(content) > _MAX_FILE_BYTES or time.monotonic() > deadline:
@@ -183,7 +216,3 @@ class _Client:
             raise _Passing(
                 f"no whole answer from {url} ({type(error).__name__}); check the connection"
             ) from error
-
-    def close(self) -> None:
-        for session in self._sessions.values():
-            session.close()

@@ -8,14 +8,14 @@ import numpy as np
 from lyacast.arrays import Bools
 from lyacast.errors import InputError
 from lyacast.io.spectra.redshifts import Columns
-from lyacast.io.spectra.sdss import parse_sdss_name, sdss_name
+from lyacast.io.spectra.sources import parse_sdss_name, sdss_name
 from lyacast.quasar.training.catalog import BAL_ABOVE
 
 _SNR_NAMES = ("sn_median_all", "snr_spec", "snr", "sn", "s/n")
 
 
 @dataclass(frozen=True)
-class Selection:
+class SdssSelection:
     """`names` are the chosen plate-MJD-fibres, and `counts` the rows left after each cut."""
 
     names: tuple[str, ...]
@@ -32,16 +32,35 @@ def select_sdss(
     z_column: str | None = None,
     limit: int | None = None,
     seed: int = 0,
-) -> Selection:
-    """The spectra of a catalogue, such as DR16Q, that pass the cuts. Blank cells fail a cut.
+) -> SdssSelection:
+    """The spectra of a quasar catalogue, such as DR16Q, that pass some cuts.
 
-    `limit` keeps a random subset; with the same `seed`, a larger limit contains a smaller one.
+    Args:
+        catalog: a table with the columns plate, mjd and fiberid, or with ids such as "7102-56666-0129".
+        min_snr: keep a median S/N a pixel above this. A blank S/N fails the cut.
+        z_min, z_max: keep redshifts in this range. A blank redshift fails the cut.
+        no_bal: leave out quasars that are marked as having broad absorption lines.
+        z_column: the redshift column, if its name does not show it.
+        limit: keep at most this many, drawn at random.
+        seed: of that draw. With the same seed, a larger limit contains a smaller one.
+
+    Returns:
+        `names`, the plate-MJD-fibres to give to `fetch_sdss`, and `counts`, the rows left after each cut.
+
+    Raises:
+        InputError: if the catalogue lacks a column that a cut needs, or no spectrum passes.
+
+    Example:
+        >>> import lyacast
+        >>> lyacast.write_table({"id": ["7102-56666-0129", "7102-56666-0130"], "z": [2.4, 1.1]}, "qso.csv")
+        >>> lyacast.select_sdss("qso.csv", z_min=2.1).names
+        ('7102-56666-0129',)
     """
     columns = Columns(Path(catalog).expanduser())
     ids = _plate_mjd_fiber(columns)
     cuts = {"rows": np.ones(len(ids), bool), "with a plate, MJD and fibre": (ids > 0).all(axis=1)}
     if min_snr is not None:
-        name = _column(columns, _SNR_NAMES, "--min-snr")
+        name = _column(columns, _SNR_NAMES, "`min_snr=`")
         cuts[f"with {name} > {min_snr:g}"] = columns.numbers(name) > min_snr
     if z_min is not None or z_max is not None:
         name = columns.redshift_column(z_column)
@@ -58,7 +77,7 @@ def select_sdss(
     if limit is not None and limit < rows.size:
         rows = np.sort(np.random.default_rng(seed).permutation(rows)[: max(limit, 0)])
         counts["drawn at random"] = rows.size
-    return Selection(tuple(sdss_name(*row) for row in ids[rows].tolist()), counts)
+    return SdssSelection(tuple(sdss_name(*row) for row in ids[rows].tolist()), counts)
 
 
 def describe_counts(counts: dict[str, int]) -> str:
@@ -83,7 +102,7 @@ def _plate_mjd_fiber(columns: Columns) -> np.ndarray:
 
 
 def _is_bal(columns: Columns) -> Bools:
-    _column(columns, (*BAL_ABOVE, "flag"), "--no-bal")
+    _column(columns, (*BAL_ABOVE, "flag"), "`no_bal=True`")
     marks = [columns.numbers(name) > level for name, level in BAL_ABOVE.items() if name in columns.names]
     for name, word in (("flag", "bal"), ("bal", "true"), ("bal", "y")):
         if name in columns.names:

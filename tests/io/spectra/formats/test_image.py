@@ -3,7 +3,6 @@ import pytest
 from astropy.wcs import WCS
 from numpy.polynomial import Chebyshev, Legendre
 from numpy.testing import assert_allclose
-from scipy.interpolate import BSpline
 
 from lyacast.errors import InputError
 from lyacast.io.spectra.read import read_spectra, read_spectrum
@@ -17,6 +16,14 @@ def multispec(*apertures, unit="Angstroms"):
     text = "wtype=multispec " + " ".join(f'spec{n} = "{n} {n} {a}"' for n, a in enumerate(apertures, 1))
     cards = {f"WAT2_{n // 68 + 1:03d}": text[n : n + 68] for n in range(0, len(text), 68)}
     return {"CTYPE1": "MULTISPE", "WAT1_001": f"wtype=multispec label=Wavelength units={unit}", **cards}
+
+
+def cubic_spline(s):
+    """Two pieces, written out as IRAF defines them."""
+    piece = np.minimum(s.astype(int), 1)
+    a, b = piece + 1 - s, s - piece
+    terms = a**3, 1 + 3 * a * (1 + a * b), 1 + 3 * b * (1 + a * b), b**3
+    return sum(np.take(KNOTS, piece + n) * term for n, term in enumerate(terms))
 
 
 def nonlinear(functions, doppler=0):
@@ -35,7 +42,7 @@ def nonlinear(functions, doppler=0):
         ),
         (
             nonlinear("1. 0. 3 2 1. 600. " + " ".join(map(str, KNOTS))),
-            6 * BSpline(np.arange(-3, 6), KNOTS, 3)((PIXEL - 1) / 599 * 2),
+            cubic_spline((PIXEL - 1) / 599 * 2),
         ),
         (
             nonlinear("1. 0. 4 2 1. 600. 4000 4500 5200"),
@@ -101,7 +108,7 @@ def test_named_hdus(write, arrays, check):
 def test_unlabelled_rows_must_be_named(write, arrays, check):
     _, f, e = arrays
     path = write(([f, e], LINEAR))
-    with pytest.raises(InputError, match="--parts flux=0:1,error=0:2"):
+    with pytest.raises(InputError, match="'flux': '0:1', 'error': '0:2'"):
         read_spectrum(path)
     check(read_spectrum(path, parts={"flux": "0:1", "error": "0:2"}))
 

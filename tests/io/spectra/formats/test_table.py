@@ -103,7 +103,7 @@ def test_an_unnamed_third_column_that_is_no_sigma(write_text, arrays, check, rol
 @pytest.mark.parametrize(
     ("header", "columns", "message"),
     [
-        ("", lambda w, f, e: (w / 10, f, e), "--wave-unit nm"),
+        ("", lambda w, f, e: (w / 10, f, e), "`wave_unit='nm'`"),
         ("", lambda w, f, e: (w / 1e4, f * 1e17, e * 1e17), "f_ν or f_λ"),
         ("", lambda w, f, e: (w, f * 1e-11, e * 1e-11), "f_ν or f_λ"),
         ("wave flux err", lambda w, f, e: (w, f * 1e11, e * 1e11), "f_ν or f_λ"),
@@ -120,7 +120,7 @@ def test_an_unnamed_third_column_that_is_no_sigma(write_text, arrays, check, rol
         ("wave flux err_lo err_hi", lambda w, f, e: (w, f, e, e), "No column is clearly the noise"),
         ("wave flux[ABmag] err", lambda w, f, e: (w, f, e), "not a flux density"),
         ("wave[Hz] flux err", lambda w, f, e: (w, f, e), "'Hz' is not understood"),
-        ("wave flux err mask", lambda w, f, e: (w, f, e, w > 4600), "--parts good=mask or"),
+        ("wave flux err mask", lambda w, f, e: (w, f, e, w > 4600), "{'good': 'mask'}` or"),
     ],
 )
 def test_ambiguous_tables_stop(write_text, arrays, header, columns, message):

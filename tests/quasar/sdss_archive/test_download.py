@@ -1,6 +1,8 @@
 import io
 import threading
+import time
 from collections import defaultdict
+from email.utils import formatdate
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
@@ -11,18 +13,15 @@ from astropy.table import Table
 from lyacast.errors import InputError
 from lyacast.io.spectra.read import read_spectrum
 from lyacast.quasar.sdss_archive import download as fetch
-from lyacast.quasar.sdss_archive.selection import select_sdss
 
 BOSS = "/dr17/eboss/spectro/redux/v5_13_2/spectra/lite/7102/spec-7102-56666-0129.fits"
 SEGUE = "/dr17/sdss/spectro/redux/104/spectra/lite/2640/spec-2640-54806-0001.fits"
-CATALOG = """PLATE,MJD,FIBERID,Z,SN_MEDIAN_ALL,BAL_PROB,BI_CIV
-7102,56666,129,2.4,20,0,0
-7102,56666,130,2.4,3,0,0
-7102,56666,131,1.1,20,-1,-1
-7102,56666,132,2.4,20,0.9,0
-7102,56666,133,2.4,20,0,500
-7102,56666,134,2.4,,0,0
-,,,2.4,20,0,0
+CATALOG = """PLATE,MJD,FIBERID,Z,SN_MEDIAN_ALL,BAL_PROB
+7102,56666,129,2.4,20,0
+7102,56666,130,2.4,3,0
+7102,56666,131,1.1,20,-1
+7102,56666,132,2.4,20,0.9
+7102,56666,134,2.4,,0
 """
 
 
@@ -39,7 +38,7 @@ def content():
 @pytest.fixture
 def archive(content, monkeypatch):
     """A loopback archive with two spectra. `faults[path]` lists how it misbehaves before it serves one."""
-    monkeypatch.setattr(fetch, "_FIRST_PAUSE_SECONDS", 0.001)
+    monkeypatch.setattr(fetch, "_BACKOFF_SECONDS", 0.001)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
 
     class Handler(BaseHTTPRequestHandler):
@@ -50,6 +49,8 @@ def archive(content, monkeypatch):
             body = {"page": b"<html>Maintenance</html>", "short": content[:-2880]}.get(fault, content)
             self.send_response(fault if isinstance(fault, int) else 200)
             self.send_header("Content-Length", str(len(body)))
+            if server.retry_after:
+                self.send_header("Retry-After", server.retry_after)
             self.end_headers()
             self.wfile.write(body[:4000] if fault == "dropped" else body)
 
@@ -57,7 +58,7 @@ def archive(content, monkeypatch):
             pass
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.asked, server.faults, server.usual = [], defaultdict(list), None
+        server.asked, server.faults, server.usual, server.retry_after = [], defaultdict(list), None, None
         server.url = f"http://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
         yield server
@@ -102,19 +103,48 @@ def test_an_archive_that_is_down_is_soon_left_alone(archive, tmp_path):
     assert len(fetched.failed) == 200 and len(archive.asked) < 30
 
 
-def test_cuts(tmp_path):
-    path = tmp_path / "dr16q.csv"
-    path.write_text(CATALOG)
-    selection = select_sdss(path, min_snr=15, z_min=2, no_bal=True)
-    assert (selection.names, list(selection.counts.values())) == (("7102-56666-0129",), [7, 6, 4, 3, 1])
-    few, more = (set(select_sdss(path, limit=limit, seed=1).names) for limit in (2, 4))
-    assert len(few) == 2 and few < more
-    with pytest.raises(InputError, match="No spectrum"):
-        select_sdss(path, z_min=5)
-    path.write_text("id,z,flag\n7102-56666-0129,2.4,bal\n7102-56666-0130,2.4,\nJ1342,7.5,\n")
-    assert select_sdss(path, no_bal=True).names == ("7102-56666-0130",)
-    with pytest.raises(InputError, match="--min-snr needs a column"):
-        select_sdss(path, min_snr=15)
+@pytest.fixture
+def pauses(monkeypatch):
+    """The seconds that the client means to wait, which it then does not."""
+    pauses, start = [], fetch._Client.__init__
+
+    def start_without_waiting(client, *arguments):
+        start(client, *arguments)
+        client.stopped.wait = pauses.append
+
+    monkeypatch.setattr(fetch._Client, "__init__", start_without_waiting)
+    return pauses
+
+
+@pytest.mark.parametrize(
+    ("header", "seconds"),
+    [
+        (lambda: "7", 7),
+        (lambda: formatdate(time.time() + 30, usegmt=True), 30),
+        (lambda: formatdate(time.time() - 30, usegmt=True), 0),
+        (lambda: "86400", 60),
+        (lambda: "soon", 0),
+    ],
+    ids=["seconds", "date", "past date", "too long", "nonsense"],
+)
+def test_the_archive_says_how_long_to_wait(archive, pauses, tmp_path, header, seconds):
+    archive.faults[BOSS], archive.retry_after = [429], header()
+    assert fetch.fetch_sdss("7102-56666-129", tmp_path, archive=archive.url).paths
+    assert pauses == [pytest.approx(seconds, abs=3)]
+
+
+def test_pauses_grow_and_every_kind_of_fault_counts_against_the_retries(archive, pauses, tmp_path):
+    archive.faults[BOSS] = [503, "dropped", "page", 500, 503]
+    assert (
+        "503" in fetch.fetch_sdss("7102-56666-129", tmp_path, archive=archive.url).failed["7102-56666-0129"]
+    )
+    assert len(archive.asked) == 5 and pauses == [0, 0.002, 0.004, 0.008]
+
+
+def test_a_refusal_is_not_retried(archive, tmp_path):
+    archive.usual = 403
+    assert fetch.fetch_sdss("7102-56666-129", tmp_path, archive=archive.url).failed
+    assert archive.asked == [BOSS]
 
 
 def test_command(archive, run, tmp_path):

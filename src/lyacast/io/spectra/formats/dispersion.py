@@ -8,8 +8,8 @@ import numpy as np
 from numpy.polynomial import chebyshev, legendre
 
 from lyacast.arrays import Floats
-from lyacast.errors import InputError
-from lyacast.io.fits import Hdu
+from lyacast.errors import InputError, Refusal
+from lyacast.io.spectra.formats.hdus import Hdu
 
 _CHEBYSHEV, _LEGENDRE, _CUBIC_SPLINE, _LINEAR_SPLINE, _PIXEL_ARRAY, _SAMPLED_ARRAY = range(1, 7)
 # Like IRAF, take a "logarithm" above this to be a wavelength that was mislabelled.
@@ -32,11 +32,8 @@ def dispersion_unit(hdu: Hdu) -> str:
     """The unit that the header states, as "log10 ..." where the coordinate is a logarithm; or empty."""
     stated = re.search(r"units=\s*(\w+)", _attributes(hdu, 1))
     unit = hdu.text("CUNIT1") or (stated[1] if stated else "")
-    return (
-        f"log10 {unit}".strip()
-        if not is_multispec(hdu) and _is_log10(hdu) and "log" not in unit.lower()
-        else unit
-    )
+    is_logarithm = not is_multispec(hdu) and _is_log10(hdu)
+    return f"log10 {unit}".strip() if is_logarithm and "log" not in unit.lower() else unit
 
 
 def dispersion(hdu: Hdu) -> Floats:
@@ -49,7 +46,8 @@ def dispersion(hdu: Hdu) -> Floats:
     if re.fullmatch("(WAVE|AWAV)-LOG", kind) and not _is_log10(hdu):
         return start * np.exp(offset / start)
     if re.match(r"(WAVE|AWAV)-(?!LOG|WAV)\w{3}$|FREQ|ENER|WAVN|VELO|VRAD|VOPT", kind):
-        raise InputError(f"Its spectral axis is of type {kind}. Save the wavelengths as a column or an HDU.")
+        message = f"Its spectral axis is of type {kind}. Save the wavelengths as a column or an HDU."
+        raise InputError(message, Refusal.UNREADABLE)
     return start + offset
 
 
@@ -69,7 +67,7 @@ def _is_log10(hdu: Hdu) -> bool:
 def _attributes(hdu: Hdu, axis: int) -> str:
     """IRAF cuts one long string into cards of 68 characters, whose trailing spaces count."""
     keys = (f"WAT{axis}_{n:03d}" if n < 1000 else f"WAT{axis}{n:04d}" for n in count(1))
-    cards = takewhile(lambda card: card is not None, (hdu.get(key, strip=False) for key in keys))
+    cards = takewhile(lambda card: card is not None, (hdu.get(key) for key in keys))
     return "".join(str(card).ljust(68) for card in cards)
 
 
@@ -79,13 +77,13 @@ def _multispec(hdu: Hdu, pixel: Floats) -> Floats:
     for line in range(1, (hdu.shape[-2] if len(hdu.shape) > 1 else 1) + 1):
         physical = round((line - hdu.get("LTV2", 0)) / hdu.get("LTM2_2", 1))
         if str(physical) not in described:
-            raise InputError(f"Its multispec header has no wavelengths for aperture {physical}.")
+            raise InputError(f"Its multispec header lacks aperture {physical}.", Refusal.UNREADABLE)
         # IRAF may leave no space between a two-digit exponent and the next number.
         words = re.sub(r"(E[-+]\d\d)(?=\d\.|-)", r"\1 ", described[str(physical)].upper().replace("D", "E"))
         fields = iter(map(float, words.split()))
         _, _, kind, start, step, valid, doppler, _, _ = islice(fields, 9)
         if kind == -1:
-            raise InputError("Its wavelengths are not calibrated (multispec dispersion type -1).")
+            raise InputError("Its wavelengths are not calibrated (multispec type -1).", Refusal.UNREADABLE)
         values = start + step * (pixel - 1)
         if kind == 1 and abs(start) < _LARGEST_LOGARITHM:
             values = 10**values
@@ -113,14 +111,10 @@ def _function(kind: int, fields: Iterator[float], pixel: Floats) -> Floats:
     fraction = (pixel - low) / (high - low)
     if kind in (_CHEBYSHEV, _LEGENDRE):
         return (chebyshev.chebval if kind == _CHEBYSHEV else legendre.legval)(2 * fraction - 1, take(size))
-    piece = np.clip((fraction * size).astype(int), 0, size - 1)
-    b = fraction * size - piece
-    a = 1 - b
-    if kind == _LINEAR_SPLINE:
-        basis = [a, b]
-    elif kind == _CUBIC_SPLINE:
-        basis = [a**3, 1 + 3 * a * (1 + a * b), 1 + 3 * b * (1 + a * b), b**3]
-    else:
-        raise InputError(f"Its multispec header uses function type {kind}, which IRAF does not define.")
-    coefficients = take(size + len(basis) - 1)
-    return np.sum([coefficients[piece + index] * term for index, term in enumerate(basis)], axis=0)
+    if kind not in (_LINEAR_SPLINE, _CUBIC_SPLINE):
+        raise InputError(f"Its multispec header uses the undefined function type {kind}.", Refusal.UNREADABLE)
+    from scipy.interpolate import BSpline
+
+    # IRAF's splines are B-splines on even knots, whose cubic basis sums to 6 instead of 1.
+    degree, norm = (3, 6) if kind == _CUBIC_SPLINE else (1, 1)
+    return norm * BSpline(np.arange(-degree, size + degree + 1), take(size + degree), degree)(fraction * size)

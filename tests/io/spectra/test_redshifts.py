@@ -72,8 +72,16 @@ def test_a_large_catalogue_is_loaded_once_until_it_changes(write):
 
 
 @pytest.mark.parametrize(
-    ("text", "message"), [("id,zbest\na,1\n", "--z-column"), ("ra,z\n1,2\n", "match spectra")]
+    ("text", "message"), [("id,zbest\na,1\n", "`z_column=`"), ("ra,z\n1,2\n", "match spectra")]
 )
 def test_unusable_catalogues(catalog, text, message):
     with pytest.raises(InputError, match=message):
         load_catalog(catalog(text))
+
+
+def test_null_cells_of_a_catalogue_are_blank(write):
+    rows = {"TARGETID": [39627677287583731, -7, 39627677287583730], "Z": [0, 2, 3], "ZERR": [0, 0, 1]}
+    found = load_catalog(write((rows, {"TNULL1": -7, "TNULL2": 0, "TNULL3": 1})))
+    assert found.find(["39627677287583731"]).z is None
+    assert found.find(["39627677287583730"])[:2] == (3, None)
+    assert found.find(["-7"]) is None

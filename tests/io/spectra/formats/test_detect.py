@@ -15,10 +15,10 @@ from lyacast.errors import InputError
 from lyacast.io.spectra.read import read_spectra, read_spectrum
 
 NEEDED = {
-    "table_nm.fits": ({"wave_unit": "nm"}, "--wave-unit nm"),
+    "table_nm.fits": ({"wave_unit": "nm"}, "`wave_unit='nm'`"),
     "wifes_three_hdu.fits": (
         {"parts": {"flux": 0, "wavelength": 1, "error": 2}},
-        "--parts flux=0,wavelength=1,error=2",
+        "{'flux': '0', 'wavelength': '1', 'error': '2'}",
     ),
 }
 
@@ -141,6 +141,20 @@ def test_one_redshift_is_never_given_to_many_objects(desi, check):
         read_spectrum(desi)
     check(read_spectrum(desi, z=2.5, select=39627677287583732), scale=3)
     check(read_spectrum(desi, select=39627677287583730, flux_unit="1e-16 erg/s/cm2/A"), scale=10)
+
+
+def test_redrock_doubts_what_it_finds_to_be_no_quasar(desi, write):
+    rows = {"TARGETID": 39627677287583730 + np.arange(2), "Z": [2.9, 2.1], "SPECTYPE": [b"QSO", b"GALAXY"]}
+    path = write((rows, {"EXTNAME": "REDSHIFTS"}), name="redrock-main-dark-7.fits")
+    path.write_bytes(path.read_bytes().replace(b"QSO\0\0\0", b"QSO   "))  # as CFITSIO pads
+    assert [spectrum.flags for spectrum in read_spectra(desi)[:2]] == [(), ("pipeline_redshift_warning",)]
+
+
+def test_blank_pixels_of_desi_are_bad(desi):
+    with fits.open(desi, mode="update") as hdus:
+        hdus["B_FLUX"].data = np.where(np.arange(350) == 7, -5, hdus["B_FLUX"].data).astype(np.int32)
+        hdus["B_FLUX"].header["BLANK"] = -5
+    assert np.flatnonzero(read_spectra(desi)[0].ivar == 0).tolist() == [7]
 
 
 @pytest.mark.parametrize("prefix", ["OPT", "BOX"])
