@@ -13,7 +13,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from benchmarks.timing import Comparison
-from lyacast.quasar.factor.train import train_default
+from lyacast.quasar.factor.train import train_factor_model
 from lyacast.quasar.simulate import simulate_quasar
 from lyacast.spectrum import Spectrum
 
@@ -34,7 +34,7 @@ def train(count: int) -> dict[str, float]:
             yield spectrum
 
     start = time.perf_counter()
-    train_default(spectra())
+    train_factor_model(spectra())
     seconds = time.perf_counter() - start - simulating
     bytes_a_unit = 1 if sys.platform == "darwin" else 1024
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * bytes_a_unit

@@ -8,10 +8,11 @@ from collections.abc import Callable
 
 import numpy as np
 from astropy.table import Table, vstack
+from scipy import stats
 
-from lyacast.errors import InputError
 from lyacast.physics.constants import C_KMS
-from lyacast.quasar.predict import predict_quasar
+from lyacast.quasar.model import QuasarModel
+from lyacast.quasar.predict import predict_quasar, predict_quasars
 from lyacast.quasar.prediction import QuasarPrediction
 from lyacast.spectrum import Spectrum
 from validation.reference import catalog, fold_model, load
@@ -39,7 +40,8 @@ def observed_bins(spectrum: Spectrum, centres: np.ndarray) -> np.ndarray:
 
 
 def compare(line: QuasarPrediction, truth: Spectrum, centres: np.ndarray = RED_WING) -> np.ndarray:
-    """Per bin: predicted / observed − 1, and whether the 68% and 95% bands, widened by noise, hold it."""
+    """Shape (4, bins): predicted / observed − 1, whether the 68% and 95% bands hold the observed flux, and
+    ln of the density that the prediction gives it. The last three allow for its noise."""
     observed, noise = observed_bins(truth, centres)
 
     def at_bins(curve: np.ndarray) -> np.ndarray:
@@ -49,29 +51,43 @@ def compare(line: QuasarPrediction, truth: Spectrum, centres: np.ndarray = RED_W
     inside = []
     for level, sigmas in ((0.68, 1.0), (0.95, 1.96)):
         low, high = map(at_bins, line.interval(level))
-        reach = np.hypot(np.where(observed > predicted, high - predicted, predicted - low), sigmas * noise)
-        inside.append(np.abs(observed - predicted) < reach)
-    return np.where(np.isfinite(observed), [predicted / observed - 1, *inside], np.nan)
+        allowed = np.hypot(np.where(observed > predicted, high - predicted, predicted - low), sigmas * noise)
+        inside.append(np.abs(observed - predicted) < allowed)
+    scale = np.hypot(at_bins(np.linalg.norm(line.error_modes, axis=0)), noise / predicted)
+    density = stats.t.logpdf(np.log(np.maximum(observed / predicted, 0.05)), line.dof, scale=scale)
+    return np.where(np.isfinite(observed), [predicted / observed - 1, *inside, density], np.nan)
+
+
+def compare_all(
+    truths: list[Spectrum], model: QuasarModel, spoil: Spoil | None = None, red_min: float = 1260.0
+) -> np.ndarray:
+    """`compare` for each quasar, shape (quasars, 4, bins); NaN for one that was refused, and for inputs."""
+    # Seeded by name, so that a quasar is spoiled in one way whatever stands beside it.
+    seen = (
+        [spoil(truth, np.random.default_rng(list(truth.name.encode()))) for truth in truths]
+        if spoil
+        else truths
+    )
+    results = np.full((len(truths), 4, RED_WING.size), np.nan)
+    for index, line in enumerate(predict_quasars(seen, model, red_min)):
+        if line.status == "ok":
+            results[index] = compare(line, truths[index])
+    results[..., red_min < RED_WING] = np.nan
+    return results
 
 
 def trial(rows: Table, spoil: Spoil | None = None, red_min: float = 1260.0) -> np.ndarray:
-    """`compare` for each quasar, shape (quasars, 3, bins); NaN for one that was refused."""
-    rng = np.random.default_rng(0)
-    results = np.full((len(rows), 3, RED_WING.size), np.nan)
-    for index, row in enumerate(rows):
-        truth = load(row)
-        try:
-            line = predict_quasar(spoil(truth, rng) if spoil else truth, fold_model(row["fold"]), red_min)
-        except InputError:
-            continue
-        results[index] = compare(line, truth)
-    results[..., red_min < RED_WING] = np.nan
+    """`compare_all`, each quasar by the model that never saw its fold."""
+    results = np.empty((len(rows), 4, RED_WING.size))
+    for fold in set(rows["fold"]):
+        inside = rows["fold"] == fold
+        results[inside] = compare_all([load(row) for row in rows[inside]], fold_model(fold), spoil, red_min)
     return results
 
 
 def figures(results: np.ndarray) -> dict[str, float]:
     """In per cent."""
-    error, inside_68, inside_95 = np.moveaxis(results, 1, 0)
+    error, inside_68, inside_95, _ = np.moveaxis(results, 1, 0)
     values = np.nanmedian(np.abs(error)), np.nanmedian(error), np.nanmean(inside_68), np.nanmean(inside_95)
     return {
         name: 100 * value for name, value in zip(("error", "bias", "in_68", "in_95"), values, strict=True)
@@ -80,7 +96,7 @@ def figures(results: np.ndarray) -> dict[str, float]:
 
 def report(label: str, results: np.ndarray) -> None:
     predicted = np.isfinite(results[:, 0]).any(axis=1).sum()
-    count = f"{predicted}" + f" of {len(results)}" * int(predicted < len(results))
+    count = f"{predicted} of {len(results)}" if predicted < len(results) else predicted
     print("| {} | {} | {:.1f} | {:+.1f} | {:.0f} | {:.0f} |".format(label, count, *figures(results).values()))
 
 

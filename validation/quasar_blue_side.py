@@ -5,7 +5,7 @@ from astropy.table import Table
 
 from lyacast.physics.constants import LYA_WAVELENGTH
 from lyacast.physics.forest import mean_transmission
-from lyacast.quasar.factor.train import train_default
+from lyacast.quasar.factor.train import train_factor_model
 from lyacast.quasar.predict import predict_quasar, predict_quasars
 from validation.quasar_accuracy import compare, scored
 from validation.reference import catalog, fold_model, load, training_spectra
@@ -52,7 +52,7 @@ def main() -> None:
     for low, high in ((2.2, 2.5), (2.5, 3.0)):
         print_row(f"z = {low}–{high}", excess(rows[(rows["z"] > low) & (rows["z"] < high)], BLUE_RANGES))
     centres = np.arange(1171.0, 1216, 2)
-    inside = [compare(predict_quasar(load(r), fold_model(r["fold"])), load(r), centres)[1:] for r in hubble]
+    inside = [compare(predict_quasar(load(r), fold_model(r["fold"])), load(r), centres)[1:3] for r in hubble]
     print("HST bins inside the 68% and 95% bands:", np.round(100 * np.nanmean(inside, axis=(0, 2))))
 
     print("Observed / predicted − 1, in", RED_RANGES)
@@ -65,7 +65,7 @@ def main() -> None:
     tested = [load(row) for row in scored()[scored()["fold"] >= 3]]
     others = catalog()[catalog()["fold"] < 3]
     near, far = (
-        predict_quasars(tested, train_default(training_spectra(others[chosen]))).columns()
+        predict_quasars(tested, train_factor_model(training_spectra(others[chosen]))).columns()
         for chosen in (others["z"] < 3.5, others["z"] > 3.5)
     )
     ratio, rest = far["flux"] / near["flux"] - 1, np.nanmax(near["wavelength_rest"], axis=0)

@@ -96,7 +96,7 @@ def test_a_refused_spectrum_costs_no_other(quasar, model):
     blue_only = quasar.replace(ivar=quasar.ivar * (rest(quasar) < 1270))
     lines = lyacast.predict_quasars([quasar.replace(z=None), quasar, blue_only], model)
     table = lines.to_table()
-    np.testing.assert_allclose(lines[1].flux, lyacast.predict_quasar(quasar, model).flux, rtol=1e-4)
+    np.testing.assert_allclose(lines[1].flux, lyacast.predict_quasar(quasar, model).flux, rtol=1e-6)
     assert np.isnan(table["flux"][[0, 2]]).all() and np.isnan(lines.forecast.log_flux[[0, 2]]).all()
     for row, cause, kind in ((0, "No redshift", Refusal.NO_REDSHIFT), (2, "masked", Refusal.NO_COVERAGE)):
         assert cause in table["status"][row]
@@ -160,3 +160,9 @@ def test_figures_take_any_name(quasar, name, tmp_path):
     figure.savefig(tmp_path / "one.png", dpi=40)
     assert name[-1] in figure.axes[0].get_title()
     assert len(lines.plot().axes[0].lines) == 2
+
+
+@pytest.mark.parametrize("options", [{"snr": 0}, {"snr": np.nan}, {"z": -2}])
+def test_an_impossible_quasar_is_not_simulated(options):
+    with pytest.raises(InputError, match="must be"):
+        lyacast.simulate_quasar(**options)

@@ -16,7 +16,7 @@ from lyacast.io.atomic import atomic_path, check_output
 from lyacast.limits import MAX_MODEL_BYTES, check_size
 from lyacast.version import __version__
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # 2: a quasar factor model holds its settings, which a reader of format 1 would ignore.
 PACKAGED_DATA = Path(__file__).parent.parent / "data"
 
 

@@ -10,6 +10,7 @@ from lyacast.errors import InputError
 from lyacast.spectrum import Spectrum
 
 DEFAULT_RED_MIN = 1260.0  # rest Å
+RED_MIN_RANGE = (1230.0, 1350.0)
 UNKNOWN_Z_ERR_KMS = 500.0  # the 1σ error taken for a redshift that comes without one
 
 

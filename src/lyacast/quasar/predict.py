@@ -10,15 +10,14 @@ from lyacast.errors import InputError, Refusal
 from lyacast.io.model_file import PACKAGED_DATA, read_model_file
 from lyacast.io.spectra.hints import coverage_hint
 from lyacast.io.spectra.read import as_spectrum
-from lyacast.quasar.factor.model import DefaultModel
-from lyacast.quasar.model import DEFAULT_RED_MIN, Forecast, QuasarModel, SpectrumLike
+from lyacast.quasar.factor.model import FactorModel
+from lyacast.quasar.model import DEFAULT_RED_MIN, RED_MIN_RANGE, Forecast, QuasarModel, SpectrumLike
 from lyacast.quasar.network.fathivavsari2020 import load_fathivavsari
 from lyacast.quasar.network.model import NetworkModel
 from lyacast.quasar.prediction import QuasarPrediction, QuasarPredictions, RefusedQuasar
 from lyacast.spectrum import Spectrum
 
 ModelChoice = str | Path | QuasarModel
-RED_MIN_RANGE = (1230.0, 1350.0)
 SHIPPED_MODEL = PACKAGED_DATA / "quasar_default.npz"
 _ROWS_AT_ONCE = 64  # Few enough that the working arrays stay in the processor's cache.
 _NO_REDSHIFT = "No redshift. Give one with `z=` or `SpectrumOptions(catalog=)`."
@@ -149,12 +148,12 @@ def load_model(model: ModelChoice) -> QuasarModel:
 def _load(source: str, modified: int | None) -> QuasarModel:
     """`modified` makes a file that was replaced load afresh."""
     if source == "default":
-        return DefaultModel(read_model_file(SHIPPED_MODEL), "default")
+        return FactorModel(read_model_file(SHIPPED_MODEL), "default")
     if source == "fathivavsari2020" or source.lower().endswith((".h5", ".hdf5")):
         return load_fathivavsari(None if modified is None else source)
     file = read_model_file(source)
-    if file.kind == DefaultModel.KIND:
-        return DefaultModel(file, Path(source).name)
+    if file.kind == FactorModel.KIND:
+        return FactorModel(file, Path(source).name)
     if file.kind == NetworkModel.KIND:
         return NetworkModel.from_file(file, Path(source).name)
     raise InputError(f"{source} holds a {file.kind} model, not a quasar model.")

@@ -28,7 +28,7 @@ def line_flux_and_width(forecast: Forecast) -> tuple[Floats, Floats]:
     """Lyα + N V above a power law through the prediction's two ends; each of shape (3, spectra).
 
     Returns the median, p16 and p84 of the flux integrated over rest wavelength, and of the
-    rest equivalent width. The errors are propagated to first order.
+    rest equivalent width. The errors are propagated to first order (quasar method, eq. 19 and eq. 20).
     """
     wavelength = forecast.wavelength_rest
     ends = np.array([wavelength < wavelength[0] + _END_WIDTH, wavelength > wavelength[-1] - _END_WIDTH])

@@ -1,4 +1,4 @@
-"""Simulated quasars, drawn from the default model itself."""
+"""Simulated quasars, drawn from the shipped model itself."""
 
 import numpy as np
 
@@ -6,9 +6,8 @@ from lyacast.arrays import Floats
 from lyacast.errors import InputError
 from lyacast.physics.constants import LYA_WAVELENGTH
 from lyacast.physics.forest import mean_transmission
-from lyacast.quasar.factor.factors import CONTINUUM
-from lyacast.quasar.factor.grid import GRID, LINE_BINS, cubic, position
-from lyacast.quasar.factor.model import DefaultModel
+from lyacast.quasar.factor.bins import GRID, LINE_BINS, LINE_GRID, cubic, position
+from lyacast.quasar.factor.model import FactorModel
 from lyacast.quasar.predict import load_model
 from lyacast.quasar.properties import draw_errors
 from lyacast.spectrum import Spectrum, check_redshift
@@ -62,15 +61,15 @@ def simulate_quasar(*, z: float = 2.5, snr: float = 15.0, seed: int = 0, forest:
 
 def _intrinsic(rng: np.random.Generator) -> Floats:
     model = load_model("default")
-    assert isinstance(model, DefaultModel)
-    lines = model.lines
-    factors = 0.8 * rng.standard_normal((1, len(lines.latent.basis)))  # Wider draws lose their lines.
-    factors[:, : len(CONTINUUM)] *= 0.3
+    assert isinstance(model, FactorModel)
+    lines, basis, calibration = model.lines, model.lines.basis, model.calibration
+    factors = 0.8 * rng.standard_normal((1, len(basis.shapes)))  # Wider draws lose their lines.
+    factors[:, : len(basis.smooth)] *= 0.3
     factors[:, 0] = 0
-    log_flux = lines.latent.mean + factors @ lines.latent.basis
-    scatter = draw_errors(1, lines.intrinsic_modes.shape[1], model.band.dof, rng) @ lines.intrinsic_modes.T
-    line = lines.regression.predict(factors)[0] + scatter * np.exp(model.band.response[0])
-    share = np.interp(GRID[:LINE_BINS], [1260, 1285], [1, 0])
+    log_flux = basis.mean + factors @ basis.shapes
+    scatter = draw_errors(1, lines.intrinsic_modes.shape[1], calibration.dof, rng) @ lines.intrinsic_modes.T
+    line = lines.regression.predict(factors)[0] + scatter * np.exp(calibration.response[0])
+    share = np.interp(LINE_GRID, [1260, 1285], [1, 0])
     log_flux[:, :LINE_BINS] += share * (line - log_flux[:, :LINE_BINS])
     return np.exp(cubic(log_flux, position(_REST)[None]))[0]
 

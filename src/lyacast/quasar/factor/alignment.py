@@ -5,22 +5,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from lyacast.arrays import Floats
-from lyacast.quasar.factor.bins import Binned
-from lyacast.quasar.factor.factors import CONTINUUM, LatentModel, Products, first_guess, robust_data
-from lyacast.quasar.factor.grid import BIN_KMS, GRID, cubic, times
+from lyacast.quasar.factor.bins import BIN_KMS, GRID, BinnedSpectra, cubic
+from lyacast.quasar.factor.factors import POLYNOMIALS, FactorBasis, PairSums, first_guess, robust_data
 
-MAX_SHIFT = 16  # bins
-_TRIALS = np.arange(-MAX_SHIFT - 2, MAX_SHIFT + 5, 2)
-_FINE = np.arange(-MAX_SHIFT, MAX_SHIFT + 0.1, 0.25)
-_LINE_SCATTER_KMS = 350.0  # of the lines about the systemic redshift
-_PRIOR_DOF = 6
-_TEMPERATURE = 2.0  # Misfit is correlated between bins, so they count for less than their number.
-_SMOOTH_SHAPES = 3
+# In bins: the evidence is computed at the trial offsets, and interpolated to the fine ones.
+_MAX_SHIFT = 16
+_TRIALS = np.arange(-_MAX_SHIFT - 2, _MAX_SHIFT + 5, 2)
+_FINE = np.arange(-_MAX_SHIFT, _MAX_SHIFT + 0.1, 0.25)
 
 
 @dataclass(frozen=True)
 class Alignment:
-    """The lines' offset to the red, and its error, in bins; shape (spectra,)."""
+    """The posterior mean and σ of δ, the lines' offset to the red, in bins; shape (spectra,)."""
 
     shift: Floats
     error: Floats
@@ -29,37 +25,41 @@ class Alignment:
 class Aligner:
     """Marginalises the coarse model's factors at each trial offset, and averages over the offsets."""
 
-    def __init__(self, latent: LatentModel) -> None:
-        self._coarse = latent.coarse
-        rows = np.vstack(
-            [self._coarse.basis[:_SMOOTH_SHAPES], self._coarse.basis[len(CONTINUUM) :], latent.mean]
-        )
+    def __init__(self, basis: FactorBasis) -> None:
+        self._coarse = coarse = basis.coarse
+        rows = np.vstack([coarse.shapes[:POLYNOMIALS], coarse.shapes[len(coarse.smooth) :], coarse.mean])
         source = np.clip(np.arange(GRID.size) - _TRIALS[:, None], 0, GRID.size - 1)
         moved = np.moveaxis(rows[:, source], 0, 1)
-        self._products = Products(moved)
-        self._curves = np.ascontiguousarray(moved.reshape(-1, GRID.size).T)
+        self._pair_sums = PairSums(moved)
+        self._curves = np.ascontiguousarray(moved.reshape(-1, GRID.size).T, float)
 
-    def __call__(self, binned: Binned) -> Alignment:
-        data, weight = first_guess(binned)
+    def __call__(self, binned: BinnedSpectra) -> Alignment:
+        """p(δ) ∝ Z(δ)^(1/θ) times a Student t prior (quasar method, eq. 12)."""
+        settings, smooth = self._coarse.settings, self._coarse.smooth
+        data, weight = first_guess(binned, settings)
         unaligned = self._coarse.solve(data, weight)
-        # Slack for lines that are merely misplaced: only deep troughs and spikes go at this stage.
-        weight = np.minimum(weight, 4 * robust_data(binned, unaligned.log_flux, 0.1)[1])
-        # Taking out the smooth shapes first keeps the sums small enough for single precision.
-        data = data - times(unaligned.factors[:, : len(CONTINUUM)], CONTINUUM)
+        # Lines that are merely misplaced keep their weight: only deep troughs and spikes lose theirs.
+        _, robust = robust_data(binned, unaligned.log_flux, settings.alignment_slack, settings)
+        weight = np.minimum(weight, settings.alignment_leniency * robust)
+        # The smooth shapes as fitted without an offset are taken out; only the polynomials are refitted.
+        data = data - (unaligned.factors[:, : len(smooth)] @ smooth).astype(np.float32)
 
         steps = np.broadcast_to((_FINE - _TRIALS[0]) / 2, (len(binned), _FINE.size))
-        spread = np.hypot(_LINE_SCATTER_KMS, binned.z_err_kms)[:, None] / BIN_KMS
-        log_prior = -(_PRIOR_DOF + 1) / 2 * np.log1p((_FINE / spread) ** 2 / _PRIOR_DOF)
-        log_posterior = cubic(self._log_evidence(data, weight), steps) / _TEMPERATURE + log_prior
+        scale = np.hypot(settings.line_offset_kms, binned.z_err_kms)[:, None] / BIN_KMS
+        log_prior = -(settings.offset_dof + 1) / 2 * np.log1p((_FINE / scale) ** 2 / settings.offset_dof)
+        log_posterior = cubic(self._log_evidence(data, weight), steps) / settings.temperature + log_prior
         posterior = np.exp(log_posterior - log_posterior.max(axis=1, keepdims=True))
         posterior /= posterior.sum(axis=1, keepdims=True)
         shift = (posterior * _FINE).sum(axis=1)
         return Alignment(shift, np.sqrt((posterior * (_FINE - shift[:, None]) ** 2).sum(axis=1)))
 
     def _log_evidence(self, data: Floats, weight: Floats) -> Floats:
-        """Shape (spectra, trials). One Cholesky factor of [basis, residual] gives determinant and χ²."""
-        gram = self._products(weight).astype(float)
-        overlap = times(weight * data, self._curves).reshape(gram.shape[:3])
+        """ln Z, up to a constant; shape (spectra, trials) (quasar method, eq. 11).
+
+        One Cholesky factor of the weighted products of [shapes, residual] gives both determinant and χ².
+        """
+        gram = self._pair_sums(weight)
+        overlap = ((weight * data) @ self._curves).reshape(gram.shape[:3])
         gram[..., -1, :-1] -= overlap[..., :-1]
         gram[..., -1, -1] += (weight * data**2).sum(axis=1, keepdims=True) - 2 * overlap[..., -1]
         diagonal = np.linalg.cholesky(gram + np.eye(gram.shape[-1])).diagonal(axis1=-2, axis2=-1)

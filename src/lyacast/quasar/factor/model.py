@@ -1,48 +1,57 @@
-"""The default quasar model."""
-
-from __future__ import annotations
+"""The factor model as a whole: what its file holds, and the steps from spectra to a forecast."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, fields
 from functools import cached_property
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from lyacast.arrays import Floats
 from lyacast.io.model_file import ModelFile
-from lyacast.quasar.factor.bins import Binned, bin_spectra
-from lyacast.quasar.factor.calibration import Band
-from lyacast.quasar.factor.factors import LatentModel, inlier_share, linearised
-from lyacast.quasar.factor.grid import EDGES, LINE_BINS, LINE_WAVELENGTH, cubic, position
+from lyacast.quasar.factor.bins import (
+    EDGES,
+    LINE_BINS,
+    LINE_WAVELENGTH,
+    BinnedSpectra,
+    bin_spectra,
+    cubic,
+    position,
+)
+from lyacast.quasar.factor.calibration import ErrorCalibration
+from lyacast.quasar.factor.factors import FactorBasis, inlier_share, linearised
 from lyacast.quasar.factor.line import LineModel
 from lyacast.quasar.factor.regression import LineRegression
 from lyacast.quasar.factor.screening import Screen, unusable
-from lyacast.quasar.model import DEFAULT_RED_MIN, Forecast
+from lyacast.quasar.factor.settings import FactorSettings, stored_settings
+from lyacast.quasar.model import RED_MIN_RANGE, Forecast
 from lyacast.spectrum import Spectrum
 
-# A Gaussian update narrows heavy-tailed errors too much; this restores held-out coverage.
-_CONDITIONED_WIDENING = 1.15
 _ERROR_ARRAYS = ("intrinsic_modes", "input_directions", "input_modes")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class DefaultModel:
-    """A factor model of the red side, a kernel regression to the line, and a calibrated band."""
+class FactorModel:
+    """A factor model of the red side, a kernel regression to the line, and calibrated errors."""
 
     KIND: ClassVar[str] = "quasar-default"
 
     file: ModelFile
     name: str = "trained"
-    windows: Sequence[tuple[float, float]] = ((1230.0, float(EDGES[-1])),)
+    windows: Sequence[tuple[float, float]] = ((RED_MIN_RANGE[0], float(EDGES[-1])),)
 
     @classmethod
-    def from_parts(cls, lines: LineModel, band: Band, metadata: Mapping[str, Any]) -> DefaultModel:
-        arrays = vars(lines.latent) | vars(lines.regression) | {"band_response": band.response}
-        arrays |= {name: getattr(lines, name) for name in _ERROR_ARRAYS}
-        stored = {name: np.ascontiguousarray(a) for name, a in arrays.items() if isinstance(a, np.ndarray)}
-        return cls(ModelFile(cls.KIND, stored, {**metadata, "dof": band.dof}))
+    def from_parts(cls, lines: LineModel, calibration: ErrorCalibration, metadata: Mapping[str, Any]) -> Self:
+        arrays = {
+            "mean": lines.basis.mean,
+            "basis": lines.basis.shapes,
+            "band_response": calibration.response,
+        }
+        arrays |= vars(lines.regression) | {name: getattr(lines, name) for name in _ERROR_ARRAYS}
+        stored = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
+        metadata = {**metadata, "dof": calibration.dof, "settings": asdict(lines.settings)}
+        return cls(ModelFile(cls.KIND, stored, metadata))
 
     def save(self, path: str | Path, *, overwrite: bool = False) -> None:
         self.file.save(path, overwrite=overwrite)
@@ -52,58 +61,67 @@ class DefaultModel:
         return self.file.checksum
 
     @cached_property
+    def settings(self) -> FactorSettings:
+        return stored_settings(self.file.metadata)
+
+    @cached_property
     def lines(self) -> LineModel:
         arrays = self.file.arrays
         return LineModel(
-            LatentModel(arrays["mean"], arrays["basis"]),
-            LineRegression(*(arrays[name] for name in LineRegression.__dataclass_fields__)),
+            FactorBasis(arrays["mean"], arrays["basis"], self.settings),
+            LineRegression(*(arrays[field.name] for field in fields(LineRegression))),
             *(arrays[name] for name in _ERROR_ARRAYS),
         )
 
     @cached_property
-    def band(self) -> Band:
-        return Band(self.file.arrays["band_response"], self.file.metadata["dof"])
+    def calibration(self) -> ErrorCalibration:
+        return ErrorCalibration(self.file.arrays["band_response"], self.file.metadata["dof"])
 
     @cached_property
     def _screen(self) -> Screen:
-        return Screen(self.lines.latent)
+        return Screen(self.lines.basis)
 
     def forecast(self, spectra: Sequence[Spectrum], red_min: float) -> Forecast:
-        binned = bin_spectra(spectra, red_min)
-        raw = self.lines.predict(binned)
-        shift = raw.alignment.shift
-        log_flux, modes = raw.log_flux, self.band.modes(raw)
-        if red_min < DEFAULT_RED_MIN:
-            log_flux, modes = _conditioned(log_flux, modes, binned, shift)
+        """ln F = ln L + ℓ + E ξ, in the frame of each spectrum's redshift (quasar method, eq. 18)."""
+        settings = self.settings
+        binned = bin_spectra(spectra, red_min, settings)
+        lines = self.lines.predict(binned)
+        shift = lines.alignment.shift
+        log_flux, modes = lines.log_flux, self.calibration.modes(lines, settings)
+        if red_min < settings.red_start:
+            wing = binned.below(settings.red_start).shifted(shift)
+            log_flux, modes = _conditioned(log_flux, modes, wing, settings)
 
-        flags, not_quasars = self._screen(binned, raw)
+        flags, not_quasars = self._screen(lines)
         positions = position(LINE_WAVELENGTH) - shift[:, None]
         log_level = np.log(np.where(binned.level > 0, binned.level, 1))[:, None]
         return Forecast(
             LINE_WAVELENGTH,
             cubic(log_flux, positions) + log_level,
             _modes_at(modes, positions).swapaxes(1, 2),
-            self.band.dof,
+            self.calibration.dof,
             flags,
-            not_quasars | unusable(binned),
+            not_quasars | unusable(binned, settings),
         )
 
     def __repr__(self) -> str:
         return f"<quasar model {self.name}: {len(self.file.metadata['trained_on'])} training spectra>"
 
 
-def _conditioned(log_flux: Floats, modes: Floats, binned: Binned, shift: Floats) -> tuple[Floats, Floats]:
-    """Update lines with the bins on their own red wing, which the factor fit does not read."""
-    wing = binned.below(DEFAULT_RED_MIN).shifted(shift)
+def _conditioned(
+    log_flux: Floats, modes: Floats, wing: BinnedSpectra, settings: FactorSettings
+) -> tuple[Floats, Floats]:
+    """Update lines with their own red wing, which the factor fit does not read (quasar method, eq. 17)."""
     change = np.zeros_like(log_flux)
-    for slack in (0.15, 0.05, 0.035):
-        data, weight = linearised(wing, log_flux + change, slack)
+    for slack in settings.wing_slacks:
+        data, weight = linearised(wing, log_flux + change, slack, settings)
         offset = data - log_flux
-        weighted = modes.swapaxes(1, 2) * (weight * inlier_share(offset - change, weight))[:, None]
+        weighted = modes.swapaxes(1, 2) * (weight * inlier_share(offset - change, weight, settings))[:, None]
         precision = weighted @ modes + np.eye(modes.shape[2])
         change = (modes @ np.linalg.solve(precision, weighted @ offset[..., None]))[..., 0]
     narrowed = np.linalg.solve(np.linalg.cholesky(precision), modes.swapaxes(1, 2)).swapaxes(1, 2)
-    return log_flux + change, (_CONDITIONED_WIDENING * narrowed).astype(np.float32)
+    # A Gaussian update narrows heavy-tailed errors too much.
+    return log_flux + change, (settings.wing_widening * narrowed).astype(np.float32)
 
 
 def _modes_at(modes: Floats, positions: Floats) -> Floats:

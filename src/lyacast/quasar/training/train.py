@@ -12,8 +12,8 @@ from astropy.table import Table
 from lyacast.errors import InputError
 from lyacast.io.spectra.options import SpectrumOptions
 from lyacast.provenance import provenance
-from lyacast.quasar.factor.model import DefaultModel
-from lyacast.quasar.factor.train import train_default
+from lyacast.quasar.factor.model import FactorModel
+from lyacast.quasar.factor.train import train_factor_model
 from lyacast.quasar.network.model import NetworkModel
 from lyacast.quasar.network.train import (
     EPOCHS,
@@ -67,7 +67,7 @@ class Training(Result):
         [16, 8, 8]
     """
 
-    model: DefaultModel | NetworkModel
+    model: FactorModel | NetworkModel
     splits: Mapping[str, tuple[str, ...]]
     test: Evaluation
     skipped: Skipped
@@ -156,7 +156,7 @@ def train_quasar_model(
 
     sample = select_sample(sources, options, min_snr=min_snr, keep_flagged=keep_flagged, progress=progress)
     splits = sample.split(held_out, seed)
-    model: DefaultModel | NetworkModel
+    model: FactorModel | NetworkModel
     if kind == ModelKind.FACTOR:
         splits, model = _train_factor_kind(splits, seed, progress)
     else:
@@ -174,7 +174,7 @@ def train_quasar_model(
     return record_and_test(model, splits, seed, settings, progress)
 
 
-def _train_factor_kind(splits: Splits, seed: int, progress: StageProgress) -> tuple[Splits, DefaultModel]:
+def _train_factor_kind(splits: Splits, seed: int, progress: StageProgress) -> tuple[Splits, FactorModel]:
     """The model, and the splits less the quasars that it passed over."""
     parts = {"training": splits.training, "validation": splits.validation}
     # It calibrates its band on folds drawn by name, so repeats of one quasar must share theirs.
@@ -187,7 +187,9 @@ def _train_factor_kind(splits: Splits, seed: int, progress: StageProgress) -> tu
         return (spectrum.replace(name=name) for spectrum, name in zip(spectra, names[split], strict=True))
 
     fitting = partial(progress, "Training")
-    model = train_default(renamed("training"), validation=renamed("validation"), seed=seed, progress=fitting)
+    model = train_factor_model(
+        renamed("training"), validation=renamed("validation"), seed=seed, progress=fitting
+    )
     used = set(model.file.metadata["trained_on"])
     training, validation = (
         part.only([row for row, name in enumerate(names[split]) if name in used], "lacking Lyα or a red side")
@@ -206,7 +208,7 @@ def prepare_splits(splits: Splits, progress: StageProgress) -> tuple[Splits, Exa
 
 
 def record_and_test(
-    model: DefaultModel | NetworkModel,
+    model: FactorModel | NetworkModel,
     splits: Splits,
     seed: int,
     settings: Mapping[str, Any],
@@ -216,7 +218,7 @@ def record_and_test(
     seen = [*splits.training.identities, *splits.validation.identities]
     record = {**training_record(seen), "training": provenance(seed=seed, **settings)}
     file = replace(model.file, metadata={**model.file.metadata, **record})
-    model = NetworkModel.from_file(file) if isinstance(model, NetworkModel) else DefaultModel(file)
+    model = NetworkModel.from_file(file) if isinstance(model, NetworkModel) else FactorModel(file)
     meta = provenance(model=model.name, checksum=model.checksum, seed=seed, **settings)
     predictions = predict_each(splits.test.stream("Testing", progress), model)
     test = evaluate_predictions(predictions, meta=meta, seed=seed)

@@ -1,4 +1,4 @@
-"""The default model on messy, strange and real spectra."""
+"""The factor model on messy, strange and real spectra."""
 
 from pathlib import Path
 
@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 import lyacast
-from lyacast.quasar.factor.train import train_default
+from lyacast.quasar.factor.train import train_factor_model
 from validation import quasar_accuracy
-from validation.reference import catalog, load, training_spectra
+from validation.reference import catalog, load
 
-STORED = Path(__file__).parent / "data" / "default_v1.npz"
+STORED = Path(__file__).parents[1] / "data" / "default_v1.npz"
 
 
 @pytest.fixture(scope="module")
@@ -92,8 +92,9 @@ def test_stars_and_noise_are_refused(kind, snr, z):
             wavelength, 5500, [(6564.6, 0.4, 5), (5176, 0.3, 12), (5894, 0.3, 5), (4305, 0.4, 10)]
         ),
     }[kind] + np.random.default_rng(0).normal(0, 1 / snr, wavelength.size)
-    with pytest.raises(lyacast.InputError, match=r"No signal|star"):
+    with pytest.raises(lyacast.InputError, match=r"No signal|star") as refusal:
         lyacast.predict_quasar(lyacast.Spectrum(wavelength, flux, error=1 / snr, z=z))
+    assert refusal.value.kind == ("no_signal" if kind == "zero" else "not_a_quasar")
 
 
 def test_a_model_stored_in_format_1_predicts_as_it_did():
@@ -108,21 +109,16 @@ def test_a_model_stored_in_format_1_predicts_as_it_did():
 
 def test_too_few_spectra_to_train_on(quasar):
     with pytest.raises(lyacast.InputError, match="at least 40"):
-        train_default([quasar] * 5)
+        train_factor_model([quasar] * 5)
 
 
-def test_accuracy_and_coverage_on_real_quasars_left_out(reference):
-    tested = quasar_accuracy.scored()[quasar_accuracy.scored()["fold"] == 4]
-    model = train_default(training_spectra(catalog()[catalog()["fold"] != 4]))
-    assert set(tested["id"]).isdisjoint(model.file.metadata["trained_on"])
-    rng = np.random.default_rng(0)
-    for spoil, most_error in ((lambda spectrum, rng: spectrum, 5.7), (quasar_accuracy.messy, 6.3)):
-        truths = [load(row) for row in tested]
-        lines = lyacast.predict_quasars([spoil(truth, rng) for truth in truths], model)
-        compared = [quasar_accuracy.compare(line, truth) for line, truth in zip(lines, truths, strict=True)]
-        found = quasar_accuracy.figures(np.array(compared))
-        assert found["error"] < most_error
-        assert 60 < found["in_68"] < 78 and found["in_95"] > 90
+@pytest.mark.parametrize("red_min", [1235, 1260])
+def test_a_line_does_not_depend_on_the_spectra_beside_it(red_min):
+    spectra = [lyacast.simulate_quasar(seed=seed, snr=2 + 10 * seed) for seed in range(20)]
+    for spectrum, together in zip(spectra, lyacast.predict_quasars(spectra, red_min=red_min), strict=True):
+        alone = lyacast.predict_quasar(spectrum, red_min=red_min)
+        np.testing.assert_allclose(alone.interval(), together.interval(), rtol=1e-6)
+        assert alone.flags == together.flags
 
 
 def test_real_quasars_are_not_refused_and_most_bals_are_flagged(reference):

@@ -15,7 +15,7 @@ from lyacast.quasar.properties import half_width
 from lyacast.quasar.simulate import simulate_quasar
 
 # Trained on simulated quasars and saved in format 1. Never make it again: users have such files.
-VERSION_1 = Path(__file__).parent / "data" / "network_v1.npz"
+VERSION_1 = Path(__file__).parents[1] / "data" / "network_v1.npz"
 
 
 @pytest.fixture(scope="module")
