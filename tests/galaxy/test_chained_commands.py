@@ -89,4 +89,4 @@ def test_both_equivalent_widths_follow_their_definitions():
     result = derive_quantities({"lum_lya": [1e42] * 3, "lum_fuv": [1e40] * 3, "beta": [0, -1, np.nan]})
     assert result.galaxies.values["ew_fuv"] == pytest.approx([100] * 3)
     assert result.galaxies.values["ew_lya"] == pytest.approx(100 * (1215.67 / 1500) ** np.arange(3))
-    assert "1 galaxies without β" in result.summary()
+    assert "taken as −2: 1." in result.summary()

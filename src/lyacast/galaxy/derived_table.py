@@ -91,7 +91,7 @@ class DerivedQuantities(Result):
         converted = [self.galaxies.derived.get(name, False) & no_slope for name in ("ew_lya", "lum_lya")]
         if assumed := np.sum(np.any(converted, axis=0)):
             notes.append(
-                f"ew_lya is over the continuum at Lyα; {assumed:,} galaxies without β were given −2."
+                f"ew_lya is over the continuum at Lyα. Rows with no β, where it is taken as −2: {assumed:,}."
             )
         return "\n".join([heading, format_table(columns), *notes])
 
