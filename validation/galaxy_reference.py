@@ -94,7 +94,6 @@ def green_peas() -> Table:
     lines = ["lum_oiii", "lum_hbeta", "lum_nii", "lum_halpha"]
     table["oh"] = derived.oxygen_abundance(*(table[line] for line in lines))
     table.remove_columns([*lines, "lum_oii"])
-    table["ew_lya"] = table["lum_lya"] / table["lum_fuv"]
     return table
 
 

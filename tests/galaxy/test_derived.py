@@ -98,6 +98,7 @@ def test_a_limit_stays_a_limit_or_gives_nothing():
 def test_table_8_has_other_conventions_than_lars():
     peas, local = (derive_quantities(sample().table).galaxies.values for sample in (green_peas, lars))
     assert np.corrcoef(peas["f_cov"], np.log10(peas["ew_fuv"]))[0, 1] == pytest.approx(0.56, abs=0.01)
+    assert peas["ew_lya"] == pytest.approx(peas["ew_fuv"])
     detected = local["lum_lya"] >= lars().galaxies.errors["lum_lya"]
     trend = np.corrcoef(local["f_cov"][detected], np.log10(local["ew_fuv"][detected]))[0, 1]
     assert trend == pytest.approx(-0.30, abs=0.01)

@@ -8,6 +8,7 @@ from typing import Any
 from lyacast.errors import InputError, Refusal
 from lyacast.galaxy.catalog.read import Catalog, ColumnOptions, ColumnsLike, read_galaxies
 from lyacast.io.model_file import PACKAGED_DATA
+from lyacast.io.tables.read import read_table
 
 SAMPLE_FILES = {
     "lars": PACKAGED_DATA / "lars.csv",
@@ -48,7 +49,7 @@ def green_peas() -> Catalog:
 
     Returns:
         A catalogue that the galaxy functions take in place of a table. Its `table` holds the numbers as
-        printed, without the conventions, so pass the catalogue itself.
+        printed and the `ew_lya` that they stand for, but not the conventions, so pass the catalogue itself.
 
     Example:
         >>> import lyacast
@@ -56,7 +57,10 @@ def green_peas() -> Catalog:
         >>> print(peas.table["f_cov"][0], peas.galaxies.values["f_cov"][0].round(2))
         0.74 0.26
     """
-    read = read_galaxies(SAMPLE_FILES["green-peas"], _TABLE_8_CONVENTIONS)
+    table = read_table(SAMPLE_FILES["green-peas"])
+    # The paper worked out the FUV from Lyα's flux and EW, so it is the continuum at Lyα and needs no slope.
+    table["ew_lya"] = table["lum_lya"] / table["lum_fuv"]
+    read = read_galaxies(table, _TABLE_8_CONVENTIONS)
     return GreenPeasCatalog(read.table, read.galaxies, read.mapping)
 
 
