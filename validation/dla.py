@@ -1,7 +1,7 @@
 """DLAs laid over real quasars that the model never saw: `python -m validation.dla [STUDY...] [--scale S]`."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -10,10 +10,20 @@ from astropy.table import Table
 from lyacast.estimate import Estimate
 from lyacast.inference.absorbers.dla.fit import fit_dla
 from lyacast.inference.absorbers.dla.result import DampedAbsorber, DlaFit
-from lyacast.physics.constants import C_KMS, LYA_WAVELENGTH
+from lyacast.physics.constants import C_KMS, FWHM_PER_SIGMA, LYA_WAVELENGTH
 from lyacast.physics.voigt import voigt_depth
 from lyacast.spectrum import Spectrum
-from validation.injection import absorbed, arguments, clean_rows, degraded, quasars, rest, scores
+from validation.injection import (
+    Host,
+    absorbed,
+    arguments,
+    clean_rows,
+    degraded,
+    quasars,
+    rest,
+    scores,
+    thick_forest,
+)
 
 
 class Trial(NamedTuple):
@@ -32,15 +42,14 @@ class Trial(NamedTuple):
 
 
 def trials(
-    rows: Table,
-    count: float,
+    hosts: Iterable[Host],
     *,
     known: bool = True,
     cover: str = "full",
     snr: float | None = None,
     velocities: tuple[float, float] = (-1500, 1500),
 ) -> Iterator[Trial]:
-    for spectrum, model, rng in quasars(rows, count):
+    for spectrum, model, rng in hosts:
         log_nhi, velocity = rng.uniform(20.3, 21.7), rng.uniform(*velocities)
         z_abs = (1 + spectrum.z) * np.exp(velocity / C_KMS) - 1
         through = np.exp(-voigt_depth(spectrum.wavelength, z_abs, log_nhi, rng.uniform(15, 50)))
@@ -52,13 +61,21 @@ def trials(
             through += (1 - extra) * (1 - through) * np.clip(line_share, 0, 1)
         elif cover == "emission":
             centre = LYA_WAVELENGTH * (1 + z_abs) * (1 + rng.normal(0, 200) / C_KMS)
-            sigma = centre * rng.uniform(400, 1000) / 2.355 / C_KMS
+            sigma = centre * rng.uniform(400, 1000) / FWHM_PER_SIGMA / C_KMS
             width = np.exp(rng.uniform(np.log(1), np.log(10))) * (1 + spectrum.z)
             extra = width * np.interp(centre, spectrum.wavelength, power_law)
             added = extra * np.exp(-0.5 * ((spectrum.wavelength - centre) / sigma) ** 2) / (2.5066 * sigma)
         spectrum = absorbed(spectrum, through, rng, added)
         spectrum = spectrum if snr is None else degraded(spectrum, snr, rng)
         yield Trial(fit_dla(spectrum, z_abs if known else None, model=model), log_nhi, velocity, cover, extra)
+
+
+def blends(hosts: Iterable[Host], *, known: bool) -> Iterator[DlaFit]:
+    """Fits to a saturated blend near the quasar: a black trough with no damping wings."""
+    for spectrum, model, rng in hosts:
+        z_abs = (1 + spectrum.z) * np.exp(rng.uniform(-2500, 0) / C_KMS) - 1
+        through = np.exp(-voigt_depth(spectrum.wavelength, z_abs, 15.5, rng.uniform(100, 250)))
+        yield fit_dla(absorbed(spectrum, through, rng), z_abs if known else None, model=model)
 
 
 def _power_law(spectrum: Spectrum) -> np.ndarray:
@@ -118,7 +135,7 @@ def main() -> None:
         "unknown": [("z_abs unknown", rows, 100, {"known": False})],
         "intervening": [
             ("Intervening, z < 4.5", blue[blue["z"] < 4.5], 60, far),
-            ("Intervening, z = 4.5–5.5", blue[(blue["z"] > 4.5) & (blue["z"] < 5.5)], 30, far),
+            ("Intervening, z = 4.5–5.5", thick_forest(rows), 30, far),
         ],
         "emission": [
             ("Emission, z_abs known", rows, 60, {"cover": "emission"}),
@@ -134,7 +151,7 @@ def main() -> None:
         if study == "false":
             false_alarms(rows, len(rows) * scale)
         for title, chosen, count, settings in plans.get(study, []):
-            report(title, list(trials(chosen, count * scale, **settings)))
+            report(title, list(trials(quasars(chosen, count * scale), **settings)))
 
 
 if __name__ == "__main__":

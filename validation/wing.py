@@ -1,7 +1,7 @@
 """Wings laid over real quasars moved to z = 7.5: `python -m validation.wing [STUDY...] [--scale S]`."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +17,7 @@ from lyacast.physics.constants import C_KMS, LYA_WAVELENGTH
 from lyacast.physics.cosmology import hubble
 from lyacast.physics.igm import damping_wing_depth
 from lyacast.physics.voigt import voigt_depth
-from validation.injection import absorbed, arguments, clean_rows, degraded, quasars, rest, scores
+from validation.injection import Host, absorbed, arguments, clean_rows, degraded, quasars, rest, scores
 
 Z, Z_END = 7.5, 6.0
 Z_PER_MPC = float(hubble(Z)) / C_KMS  # comoving
@@ -30,9 +30,9 @@ class Trial(NamedTuple):
 
 
 def trials(
-    rows: Table, count: float, *, igm: str = "uniform", proximity: bool = False, x_hi: float | None = None
+    hosts: Iterable[Host], *, igm: str = "uniform", proximity: bool = False, x_hi: float | None = None
 ) -> Iterator[Trial]:
-    for spectrum, model, rng in quasars(rows, count):
+    for spectrum, model, rng in hosts:
         truth = rng.uniform() if x_hi is None else x_hi
         z_edge = Z - rng.uniform(0.5, 5) * (1 + Z) * Z_PER_MPC
         spectrum = spectrum.replace(wavelength=rest(spectrum) * (1 + Z), z=Z)
@@ -91,7 +91,10 @@ def combined(rows: Table, count: float) -> None:
     """Groups of ten quasars that share one x_HI."""
     truths = (np.arange(max(round(count), 1)) + 0.5) / max(round(count), 1)
     order = np.resize(np.random.default_rng(1).permutation(len(rows)), (truths.size, 10))
-    groups = [[t.fit for t in trials(rows[some], 10, x_hi=x)] for some, x in zip(order, truths, strict=True)]
+    groups = [
+        [t.fit for t in trials(quasars(rows[some], 10), x_hi=x)]
+        for some, x in zip(order, truths, strict=True)
+    ]
     print(f"Ten quasars combined\n  x_HI: {scores([combine_damping_wings(g).x_hi for g in groups], truths)}")
 
 
@@ -115,11 +118,12 @@ def main() -> None:
     rows, scale = clean_rows(options.tuning), options.scale
     hosts = rows[rows["z"] < 5.3]  # later, so that they have no wing of their own
     studies = {
-        "uniform": lambda: report("Uniform, own forest and S/N", list(trials(hosts, 260 * scale))),
+        "uniform": lambda: report("Uniform, own forest and S/N", list(trials(quasars(hosts, 260 * scale)))),
         "proximity": lambda: report(
-            "Uniform, thick proximity zone, S/N ≤ 10", list(trials(hosts, 130 * scale, proximity=True))
+            "Uniform, thick proximity zone, S/N ≤ 10",
+            list(trials(quasars(hosts, 130 * scale), proximity=True)),
         ),
-        "patchy": lambda: report("Patchy", list(trials(hosts, 130 * scale, igm="patchy"))),
+        "patchy": lambda: report("Patchy", list(trials(quasars(hosts, 130 * scale), igm="patchy"))),
         "mimics": lambda: mimics(hosts, 40 * scale),
         "combined": lambda: combined(hosts, 13 * scale),
         "ionised": lambda: ionised(rows, len(rows) * scale),
