@@ -1,4 +1,4 @@
-"""Draws from the exact joint posterior, by Markov chains that start from an exploration."""
+"""Draws from the joint posterior, by Markov chains that start from an exploration."""
 
 from dataclasses import dataclass
 
@@ -6,12 +6,13 @@ import numpy as np
 
 from lyacast.arrays import Floats
 from lyacast.errors import InputError
-from lyacast.inference.absorbers.exploration import Exploration
+from lyacast.inference.absorbers.exploration import Exploration, NormalMixture, local_covariances
 from lyacast.inference.absorbers.posterior import Absorber, Binned, Joint, to_parameters
 
 _CHAINS = 48
 _BURN_IN, _SWEEPS, _THINNING = 24, 64, 2
-_MAX_EXTENSIONS = 4
+_MAX_EXTENSIONS = 12
+_INDEPENDENT, _KERNELS, _PRIOR_SHARE = 20, 12, 0.15
 _MIN_EFFECTIVE_DRAWS = 80
 _MAX_DRIFT = 0.5  # standard deviations between the first and second half of the run
 
@@ -68,6 +69,15 @@ def _has_mixed(points: Floats) -> bool:
     )
 
 
+def _spanning_mixture(archive: Floats) -> NormalMixture:
+    """Normals around some archived points, and the prior, which reaches wherever they do not."""
+    size = archive.shape[1]
+    means = archive[np.linspace(0, len(archive) - 1, _KERNELS).astype(int)]
+    weights = np.full(_KERNELS, (1 - _PRIOR_SHARE) / _KERNELS)
+    prior = NormalMixture.of(np.zeros((1, size)), np.eye(size)[None], np.array([_PRIOR_SHARE]))
+    return NormalMixture.of(means, local_covariances(means, archive), weights).plus(prior)
+
+
 class _Chains:
     """Metropolis chains with two moves.
 
@@ -80,6 +90,7 @@ class _Chains:
         start = exploration.resample(_CHAINS)
         self.points, best = exploration.points[start], exploration.xi[start]
         self.archive = exploration.points[np.concatenate([exploration.elite, start])]
+        self.mixture = _spanning_mixture(self.archive)
         self.binned = joint.bin(self.absorber, self.points)
         precision, bin_pull = joint.linearise(self.binned, best)
         self.whitener = np.linalg.cholesky(precision)
@@ -101,6 +112,7 @@ class _Chains:
 
     def refresh_archive(self) -> None:
         self.archive = np.vstack([self.archive[-2 * _CHAINS :], self.points])
+        self.mixture = _spanning_mixture(self.archive)
 
     def _carried(self, binned: Binned) -> Floats:
         """The change of ξ that best hides these absorber models."""
@@ -119,14 +131,19 @@ class _Chains:
         scale = self.jump * np.exp(self.rng.uniform(-1.2, 0.4, (_CHAINS, 1)))
         scale[self.rng.random(_CHAINS) < 0.1] = 1  # a whole difference jumps between separate peaks
         points = self.points + scale * (one - other) + 1e-4 * self.rng.standard_normal(one.shape)
+        # Differences of points in a sharp peak are too small to enter or leave a broad tail.
+        independent, differential = np.split(self.rng.permutation(_CHAINS), [_INDEPENDENT])
+        points[independent] = self.mixture.draw(independent.size, self.rng)
+        log_ratio = 0.5 * (self.points**2 - points**2).sum(axis=1)
+        old, new = (self.mixture.density(each[independent]) for each in (self.points, points))
+        log_ratio[independent] += np.log(old / new)
         binned = self.joint.bin(self.absorber, points)
         carried = self._carried(binned)
-        log_prior_ratio = 0.5 * (self.points**2 - points**2).sum(axis=1)
-        moved = self._accept(binned, self.xi + carried - self.carried, log_prior_ratio)
+        moved = self._accept(binned, self.xi + carried - self.carried, log_ratio)
         self.points[moved], self.carried[moved] = points[moved], carried[moved]
         for current, proposed in zip(self.binned, binned, strict=True):
             current[:, moved] = proposed[:, moved]
-        return float(moved.mean())
+        return float(moved[differential].mean())
 
     def _accept(self, binned: Binned, xi: Floats, log_correction: Floats) -> np.ndarray:
         log_density = self.joint.log_density(binned, xi)

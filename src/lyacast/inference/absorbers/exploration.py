@@ -1,6 +1,7 @@
 """Finding where an absorber's posterior lies, and its evidence, by adaptive importance sampling."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -81,7 +82,7 @@ def explore(
         if size == 0 or settled or hopeless or len(peaks) > _MAX_ROUNDS:
             return Exploration(absorber, points, xi, weights, elite, log_evidence)
         parents = elite[rng.integers(4) :: 4]
-        kernels = _local_covariances(points[parents], points[elite])
+        kernels = local_covariances(points[parents], points[elite])
         new = proposal.draw(points[parents], kernels, _POINTS_PER_KERNEL, rng)
         start = np.repeat(xi[parents], _POINTS_PER_KERNEL, axis=0)
         new_likelihood, new_xi = joint.marginalise(joint.bin(absorber, new), start, _WARM_BLURS)
@@ -90,12 +91,40 @@ def explore(
         peaks.append(log_likelihood.max())
 
 
+class NormalMixture(NamedTuple):
+    """A weighted sum of normal distributions, each with its Cholesky factor and that factor's inverse."""
+
+    means: Floats
+    factors: Floats
+    whiteners: Floats
+    weights: Floats
+
+    @staticmethod
+    def of(means: Floats, covariances: Floats, weights: Floats) -> "NormalMixture":
+        factors = np.linalg.cholesky(covariances)
+        return NormalMixture(means, factors, np.linalg.inv(factors), weights)
+
+    def plus(self, other: "NormalMixture") -> "NormalMixture":
+        return NormalMixture(*(np.concatenate(pair) for pair in zip(self, other, strict=True)))
+
+    def density(self, points: Floats) -> Floats:
+        """Without the powers of 2π, which cancel against the prior's."""
+        whitened = self.whiteners @ (points.T - self.means[..., None])
+        heights = self.weights / np.einsum("kii->ki", self.factors).prod(axis=1)
+        return heights @ np.exp(-0.5 * np.minimum((whitened**2).sum(axis=1), 200))
+
+    def draw(self, count: int, rng: np.random.Generator) -> Floats:
+        chosen = rng.choice(len(self.weights), count, p=self.weights / self.weights.sum())
+        deviates = rng.standard_normal((count, self.means.shape[1], 1))
+        return self.means[chosen] + (self.factors[chosen] @ deviates)[..., 0]
+
+
 class _Proposal:
     """The mixture of every normal drawn from so far, and its density at every point drawn."""
 
     def __init__(self, size: int) -> None:
         self._points = np.empty((0, size))
-        self._kernels = (np.empty((0, size)), np.empty((0, size, size)), np.empty(0))
+        self._mixture = NormalMixture.of(self._points, np.empty((0, size, size)), np.empty(0))
         self._density = np.empty(0)
 
     @property
@@ -106,25 +135,19 @@ class _Proposal:
     def draw(self, means: Floats, covariances: Floats, each: int, rng: np.random.Generator) -> Floats:
         from scipy.special import ndtri
 
-        factors = np.linalg.cholesky(covariances)
+        added = NormalMixture.of(means, covariances, np.full(len(means), float(each)))
         # A Latin hypercube leaves no gap along any one parameter.
         strata = rng.permuted(np.broadcast_to(np.arange(each), (*means.shape, each)), axis=-1)
         deviates = ndtri((strata + rng.uniform(1e-6, 1 - 1e-6, strata.shape)) / each)
-        new = np.vstack(list((means[..., None] + factors @ deviates).transpose(0, 2, 1)))
-        added = (means, np.linalg.inv(factors), each / np.einsum("kii->ki", factors).prod(axis=1))
-        self._kernels = tuple(np.concatenate(pair) for pair in zip(self._kernels, added, strict=True))  # type: ignore[assignment]
-        at_old = self._density + _mixture(self._points, *added)
-        self._density = np.concatenate([at_old, _mixture(new, *self._kernels)])
+        new = np.vstack(list((means[..., None] + added.factors @ deviates).transpose(0, 2, 1)))
+        self._mixture = self._mixture.plus(added)
+        at_old = self._density + added.density(self._points)
+        self._density = np.concatenate([at_old, self._mixture.density(new)])
         self._points = np.vstack([self._points, new])
         return new
 
 
-def _mixture(points: Floats, means: Floats, whiteners: Floats, heights: Floats) -> Floats:
-    whitened = whiteners @ (points.T - means[..., None])
-    return heights @ np.exp(-0.5 * np.minimum((whitened**2).sum(axis=1), 200))
-
-
-def _local_covariances(parents: Floats, elite: Floats) -> Floats:
+def local_covariances(parents: Floats, elite: Floats) -> Floats:
     """The scatter about each parent of its nearer neighbours, which follows ridges and separate peaks."""
     offsets = np.unique(elite, axis=0) - parents[:, None]
     spread = elite.std(axis=0) + 1e-4
