@@ -11,8 +11,9 @@ from scipy.ndimage import gaussian_filter1d
 
 from lyacast.arrays import Floats
 from lyacast.errors import InputError
-from lyacast.physics.constants import C_KMS, LYA_WAVELENGTH
-from lyacast.quasar.model import QuasarModel
+from lyacast.physics.constants import C_KMS, FWHM_PER_SIGMA, LYA_WAVELENGTH
+from lyacast.pixels import pixel_scatter
+from lyacast.quasar.model import UNKNOWN_Z_ERR_KMS, QuasarModel
 from lyacast.quasar.predict import predict_quasar
 from lyacast.quasar.prediction import QuasarPrediction
 from lyacast.spectrum import Spectrum
@@ -22,8 +23,6 @@ STEP_KMS = 60.0
 VELOCITY = STEP_KMS * np.arange(-290, 311)
 REST = LYA_WAVELENGTH * np.exp(VELOCITY / C_KMS)
 
-DEFAULT_Z_ERR_KMS = 600.0
-FWHM_PER_SIGMA = 2.3548
 BIN_WIDTH = 1.0  # Å; about the length over which the forest is correlated
 MODES = 22
 _MAX_Z_ERR_KMS = 5000
@@ -102,7 +101,7 @@ def prepare_sightline(
     line = predict_quasar(spectrum, model=model, red_min=red_min)
     assert spectrum.z is not None
     z, rest = spectrum.z, spectrum.wavelength / (1 + spectrum.z)
-    z_err_kms = DEFAULT_Z_ERR_KMS if spectrum.z_err is None else C_KMS * spectrum.z_err / (1 + z)
+    z_err_kms = UNKNOWN_Z_ERR_KMS if spectrum.z_err is None else C_KMS * spectrum.z_err / (1 + z)
     if z_err_kms > _MAX_Z_ERR_KMS:
         raise InputError(
             f"z_err = {spectrum.z_err:g} is {z_err_kms:,.0f} km/s, and an absorber fit allows at most "
@@ -197,8 +196,7 @@ def _noise_scale(rest: Floats, spectrum: Spectrum, level: float) -> float:
     variance = np.bincount(index, share**2 * pixel_variance) + _ZERO_LEVEL_ERROR**2
     if flux.size < 30:
         return 1.0
-    scatter = np.diff(flux, 2) / np.sqrt(np.convolve(variance, [1, 4, 1], "valid"))
-    return max(1.0, 1.4826 * float(np.median(np.abs(scatter))))
+    return max(1.0, float(pixel_scatter(flux, variance, lag=1)))
 
 
 def _leading_modes(modes: Floats, binning: Floats, count: int) -> Floats:

@@ -10,8 +10,8 @@ import numpy as np
 
 from lyacast.arrays import Floats
 from lyacast.inference.absorbers.posterior import Prior, attenuate
-from lyacast.inference.absorbers.sightline import FWHM_PER_SIGMA, REST, STEP_KMS, VELOCITY, Sightline
-from lyacast.physics.constants import C_KMS, LYA_WAVELENGTH
+from lyacast.inference.absorbers.sightline import REST, STEP_KMS, VELOCITY, Sightline
+from lyacast.physics.constants import C_KMS, FWHM_PER_SIGMA, LYA_WAVELENGTH
 from lyacast.physics.voigt import voigt_depth
 
 Cover = Literal["full", "emission", "partial"]

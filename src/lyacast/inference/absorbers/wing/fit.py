@@ -104,7 +104,7 @@ def fit_damping_wing(
 
     Args:
         spectrum: a Spectrum with a redshift, a specutils spectrum or a file's path. Its `z_err` is
-            marginalised over, and taken as 600 km/s if unknown.
+            marginalised over, and taken as 500 km/s if unknown.
         z: the quasar's redshift, in place of the spectrum's own.
         igm: "uniform", "patchy", or a table of transmission curves or its path.
         zone: bounds of the log-uniform prior on the radius of the quasar's ionised zone, in proper Mpc.
