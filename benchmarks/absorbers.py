@@ -8,12 +8,13 @@ import numpy as np
 
 from benchmarks.timing import Comparison, best_seconds
 from lyacast.arrays import Floats
-from lyacast.inference.absorbers.chains import Draws, sample
+from lyacast.inference.absorbers.chains import AbsorberDraws, sample
 from lyacast.inference.absorbers.dla import model as dla_model
 from lyacast.inference.absorbers.dla.fit import fit_dla
 from lyacast.inference.absorbers.exploration import explore
-from lyacast.inference.absorbers.posterior import Absorber, Joint, to_parameters
-from lyacast.inference.absorbers.sightline import MODES, prepare_sightline
+from lyacast.inference.absorbers.posterior import Absorber, AbsorberPosterior, to_parameters
+from lyacast.inference.absorbers.settings import SETTINGS
+from lyacast.inference.absorbers.sightline import prepare_sightline
 from lyacast.inference.absorbers.wing import fit as wing
 from lyacast.inference.absorbers.wing.igm import UniformIgm
 from lyacast.physics.igm import damping_wing_depth
@@ -25,7 +26,7 @@ WALKERS, STEPS = 64, 8000
 TRUSTED_LENGTH = 50  # autocorrelation times, below which emcee refuses to vouch for a chain
 
 
-def problem(kind: str, modes: int = MODES) -> tuple[Spectrum, Joint, Absorber]:
+def problem(kind: str, modes: int = SETTINGS.modes) -> tuple[Spectrum, AbsorberPosterior, Absorber]:
     """A simulated quasar behind a DLA of unknown redshift ("dla") or a half-neutral IGM ("wing")."""
     clear = simulate_quasar(z=3.0, snr=1e4, seed=1)
     if kind == "dla":
@@ -39,17 +40,19 @@ def problem(kind: str, modes: int = MODES) -> tuple[Spectrum, Joint, Absorber]:
     far_wing = dla_model.far_wing if kind == "dla" else wing.far_wing
     sightline = prepare_sightline(spectrum, far_wing, model="default", red_min=1260, modes=modes)
     if kind == "dla":
-        cloud = dla_model.Cloud(dla_model.searched_velocities(sightline), "lyman_alpha")
-        return spectrum, Joint(sightline), dla_model.Clouds(sightline, (cloud,))
-    return spectrum, Joint(sightline), UniformIgm(sightline, wing.DEFAULT_ZONE, 6.0)
+        cloud = dla_model.Cloud(dla_model.searched_velocities(sightline))
+        return spectrum, AbsorberPosterior(sightline), dla_model.Clouds(sightline, (cloud,))
+    return spectrum, AbsorberPosterior(sightline), UniformIgm(sightline, wing.DEFAULT_ZONE, 6.0)
 
 
-def ours(joint: Joint, absorber: Absorber) -> Draws:
+def ours(posterior: AbsorberPosterior, absorber: Absorber) -> AbsorberDraws:
     rng = np.random.default_rng(0)
-    return sample(joint, explore(joint, absorber, rng), rng)
+    return sample(posterior, explore(posterior, absorber, rng), rng)
 
 
-def with_emcee(joint: Joint, start: Draws, walkers: int, steps: int) -> tuple[Floats, float]:
+def with_emcee(
+    posterior: AbsorberPosterior, start: AbsorberDraws, walkers: int, steps: int
+) -> tuple[Floats, float]:
     """Draws of the absorber's parameters, and the autocorrelation time.
 
     emcee gets every help: our vectorised likelihood, and a small ball at the posterior's centre to start.
@@ -58,7 +61,9 @@ def with_emcee(joint: Joint, start: Draws, walkers: int, steps: int) -> tuple[Fl
 
     def log_posterior(state: Floats) -> Floats:
         points, xi = state[:, :size], state[:, size:]
-        return joint.log_density(joint.bin(start.absorber, points), xi) - 0.5 * (points**2).sum(axis=1)
+        return posterior.log_density(posterior.bin(start.absorber, points), xi) - 0.5 * (points**2).sum(
+            axis=1
+        )
 
     states = np.hstack([start.points, start.xi])
     scatter = np.random.default_rng(1).standard_normal((walkers, states.shape[1]))
@@ -76,9 +81,9 @@ def measure() -> Iterator[Comparison]:
 
 
 def _compare(kind: str, job: str) -> Comparison:
-    spectrum, joint, absorber = problem(kind)
-    draws, begun = ours(joint, absorber), time.perf_counter()
-    theirs, memory = with_emcee(joint, draws, WALKERS, STEPS)
+    spectrum, posterior, absorber = problem(kind)
+    draws, begun = ours(posterior, absorber), time.perf_counter()
+    theirs, memory = with_emcee(posterior, draws, WALKERS, STEPS)
     seconds = time.perf_counter() - begun
     quantiles = [np.quantile(values[:, 0], [0.16, 0.5, 0.84]) for values in (draws.parameters, theirs)]
     gap = np.abs(quantiles[0] - quantiles[1]).max() / theirs[:, 0].std()
@@ -86,7 +91,7 @@ def _compare(kind: str, job: str) -> Comparison:
     return Comparison(
         job,
         f"emcee, {WALKERS} walkers for {STEPS:,} steps",
-        best_seconds(lambda: ours(joint, absorber)),
+        best_seconds(lambda: ours(posterior, absorber)),
         seconds,
         target=20,
         note=f"quantiles agree to {gap:.2f} σ; emcee ran {STEPS / memory:.0f} of the {TRUSTED_LENGTH} "

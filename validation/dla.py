@@ -15,6 +15,7 @@ from lyacast.physics.voigt import voigt_depth
 from lyacast.spectrum import Spectrum
 from validation.injection import (
     Host,
+    Recovery,
     absorbed,
     arguments,
     clean_rows,
@@ -68,6 +69,11 @@ def trials(
         spectrum = absorbed(spectrum, through, rng, added)
         spectrum = spectrum if snr is None else degraded(spectrum, snr, rng)
         yield Trial(fit_dla(spectrum, z_abs if known else None, model=model), log_nhi, velocity, cover, extra)
+
+
+def recovery(results: list[Trial]) -> Recovery:
+    """Of log N, for absorbers whose redshift was given."""
+    return Recovery.of([trial.fit.log_nhi for trial in results], [trial.log_nhi for trial in results])
 
 
 def blends(hosts: Iterable[Host], *, known: bool) -> Iterator[DlaFit]:

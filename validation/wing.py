@@ -17,7 +17,17 @@ from lyacast.physics.constants import C_KMS, LYA_WAVELENGTH
 from lyacast.physics.cosmology import hubble
 from lyacast.physics.igm import damping_wing_depth
 from lyacast.physics.voigt import voigt_depth
-from validation.injection import Host, absorbed, arguments, clean_rows, degraded, quasars, rest, scores
+from validation.injection import (
+    Host,
+    Recovery,
+    absorbed,
+    arguments,
+    clean_rows,
+    degraded,
+    quasars,
+    rest,
+    scores,
+)
 
 Z, Z_END = 7.5, 6.0
 Z_PER_MPC = float(hubble(Z)) / C_KMS  # comoving
@@ -47,6 +57,11 @@ def trials(
         spectrum = absorbed(spectrum, np.exp(-depth[:-1] - resonant), rng)
         spectrum = degraded(spectrum, 10, rng) if proximity else spectrum
         yield Trial(fit_damping_wing(spectrum, igm=igm, model=model), truth, depth[-1])
+
+
+def recovery(results: list[Trial]) -> Recovery:
+    """Of the wing's optical depth, which the prior on x_HI shapes less than it does x_HI."""
+    return Recovery.of([trial.fit.optical_depth for trial in results], [trial.depth for trial in results])
 
 
 def _patchy_depth(wavelength: Floats, z: float, x_hi: float, rng: np.random.Generator) -> Floats:

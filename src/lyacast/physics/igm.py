@@ -23,7 +23,7 @@ _DAMPING_RATIO = LYA_DECAY_RATE * LYA_WAVELENGTH / (4 * np.pi * C_ANGSTROM)
 
 
 def gunn_peterson_depth(z: ArrayLike) -> Floats:
-    """Resonant optical depth of wholly neutral gas at the cosmic mean density."""
+    """Resonant optical depth of wholly neutral gas at the mean density (absorber method, eq. 10)."""
     density = _HYDROGEN_TODAY * (1 + np.asarray(z, dtype=float)) ** 3
     strength = CLASSICAL_CROSS_SECTION * LYA_OSCILLATOR_STRENGTH * LYA_WAVELENGTH * 1e-8
     return strength * density / (hubble(z) * 1e5 / MPC_CM)

@@ -2,6 +2,7 @@
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import voigt_profile
 
 from lyacast.arrays import Floats
 from lyacast.physics.constants import (
@@ -19,12 +20,10 @@ DEFAULT_DOPPLER_KMS = 30.0
 def voigt_depth(
     wavelength_observed: ArrayLike, z: ArrayLike, log_nhi: ArrayLike, b: ArrayLike = DEFAULT_DOPPLER_KMS
 ) -> Floats:
-    """Lyα optical depth of a cloud at redshift z. The arguments broadcast.
+    """Lyα optical depth of a cloud at redshift z (absorber method, eq. 7). The arguments broadcast.
 
     Wavelengths are in Å, the column density in cm⁻² and the Doppler parameter `b` in km/s.
     """
-    from scipy.special import voigt_profile
-
     centre = C_ANGSTROM / LYA_WAVELENGTH  # Hz
     # In frequency: a profile linearised in wavelength is 5% too shallow 35 Å from the centre.
     detuning = centre * (LYA_WAVELENGTH * (1 + np.asarray(z)) / np.asarray(wavelength_observed) - 1)

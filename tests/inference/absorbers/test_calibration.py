@@ -52,14 +52,6 @@ def wings(hosts):
     return list(wing.trials(hosts(36)))
 
 
-def columns(trials):
-    return Recovery.of([trial.fit.log_nhi for trial in trials], [trial.log_nhi for trial in trials])
-
-
-def depths(trials):
-    return Recovery.of([trial.fit.optical_depth for trial in trials], [trial.depth for trial in trials])
-
-
 def typical_sigma(recovery):
     return np.exp(np.log(recovery.sigma).mean())
 
@@ -77,7 +69,7 @@ def test_the_continuum_prior_covers_the_unabsorbed_line(hosts):
 
 
 def test_intervals_cover_the_truth(dlas, wings):
-    both = Recovery(*np.hstack([columns(dlas), depths(wings)]))
+    both = Recovery(*np.hstack([dla.recovery(dlas), wing.recovery(wings)]))
     assert 0.73 < both.misfit.mean() < 1.27
     assert 0.51 < both.inside(0.68) < 0.85
     assert both.inside(0.95) > 0.85
@@ -85,20 +77,25 @@ def test_intervals_cover_the_truth(dlas, wings):
 
 def test_injected_dlas_are_found_without_bias(dlas, origin):
     assert sum(trial.match is None for trial in dlas) <= 1
-    assert abs(columns(dlas).pulls.mean()) < 0.55
-    assert typical_sigma(columns(dlas)) == pytest.approx({"mock": 0.0155, "real": 0.030}[origin], rel=0.12)
+    assert abs(dla.recovery(dlas).pulls.mean()) < 0.55
+    assert typical_sigma(dla.recovery(dlas)) == pytest.approx(
+        {"mock": 0.0155, "real": 0.030}[origin], rel=0.12
+    )
 
 
 def test_injected_wings_are_measured_without_bias(wings, origin):
     x_hi = Recovery.of([trial.fit.x_hi for trial in wings], [trial.x_hi for trial in wings])
     assert abs(x_hi.pulls.mean()) < 0.55
     assert x_hi.inside(0.95) > 0.83
+    assert sum(not trial.fit.converged for trial in wings) <= 1
     assert sum(trial.fit.status == "wing" for trial in wings) >= 5
-    assert typical_sigma(depths(wings)) == pytest.approx({"mock": 0.026, "real": 0.034}[origin], rel=0.12)
+    assert typical_sigma(wing.recovery(wings)) == pytest.approx(
+        {"mock": 0.026, "real": 0.034}[origin], rel=0.12
+    )
 
 
 def test_a_thick_forest_is_not_taken_for_a_precise_trough(hosts, origin):
-    recovery = columns(list(dla.trials(hosts(18, thick=True), velocities=IN_THE_FOREST)))
+    recovery = dla.recovery(list(dla.trials(hosts(18, thick=True), velocities=IN_THE_FOREST)))
     assert recovery.misfit.mean() < 1.5
     assert recovery.inside(0.95) > 0.75
     assert typical_sigma(recovery) == pytest.approx({"mock": 0.2, "real": 0.15}[origin], rel=0.25)
@@ -110,7 +107,7 @@ def test_few_unabsorbed_quasars_give_an_absorber(held_out):
     assert sum(fit.status != "none" and fit.absorbers[0].z_source != "metal_lines" for fit in fits) <= 4
 
 
-@pytest.mark.parametrize(("known", "allowed"), [(True, 7), (False, 2)])
+@pytest.mark.parametrize(("known", "allowed"), [(True, 7), (False, 1)])
 def test_a_saturated_blend_is_seldom_called_damped(known, allowed):
     fits = list(dla.blends(mock_quasars(16, z=3, snr=4), known=known))
     assert sum(fit.status != "none" for fit in fits) <= allowed

@@ -15,9 +15,9 @@ def benchmark(monkeypatch, pytestconfig):
 @pytest.mark.parametrize("kind", ["dla", "wing"])
 def test_same_posterior_as_emcee(benchmark, kind):
     # Few modes, so that emcee mixes within a test's time; the benchmark compares all of them.
-    _, joint, absorber = benchmark.problem(kind, modes=5)
-    draws = benchmark.ours(joint, absorber)
-    theirs, memory = benchmark.with_emcee(joint, draws, walkers=32, steps=2400)
+    _, posterior, absorber = benchmark.problem(kind, modes=5)
+    draws = benchmark.ours(posterior, absorber)
+    theirs, memory = benchmark.with_emcee(posterior, draws, walkers=32, steps=2400)
     assert memory < 200
     gap = np.subtract(
         *(np.quantile(values, [0.16, 0.5, 0.84], axis=0) for values in (draws.parameters, theirs))
@@ -26,23 +26,23 @@ def test_same_posterior_as_emcee(benchmark, kind):
 
 
 def test_evidence_matches_a_grid(benchmark):
-    _, joint, absorber = benchmark.problem("dla", modes=8)
-    found = explore(joint, absorber, np.random.default_rng(0))
+    _, posterior, absorber = benchmark.problem("dla", modes=8)
+    found = explore(posterior, absorber, np.random.default_rng(0))
     draws = found.points[found.resample(200)]
     axes = draws.mean(axis=0) + draws.std(axis=0) * np.linspace(-5, 5, 21)[:, None]
     points = np.stack(np.meshgrid(*axes.T), axis=-1).reshape(-1, 2)
     start = np.tile(found.weights @ found.xi, (len(points), 1))
-    log_likelihood = joint.marginalise(joint.bin(absorber, points), start, [0.01] * 5)[0]
+    log_likelihood = posterior.marginalise(posterior.bin(absorber, points), start, [0.01] * 5)[0]
     cell = np.prod(axes[1] - axes[0]) / (2 * np.pi)
     expected = np.logaddexp.reduce(log_likelihood - 0.5 * (points**2).sum(axis=1)) + np.log(cell)
     assert found.log_evidence == pytest.approx(expected, abs=0.5)
 
 
 def test_the_likelihoods_slope_is_its_derivative(benchmark):
-    _, joint, _ = benchmark.problem("dla")
-    model = np.maximum(joint.sightline.flux, 0.2).astype(np.float32)[:, None] * np.float32(1.05)
+    _, posterior, _ = benchmark.problem("dla")
+    model = np.maximum(posterior.sightline.flux, 0.2).astype(np.float32)[:, None] * np.float32(1.05)
     nudge = 0.002 * np.eye(model.size, dtype=np.float32)
     numerical = (
-        joint.lines.log_likelihood(model + nudge) - joint.lines.log_likelihood(model - nudge)
+        posterior.lines.log_likelihood(model + nudge) - posterior.lines.log_likelihood(model - nudge)
     ) / 0.004
-    assert joint.lines.expand(model, 0)[1][:, 0] == pytest.approx(numerical, rel=0.02, abs=0.05)
+    assert posterior.lines.expand(model, 0)[1][:, 0] == pytest.approx(numerical, rel=0.02, abs=0.05)

@@ -1,34 +1,27 @@
 """`lyacast quasar dla` and `lyacast quasar wing`."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from lyacast.batch.job import Job, one_by_one
+from lyacast.batch.report import BatchReport
 from lyacast.cli.batch_options import batch_options, files_argument, run_job
+from lyacast.cli.messages import print_result
 from lyacast.cli.options import model_option, output_option, overwrite_option, plot_option, seed_option
 from lyacast.cli.quasar.options import spectrum_options
 from lyacast.errors import InputError
 from lyacast.inference.absorbers.dla.fit import checked_redshifts, fit_dla
 from lyacast.inference.absorbers.dla.known import fit_listed, read_known_absorbers
-from lyacast.inference.absorbers.fitted_spectrum import UNITS, fit_provenance
+from lyacast.inference.absorbers.result import UNITS
 from lyacast.inference.absorbers.wing.combine import combine_damping_wings
-from lyacast.inference.absorbers.wing.fit import (
-    DEFAULT_VELOCITY,
-    DEFAULT_ZONE,
-    WingSettings,
-    fit_damping_wing,
-)
+from lyacast.inference.absorbers.wing.fit import DEFAULT_VELOCITY, DEFAULT_ZONE, WingOptions, fit_damping_wing
+from lyacast.io.spectra.options import SpectrumOptions
+from lyacast.provenance import provenance
 from lyacast.quasar.model import DEFAULT_RED_MIN
 from lyacast.quasar.predict import load_model
-
-if TYPE_CHECKING:
-    from lyacast.batch.report import BatchReport
-    from lyacast.io.spectra.options import SpectrumOptions
 
 red_min_option = click.option(
     "--red-min", default=DEFAULT_RED_MIN, help="Predict from above this rest wavelength, and fit below it."
@@ -78,8 +71,13 @@ def dla(
     fit = partial(fit_listed, known=known) if known else partial(fit_dla, z_abs=z_abs)
     job = Job(
         one_by_one(partial(fit, model=loaded, red_min=red_min, seed=seed)),
-        meta=fit_provenance(
-            loaded, seed, z_abs=checked_redshifts(z_abs) or None, absorbers=absorbers, red_min=red_min
+        meta=provenance(
+            model=loaded.name,
+            checksum=loaded.checksum,
+            seed=seed,
+            z_abs=checked_redshifts(z_abs) or None,
+            absorbers=absorbers,
+            red_min=red_min,
         ),
         shown=("outcome", "cover", "log_nhi", "log_nhi_p16", "log_nhi_p84", "z_abs", "log_nhi_limit"),
         slow=True,
@@ -121,10 +119,12 @@ def wing(
     The result is marginalised over the continuum, the ionised zone and the redshift's error, and says
     when a damped absorber explains the wing as well.
     """
-    loaded, settings = load_model(model), WingSettings.checked(igm, zone, z_end, velocity)
+    loaded, options = load_model(model), WingOptions.checked(igm, zone, z_end, velocity)
     job = Job(
-        one_by_one(partial(fit_damping_wing, model=loaded, red_min=red_min, seed=seed, **vars(settings))),
-        meta=fit_provenance(loaded, seed, red_min=red_min, **settings.recorded()),
+        one_by_one(partial(fit_damping_wing, model=loaded, red_min=red_min, seed=seed, **vars(options))),
+        meta=provenance(
+            model=loaded.name, checksum=loaded.checksum, seed=seed, red_min=red_min, **options.recorded()
+        ),
         shown=("outcome", "x_hi", "x_hi_p16", "x_hi_p84", "optical_depth", "igm"),
         slow=True,
         units=UNITS,
@@ -134,4 +134,4 @@ def wing(
 
 
 def _print_combined(report: BatchReport) -> None:
-    click.echo(combine_damping_wings(report.output or report.columns).summary())
+    print_result(combine_damping_wings(report.output or report.columns).summary())

@@ -1,19 +1,21 @@
-"""Finding where an absorber's posterior lies, and its evidence, by adaptive importance sampling."""
+"""Finding where an absorber's posterior lies, and its evidence.
 
+This is adaptive multiple importance sampling (Cornuet et al. 2012): every point is weighted against the
+mixture of all the proposals so far (Owen & Zhou 2000).
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import ndtri
 
 from lyacast.arrays import Floats, Ints
-from lyacast.inference.absorbers.posterior import Absorber, Joint, to_parameters, to_points
+from lyacast.inference.absorbers.posterior import Absorber, AbsorberPosterior, to_parameters, to_points
+from lyacast.inference.absorbers.settings import SETTINGS
 
-COLD_BLURS = (0.25, 0.12, 0.05, 0.02, 0.01)
-_WARM_BLURS = (0.07, 0.025, 0.01)
-_KERNELS, _POINTS_PER_KERNEL = 10, 6
-_ELITE = 8  # effective points that the tempered weights keep, for the next round to spread from
-_ENOUGH = 25  # effective points at which the search ends
-_MAX_ROUNDS = 24
+_ELITE_PER_KERNEL = 4
 
 
 @dataclass(frozen=True)
@@ -21,11 +23,11 @@ class Exploration:
     """Weighted points of one absorber model, with the continuum integrated out in Laplace's approximation.
 
     Attributes:
-        points: shape (points, parameters), in the space where the prior is a unit normal.
+        points: x, shape (points, parameters), in the space where the prior is a unit normal.
         xi: the best continuum at each.
         weights: sum to 1.
         elite: indices of equally weighted points that span the posterior, or more if few carry weight.
-        log_evidence: up to a constant that all models of one sightline share.
+        log_evidence: ln Z, up to a constant that all models of one sightline share.
     """
 
     absorber: Absorber
@@ -44,7 +46,7 @@ class Exploration:
 
 
 def explore(
-    joint: Joint,
+    posterior: AbsorberPosterior,
     absorber: Absorber,
     rng: np.random.Generator,
     *,
@@ -56,39 +58,52 @@ def explore(
     `hint` holds likely values of the leading parameters, shape (draws, some). A model that has stopped
     gaining on the ln evidence `to_beat` is left early, with a rough evidence.
     """
+
+    def marginalise(points: Floats, xi: Floats, blurs: Sequence[float]) -> tuple[Floats, Floats]:
+        return posterior.marginalise(posterior.bin(absorber, points), xi, blurs)
+
     size = len(absorber.priors)
     proposal = _Proposal(size)
-    count = 1 if size == 0 else min(32 * size**2, 160)
-    points = proposal.draw(np.zeros((1, size)), np.eye(size)[None], count // (1 if hint is None else 2), rng)
-    if hint is not None:
-        known = to_points(absorber, hint)
-        mean, covariance = np.zeros(size), np.eye(size)
-        mean[: known.shape[1]] = known.mean(axis=0)
-        covariance[: known.shape[1], : known.shape[1]] = 3 * _scatter(
-            known - known.mean(axis=0)
-        ) + 1e-5 * np.eye(known.shape[1])
-        points = np.vstack([points, proposal.draw(mean[None], covariance[None], count // 2, rng)])
-    xi = np.zeros((len(points), joint.modes.shape[1]))
-    log_likelihood, xi = joint.marginalise(joint.bin(absorber, points), xi, COLD_BLURS)
+    points = _first_points(proposal, absorber, hint, rng)
+    xi = np.zeros((len(points), posterior.modes.shape[1]))
+    log_marginal, xi = marginalise(points, xi, SETTINGS.cold_blurs)
     if size == 0:
-        log_likelihood, xi = joint.marginalise(joint.bin(absorber, points), xi, _WARM_BLURS)
-    peaks = [log_likelihood.max()]
+        log_marginal, xi = marginalise(points, xi, SETTINGS.warm_blurs)
+    peaks = [log_marginal.max()]
     while True:
+        # The weights ω and the evidence Z (absorber method, eq. 21).
         log_prior_weight = -0.5 * (points**2).sum(axis=1) - proposal.log_density
-        weights, log_evidence = _normalise(log_prior_weight + log_likelihood)
+        weights, log_evidence = _normalise(log_prior_weight + log_marginal)
         hopeless = len(peaks) > 3 and peaks[-1] + 3 * (peaks[-1] - peaks[-4]) < to_beat - 3
-        settled = len(peaks) > 1 and _effective(weights) >= _ENOUGH
-        elite = _resample(_tempered(log_prior_weight, log_likelihood, _ELITE + size), 4 * _KERNELS)
-        if size == 0 or settled or hopeless or len(peaks) > _MAX_ROUNDS:
+        settled = len(peaks) > 1 and _effective(weights) >= SETTINGS.enough_points
+        tempered = _tempered(log_prior_weight, log_marginal, SETTINGS.elite_points + size)
+        elite = _resample(tempered, _ELITE_PER_KERNEL * SETTINGS.kernels)
+        if size == 0 or settled or hopeless or len(peaks) > SETTINGS.max_rounds:
             return Exploration(absorber, points, xi, weights, elite, log_evidence)
-        parents = elite[rng.integers(4) :: 4]
-        kernels = local_covariances(points[parents], points[elite])
-        new = proposal.draw(points[parents], kernels, _POINTS_PER_KERNEL, rng)
-        start = np.repeat(xi[parents], _POINTS_PER_KERNEL, axis=0)
-        new_likelihood, new_xi = joint.marginalise(joint.bin(absorber, new), start, _WARM_BLURS)
+        parents = elite[rng.integers(_ELITE_PER_KERNEL) :: _ELITE_PER_KERNEL]
+        covariances = local_covariances(points[parents], points[elite])
+        new = proposal.draw(points[parents], covariances, SETTINGS.points_per_kernel, rng)
+        start = np.repeat(xi[parents], SETTINGS.points_per_kernel, axis=0)
+        new_marginal, new_xi = marginalise(new, start, SETTINGS.warm_blurs)
         points, xi = np.vstack([points, new]), np.vstack([xi, new_xi])
-        log_likelihood = np.concatenate([log_likelihood, new_likelihood])
-        peaks.append(log_likelihood.max())
+        log_marginal = np.concatenate([log_marginal, new_marginal])
+        peaks.append(log_marginal.max())
+
+
+def _first_points(
+    proposal: "_Proposal", absorber: Absorber, hint: Floats | None, rng: np.random.Generator
+) -> Floats:
+    """Points from the prior; with a hint, half of them come from a broad normal around it."""
+    size = len(absorber.priors)
+    count = 1 if size == 0 else min(32 * size**2, 160)
+    mean, covariance = np.zeros((1, size)), np.eye(size)[None]
+    if hint is None:
+        return proposal.draw(mean, covariance, count, rng)
+    from_prior = proposal.draw(mean, covariance, count // 2, rng)
+    known, some = to_points(absorber, hint), hint.shape[1]
+    mean[0, :some] = known.mean(axis=0)
+    covariance[0, :some, :some] = 3 * _scatter(known - known.mean(axis=0)) + 1e-5 * np.eye(some)
+    return np.vstack([from_prior, proposal.draw(mean, covariance, count // 2, rng)])
 
 
 class NormalMixture(NamedTuple):
@@ -129,12 +144,10 @@ class _Proposal:
 
     @property
     def log_density(self) -> Floats:
-        """Summed over draws, so that prior × likelihood / density sums to the evidence."""
+        """ln Q, summed over draws, so that prior × M / Q sums to the evidence."""
         return np.log(self._density)
 
     def draw(self, means: Floats, covariances: Floats, each: int, rng: np.random.Generator) -> Floats:
-        from scipy.special import ndtri
-
         added = NormalMixture.of(means, covariances, np.full(len(means), float(each)))
         # A Latin hypercube leaves no gap along any one parameter.
         strata = rng.permuted(np.broadcast_to(np.arange(each), (*means.shape, each)), axis=-1)
@@ -164,10 +177,10 @@ def _scatter(offsets: Floats) -> Floats:
     return offsets.swapaxes(-1, -2) @ offsets / offsets.shape[-2]
 
 
-def _tempered(log_prior_weight: Floats, log_likelihood: Floats, effective: int) -> Floats:
-    """Weights under the highest power of the likelihood, up to 1, that leaves so many effective points."""
+def _tempered(log_prior_weight: Floats, log_marginal: Floats, effective: int) -> Floats:
+    """Weights under the highest power of M, up to 1, that leaves so many effective points."""
     for power in 0.7 ** np.arange(40):
-        weights = _normalise(log_prior_weight + power * log_likelihood)[0]
+        weights = _normalise(log_prior_weight + power * log_marginal)[0]
         if _effective(weights) >= effective:
             break
     return weights

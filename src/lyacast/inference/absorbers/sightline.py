@@ -1,20 +1,18 @@
 """A quasar's spectrum around Lyα and its predicted continuum, binned for an absorber fit."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
-from lyacast.arrays import Floats
-from lyacast.errors import InputError
+from lyacast.arrays import Floats, Ints
+from lyacast.errors import InputError, Refusal
+from lyacast.inference.absorbers.settings import SETTINGS
 from lyacast.physics.constants import C_KMS, FWHM_PER_SIGMA, LYA_WAVELENGTH
 from lyacast.pixels import pixel_scatter
-from lyacast.quasar.model import UNKNOWN_Z_ERR_KMS, QuasarModel
-from lyacast.quasar.predict import predict_quasar
+from lyacast.quasar.model import UNKNOWN_Z_ERR_KMS
+from lyacast.quasar.predict import ModelChoice, predict_quasar
 from lyacast.quasar.prediction import QuasarPrediction
 from lyacast.spectrum import Spectrum
 
@@ -23,17 +21,11 @@ STEP_KMS = 60.0
 VELOCITY = STEP_KMS * np.arange(-290, 311)
 REST = LYA_WAVELENGTH * np.exp(VELOCITY / C_KMS)
 
-BIN_WIDTH = 1.0  # Å; about the length over which the forest is correlated
-MODES = 22
 _MAX_Z_ERR_KMS = 5000
-_MIN_BINS = 8
-_CORE_KMS = 300
-_PIXELS_PER_FWHM = 2.3  # where the resolution is unknown
-_ZERO_LEVEL_ERROR = 0.01  # of the continuum: what sky subtraction leaves in a black trough
-_RIPPLE, _RIPPLE_LENGTH = 0.02, 4.0  # ln flux and Å: structure in the line finer than a predictor knows
-_INFLATION = 1.1  # of the predicted errors, since the fit trims their tails
-_PROBE_DEPTH = 0.04
-_RESPONSE_KMS = 1000.0  # finer structure in the response is the predictor's noise
+_MIN_PIXELS = 8
+_MIN_NOISE_BINS = 30
+_LATEST_START = 1225  # rest Å
+_LEVEL_START = 1275  # rest Å
 
 
 @dataclass(frozen=True)
@@ -44,16 +36,16 @@ class Sightline:
 
     Attributes:
         line: the prediction from the red side.
-        level: the predicted flux at 1275–1290 Å.
+        level: L, the predicted flux at 1275–1290 Å.
         smoothing: σ of the instrument's profile and the pixel together, km/s.
         z_err_kms: the error of the quasar's redshift.
-        velocity, flux, variance: the bins, shape (bins,).
-        binning: takes a curve on `VELOCITY` through the instrument to the bins, shape (bins, grid).
-        intrinsic: the predicted median on `VELOCITY`.
-        modes: ln(continuum / `intrinsic`) = ξ @ modes, with ξ a Student t; shape (modes, grid).
-        reach_index: where on `VELOCITY` a wing's depth in the predictor's input is read.
-        reach: the depth there that the prediction is already corrected for.
-        response: the rise of ln `intrinsic` for each further unit of that depth.
+        velocity, flux, variance: v, d and σ² of the bins, shape (bins,) (absorber method, eqs. 1 and 2).
+        binning: B, which takes a curve on `VELOCITY` through the instrument to the bins; (bins, grid).
+        intrinsic: C₀, the predicted median on `VELOCITY` (absorber method, eq. 3).
+        modes: E, for which ln(continuum / C₀) = ξ @ E; shape (modes, grid).
+        wing_index: where on `VELOCITY` a wing's optical depth in the predictor's input is read.
+        wing_depth: τ₀, the depth there that the prediction is already corrected for.
+        response: R, the rise of ln C₀ for each further unit of that depth (absorber method, eq. 5).
     """
 
     line: QuasarPrediction
@@ -68,13 +60,13 @@ class Sightline:
     binning: Floats
     intrinsic: Floats
     modes: Floats
-    reach_index: int
-    reach: float
+    wing_index: int
+    wing_depth: float
     response: Floats
 
     def observes(self, velocity: float) -> bool:
         """Whether there are data in the core of a trough centred here."""
-        return bool(np.abs(self.velocity - velocity).min() < _CORE_KMS + self.smoothing)
+        return bool(np.abs(self.velocity - velocity).min() < SETTINGS.trough_core + self.smoothing)
 
     def redshift(self, velocity: Floats) -> Floats:
         return (1 + self.z) * np.exp(velocity / C_KMS) - 1
@@ -88,53 +80,49 @@ def prepare_sightline(
     spectrum: Spectrum,
     wing_shape: Callable[[Floats], Floats],
     *,
-    model: str | Path | QuasarModel,
+    model: ModelChoice,
     red_min: float,
-    reach: float = 0.0,
-    modes: int = MODES,
+    wing_depth: float = 0.0,
+    modes: int = SETTINGS.modes,
 ) -> Sightline:
     """Predict the continuum and bin the spectrum.
 
-    `wing_shape(rest wavelength)` is the absorber's far red wing, in any normalisation. The predictor is
-    run on the spectrum freed of two depths of it, which tells how its answer depends on the absorber.
+    `wing_shape(rest wavelength)` is the absorber's far red wing, in any normalisation. The predictor is run
+    on the spectrum corrected for two depths of it, which tells how its answer depends on the absorber.
     """
     line = predict_quasar(spectrum, model=model, red_min=red_min)
     assert spectrum.z is not None
     z, rest = spectrum.z, spectrum.wavelength / (1 + spectrum.z)
-    z_err_kms = UNKNOWN_Z_ERR_KMS if spectrum.z_err is None else C_KMS * spectrum.z_err / (1 + z)
-    if z_err_kms > _MAX_Z_ERR_KMS:
-        raise InputError(
-            f"z_err = {spectrum.z_err:g} is {z_err_kms:,.0f} km/s, and an absorber fit allows at most "
-            f"{_MAX_Z_ERR_KMS:,} km/s. It is an error in z, not in km/s."
-        )
-    reach_index = int(np.searchsorted(REST, min(red_min + 15, REST[-1])))
-    shape = wing_shape(np.maximum(rest, red_min - 5)) / wing_shape(REST[reach_index])
+    z_err_kms = _redshift_error(spectrum.z_err, z)
+    wing_index = int(np.searchsorted(REST, min(red_min + SETTINGS.wing_depth_offset, REST[-1])))
+    shape = wing_shape(np.maximum(rest, red_min - 5)) / wing_shape(REST[wing_index])
 
-    def freed_of(depth: float) -> QuasarPrediction:
+    def corrected_for(depth: float) -> QuasarPrediction:
         gain = np.exp(depth * shape)
-        freed = spectrum.replace(flux=spectrum.flux * gain, ivar=spectrum.ivar / gain**2)
-        return predict_quasar(freed, model=model, red_min=red_min)
+        corrected = spectrum.replace(flux=spectrum.flux * gain, ivar=spectrum.ivar / gain**2)
+        return predict_quasar(corrected, model=model, red_min=red_min)
 
-    if reach:
-        line = freed_of(reach)
+    if wing_depth:
+        line = corrected_for(wing_depth)
 
     def on_grid(curve: Floats) -> Floats:
         return np.interp(REST, line.wavelength_rest, curve)
 
-    level = float(np.median(line.flux[line.wavelength_rest >= 1275]))
+    level = float(np.median(line.flux[line.wavelength_rest >= _LEVEL_START]))
     usable = (spectrum.ivar > 0) & (rest >= max(line.wavelength_rest[0], REST[0]))
-    noise_scale = _noise_scale(rest, spectrum, level)
     usable &= rest < min(red_min, line.wavelength_rest[-1])
-    if np.count_nonzero(usable) < _MIN_BINS or rest[usable][0] > 1225:
+    if np.count_nonzero(usable) < _MIN_PIXELS or rest[usable][0] > _LATEST_START:
         raise InputError(
             f"At z = {z:g} the spectrum has too few good pixels at Lyα to fit an absorber: it needs data "
-            f"from {1225 * (1 + z):.0f} Å or bluer. Check the redshift, the coverage and the mask."
+            f"from {_LATEST_START * (1 + z):.0f} Å or bluer. Check the redshift, the coverage and the mask.",
+            Refusal.NO_COVERAGE,
         )
     smoothing = _smoothing(spectrum, rest)
     velocity, flux, variance, binning = _bin(
         rest[usable], spectrum.flux[usable] / level, 1 / (spectrum.ivar[usable] * level**2), smoothing
     )
-    change = on_grid(np.log(freed_of(reach + _PROBE_DEPTH).flux / line.flux))
+    change = on_grid(np.log(corrected_for(wing_depth + SETTINGS.probe_depth).flux / line.flux))
+    error_modes = SETTINGS.inflation * np.array([on_grid(mode) for mode in line.error_modes])
     return Sightline(
         line=line,
         spectrum=spectrum,
@@ -144,28 +132,37 @@ def prepare_sightline(
         z_err_kms=z_err_kms,
         velocity=velocity,
         flux=flux,
-        variance=variance * noise_scale**2 + _ZERO_LEVEL_ERROR**2,
+        variance=variance * _noise_scale(rest, spectrum, level) ** 2 + SETTINGS.zero_level_error**2,
         binning=binning,
         intrinsic=on_grid(line.flux / level),
-        modes=_leading_modes(
-            _INFLATION * np.array([on_grid(mode) for mode in line.error_modes]), binning, modes
-        ),
-        reach_index=reach_index,
-        reach=reach,
-        response=gaussian_filter1d(change / _PROBE_DEPTH, _RESPONSE_KMS / STEP_KMS),
+        modes=_leading_modes(error_modes, binning, modes),
+        wing_index=wing_index,
+        wing_depth=wing_depth,
+        response=gaussian_filter1d(change / SETTINGS.probe_depth, SETTINGS.response_smoothing / STEP_KMS),
     )
+
+
+def _redshift_error(z_err: float | None, z: float) -> float:
+    """In km/s."""
+    z_err_kms = UNKNOWN_Z_ERR_KMS if z_err is None else C_KMS * z_err / (1 + z)
+    if z_err_kms > _MAX_Z_ERR_KMS:
+        raise InputError(
+            f"z_err = {z_err:g} is {z_err_kms:,.0f} km/s, and an absorber fit allows at most "
+            f"{_MAX_Z_ERR_KMS:,} km/s. It is an error in z, not in km/s."
+        )
+    return z_err_kms
 
 
 def _smoothing(spectrum: Spectrum, rest: Floats) -> float:
     pixel = float(np.median(np.diff(velocity_of(rest[(rest > REST[0]) & (rest < REST[-1])]))))
     if spectrum.resolution is None:
-        return _PIXELS_PER_FWHM * pixel / FWHM_PER_SIGMA
+        return SETTINGS.pixels_per_fwhm * pixel / FWHM_PER_SIGMA
     return float(np.hypot(C_KMS / spectrum.resolution / FWHM_PER_SIGMA, pixel / np.sqrt(12)))
 
 
-def _bin_shares(rest: Floats, variance: Floats) -> tuple[np.ndarray, Floats]:
-    """Each pixel's bin, counting only occupied ones, and its share of that bin."""
-    index = np.unique(np.floor(rest / BIN_WIDTH), return_inverse=True)[1]
+def _bin_shares(rest: Floats, variance: Floats) -> tuple[Ints, Floats]:
+    """Each pixel's bin, counting only occupied ones, and its share s of it (absorber method, eq. 1)."""
+    index = np.unique(np.floor(rest / SETTINGS.bin_width), return_inverse=True)[1]
     # Softer than inverse variance, which would favour absorbed pixels for their lower photon noise.
     weight = 1 / (variance + np.median(variance))
     return index, weight / np.bincount(index, weight)[index]
@@ -174,6 +171,7 @@ def _bin_shares(rest: Floats, variance: Floats) -> tuple[np.ndarray, Floats]:
 def _bin(
     rest: Floats, flux: Floats, variance: Floats, smoothing: float
 ) -> tuple[Floats, Floats, Floats, Floats]:
+    """The bins' velocity, flux and stated variance, and the matrix B (absorber method, eq. 1)."""
     index, share = _bin_shares(rest, variance)
     velocity = velocity_of(rest)
     position = np.clip((velocity - VELOCITY[0]) / STEP_KMS, 0, VELOCITY.size - 1.001)
@@ -186,24 +184,25 @@ def _bin(
 
 
 def _noise_scale(rest: Floats, spectrum: Spectrum, level: float) -> float:
-    """How far the bins redward of the line scatter beyond their errors, as correlated pixels make them."""
-    red = (spectrum.ivar > 0) & (rest > 1245) & (rest < 1450)
-    if np.count_nonzero(red) < 30:
+    """κ: how far the bins redward of the line scatter beyond their errors (absorber method, eq. 2)."""
+    red = (spectrum.ivar > 0) & (rest > SETTINGS.noise_window[0]) & (rest < SETTINGS.noise_window[1])
+    if np.count_nonzero(red) < _MIN_NOISE_BINS:
         return 1.0
     pixel_variance = 1 / (spectrum.ivar[red] * level**2)
     index, share = _bin_shares(rest[red], pixel_variance)
-    flux = np.bincount(index, share * spectrum.flux[red] / level)
-    variance = np.bincount(index, share**2 * pixel_variance) + _ZERO_LEVEL_ERROR**2
-    if flux.size < 30:
+    flux = np.bincount(index, share * spectrum.flux[red] / level).astype(float)
+    variance = np.bincount(index, share**2 * pixel_variance) + SETTINGS.zero_level_error**2
+    if flux.size < _MIN_NOISE_BINS:
         return 1.0
     return max(1.0, float(pixel_scatter(flux, variance, lag=1)))
 
 
 def _leading_modes(modes: Floats, binning: Floats, count: int) -> Floats:
-    """The combinations of the predictor's modes and of ripples that matter most in the bins."""
-    centres = np.arange(1190, 1255, _RIPPLE_LENGTH)[:, None]
-    ripples = _RIPPLE * np.exp(-(((REST - centres) / _RIPPLE_LENGTH) ** 2))
-    modes = np.vstack([modes, ripples])
+    """E: the combinations of the predictor's modes and of ripples that matter most in the bins."""
+    height, width = SETTINGS.ripple
+    centres = np.arange(1190, 1255, width)[:, None]
+    modes = np.vstack([modes, height * np.exp(-(((REST - centres) / width) ** 2))])
     # The forest hides fine structure on the blue side, so few modes should be spent there.
-    seen = modes * np.interp(REST, [1180, 1210], [0.3, 1]) * np.sqrt(binning.sum(axis=0) + 0.01)
+    visibility = np.interp(REST, [1180, 1210], [SETTINGS.forest_mode_weight, 1])
+    seen = modes * visibility * np.sqrt(binning.sum(axis=0) + 0.01)
     return np.linalg.eigh(seen @ seen.T)[1][:, ::-1][:, :count].T @ modes

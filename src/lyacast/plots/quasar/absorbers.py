@@ -1,37 +1,35 @@
 """Figures of absorber fits: the spectrum with its model and residuals, and the posterior."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from scipy.ndimage import gaussian_filter
 
 from lyacast.arrays import Floats
 from lyacast.estimate import Estimate
-from lyacast.inference.absorbers.dla.result import COVERS
-from lyacast.inference.absorbers.wing.combine import X_HI_GRID
+from lyacast.inference.absorbers.dla.model import RedshiftSource
+from lyacast.inference.absorbers.dla.result import DlaFit, DlaStatus
+from lyacast.inference.absorbers.result import FittedSpectrum
+from lyacast.inference.absorbers.wing.combine import X_HI_GRID, CombinedWings
+from lyacast.inference.absorbers.wing.result import WingFit, WingStatus
 from lyacast.physics.constants import LYA_WAVELENGTH
 from lyacast.plots.quasar.lines import flux_axis
 from lyacast.plots.style import BLUE, DARK, GREEN, GREY, ORANGE, RED, new_figure, plain, styled
 
-if TYPE_CHECKING:
-    from lyacast.inference.absorbers.dla.result import DlaFit
-    from lyacast.inference.absorbers.fitted_spectrum import FittedSpectrum
-    from lyacast.inference.absorbers.wing.combine import CombinedWings
-    from lyacast.inference.absorbers.wing.result import WingFit
-
 _LOG_NHI = r"$\log\,N(\mathrm{H\,I})$"
 _X_HI = r"$x_\mathrm{HI}$"
 _MAX_POINTS = 1500
+_WING_TITLES = {
+    WingStatus.WING: "damping wing",
+    WingStatus.NO_DETECTION: "no wing detected",
+    WingStatus.IONISED: "no neutral IGM",
+    WingStatus.DLA: "a damped absorber fits better",
+}
 
 
 @styled
 def plot_dla(fit: DlaFit) -> Figure:
-    headline = f"{'sub-DLA' if fit.status == 'sub_dla' else 'DLA'}, {COVERS[fit.cover]}"
-    headline = "no damped absorber" if fit.status == "none" else headline
-    figure, panels = _spectrum_figure(fit.fitted, headline, fit.flags)
+    figure, panels = _spectrum_figure(fit.fitted, fit.headline, fit.flags)
     _histogram(panels["first"], fit.log_nhi, _LOG_NHI)
     if fit.log_nhi_limit is not None:
         panels["first"].axvline(fit.log_nhi_limit, color=RED)
@@ -52,12 +50,11 @@ def plot_dla(fit: DlaFit) -> Figure:
 
 @styled
 def plot_wing(fit: WingFit) -> Figure:
-    headline = {"wing": "damping wing", "ionised": "no neutral IGM", "dla": "a damped absorber fits better"}
-    title = f"{headline.get(fit.status, 'no wing detected')} ({fit.igm.split()[0]} IGM model)"
+    title = f"{_WING_TITLES[fit.status]} ({fit.igm.split()[0]} IGM model)"
     figure, panels = _spectrum_figure(fit.fitted, title, fit.flags)
     _histogram(panels["first"], fit.x_hi, _X_HI, (0, 1), bins=10)
     depth_label = rf"$\tau$ at +{fit.velocity:.0f} km s$^{{-1}}$"
-    if fit.status == "ionised":
+    if fit.status is WingStatus.IONISED:
         _histogram(panels["second"], fit.optical_depth, depth_label, (0, 1))
     else:
         _contours(panels["second"], fit.x_hi, fit.optical_depth, _X_HI, depth_label)
@@ -76,7 +73,7 @@ def plot_combined(combined: CombinedWings) -> Figure:
 
 def _partner(fit: DlaFit) -> tuple[Estimate, str] | None:
     """The quantity most worth showing against the column density."""
-    if fit.status == "none":
+    if fit.status is DlaStatus.NONE:
         return None
     if fit.covering_fraction:
         return fit.covering_fraction, "Covering fraction"
@@ -84,7 +81,7 @@ def _partner(fit: DlaFit) -> tuple[Estimate, str] | None:
         return Estimate(np.log10(fit.emission.luminosity.samples)), r"$\log\,L$(Ly$\alpha$) (erg s$^{-1}$)"
     if fit.emission:
         return fit.emission.flux, r"Narrow Ly$\alpha$ flux"
-    if fit.absorbers[0].z_source != "given":
+    if fit.absorbers[0].z_source is not RedshiftSource.GIVEN:
         return fit.z_abs, r"$z_\mathrm{abs}$"
     return (fit.absorbers[1].log_nhi, f"Second {_LOG_NHI}") if len(fit.absorbers) > 1 else None
 
@@ -160,8 +157,6 @@ def _histogram(
 
 def _contours(axes: Axes, x: Estimate, y: Estimate, x_label: str, y_label: str) -> None:
     """The draws, under contours that hold 68% and 95% of them."""
-    from scipy.ndimage import gaussian_filter
-
     counts, x_edges, y_edges = np.histogram2d(x.samples, y.samples, 24)
     density = gaussian_filter(counts, 1.3)
     ranked = np.sort(density, axis=None)[::-1]

@@ -1,60 +1,78 @@
 """Damped absorbers in front of a quasar, as a model to fit."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
+from enum import StrEnum
 from functools import cache, cached_property
-from typing import Literal
+from typing import Self
 
 import numpy as np
 
 from lyacast.arrays import Floats
 from lyacast.inference.absorbers.posterior import Prior, attenuate
+from lyacast.inference.absorbers.settings import SETTINGS
 from lyacast.inference.absorbers.sightline import REST, STEP_KMS, VELOCITY, Sightline
 from lyacast.physics.constants import C_KMS, FWHM_PER_SIGMA, LYA_WAVELENGTH
 from lyacast.physics.voigt import voigt_depth
 
-Cover = Literal["full", "emission", "partial"]
-
 MAX_ABSORBERS = 4
-MIN_LOG_NHI, MAX_LOG_NHI = 19.0, 22.7
-NEAR_QUASAR = Prior((-3000, 3000))  # km/s
-OPAQUE_FOREST_Z = 5.5  # above it, the forest alone makes troughs as wide as a DLA's
+MIN_LOG_NHI, MAX_LOG_NHI = SETTINGS.log_nhi
+NEAR_QUASAR = Prior((-SETTINGS.proximate_velocity, SETTINGS.proximate_velocity))
 
-_FARTHEST_KMS = -12_000
-_MIN_LEAKY_LOG_NHI = 20.0  # a narrower trough with light in it is just an uneven line
-_COVERING = Prior((0.0, 0.95))
-_LOG_EMISSION_WIDTH = Prior(np.log([0.1, 40]))  # rest Å of the continuum at 1280 Å
-_EMISSION_OFFSET = Prior.normal(0, 400)  # km/s from the absorber
-_LOG_EMISSION_FWHM = Prior(np.log([200, 1500]))  # km/s
-_POWER_LAW_SLOPE = -1.5
+_EMISSION_PRIORS = {
+    "log_width": Prior(np.log(SETTINGS.emission_width)),
+    "offset": Prior.normal(0, SETTINGS.emission_offset),
+    "log_fwhm": Prior(np.log(SETTINGS.emission_fwhm)),
+}
+_LEVEL_WAVELENGTH = 1283  # rest Å; the middle of the window in which the sightline's flux is 1
 _OVERSAMPLING = 16
+
+
+class Cover(StrEnum):
+    """How an absorber covers the quasar."""
+
+    NONE = "none"
+    FULL = "full"
+    EMISSION = "emission"  # eclipsing: narrow emission shows in the trough
+    PARTIAL = "partial"  # ghostly: part of the broad-line region shines past it
+
+
+LEAKY_COVERS = (Cover.EMISSION, Cover.PARTIAL)
+
+
+class RedshiftSource(StrEnum):
+    """Where an absorber's redshift came from."""
+
+    GIVEN = "given"
+    METAL_LINES = "metal_lines"
+    LYMAN_ALPHA = "lyman_alpha"
 
 
 @dataclass(frozen=True)
 class Cloud:
-    """One absorber's priors. `velocity` is in km/s from the quasar; `origin` says where it came from."""
+    """One absorber's priors. `velocity` is in km/s from the quasar."""
 
     velocity: Prior | float
-    origin: Literal["given", "metal_lines", "lyman_alpha"]
-    cover: Cover = "full"
+    z_source: RedshiftSource = RedshiftSource.LYMAN_ALPHA
+    cover: Cover = Cover.FULL
     rank: int = MAX_ABSORBERS  # given clouds are reported first, in the order given
 
     @property
+    def given(self) -> bool:
+        return self.z_source is RedshiftSource.GIVEN
+
+    @property
     def priors(self) -> dict[str, Prior]:
-        # A given redshift may hold nothing, so its column may fall until it leaves no wings.
-        lowest = MIN_LOG_NHI - (self.origin == "given") if self.cover == "full" else _MIN_LEAKY_LOG_NHI
+        if self.cover in LEAKY_COVERS:
+            lowest = SETTINGS.min_leaky_log_nhi  # A narrower trough with light in it is just an uneven line.
+        else:
+            lowest = SETTINGS.min_given_log_nhi if self.given else MIN_LOG_NHI
         priors = {"log_nhi": Prior((lowest, MAX_LOG_NHI))}
         if isinstance(self.velocity, Prior):
             priors["velocity"] = self.velocity
-        if self.cover == "partial":
-            priors["covering"] = _COVERING
-        if self.cover == "emission":
-            priors |= {
-                "log_width": _LOG_EMISSION_WIDTH,
-                "offset": _EMISSION_OFFSET,
-                "log_fwhm": _LOG_EMISSION_FWHM,
-            }
+        if self.cover is Cover.PARTIAL:
+            priors["covering"] = Prior((0.0, SETTINGS.max_covering))
+        if self.cover is Cover.EMISSION:
+            priors |= _EMISSION_PRIORS
         return priors
 
 
@@ -73,7 +91,7 @@ class Clouds:
     def priors(self) -> list[Prior]:
         return [prior for cloud in self.clouds for prior in cloud.priors.values()]
 
-    def adding(self, *clouds: Cloud) -> Clouds:
+    def adding(self, *clouds: Cloud) -> Self:
         return replace(self, clouds=self.clouds + clouds)
 
     def named(self, parameters: Floats) -> list[dict[str, Floats]]:
@@ -86,15 +104,16 @@ class Clouds:
         return named
 
     def transmit(self, parameters: Floats) -> tuple[Floats, Floats | None]:
+        """T and A (absorber method, eq. 8). At most one cloud is leaky, and it lies nearest the quasar."""
         transmission: Floats = np.ones((len(parameters), VELOCITY.size), dtype=np.float32)
         in_front, added = transmission.copy(), None
         for cloud, values in zip(self.clouds, self.named(parameters), strict=True):
             through = attenuate(_depth(values["log_nhi"], values["velocity"]))
             if self.shielding:
                 through *= values["velocity"][:, None] < VELOCITY
-            if cloud.cover == "full":
+            if cloud.cover is Cover.FULL:
                 in_front *= through
-            elif cloud.cover == "emission":
+            elif cloud.cover is Cover.EMISSION:
                 transmission, added = through, _narrow_emission(values)
             else:
                 # The accretion disc is hidden wholly, and the broad-line region in part.
@@ -104,14 +123,17 @@ class Clouds:
 
     @cached_property
     def _power_law(self) -> Floats:
-        return np.minimum((REST / 1283) ** _POWER_LAW_SLOPE, self.sightline.intrinsic).astype(np.float32)
+        """P, the accretion disc's share of the continuum."""
+        disc = (REST / _LEVEL_WAVELENGTH) ** SETTINGS.disc_slope
+        return np.minimum(disc, self.sightline.intrinsic).astype(np.float32)
 
 
 def searched_velocities(sightline: Sightline) -> Prior:
-    """Near the quasar, and with a third of that density as far blueward as a trough could be told."""
+    """Near the quasar, and at a lower density as far blueward as a trough could be told."""
     near, red = NEAR_QUASAR.values
-    farthest = near if sightline.z > OPAQUE_FOREST_Z else np.clip(sightline.velocity[0], _FARTHEST_KMS, near)
-    far = (near - farthest) / 3
+    bluest = np.clip(sightline.velocity[0], SETTINGS.farthest_velocity, near)
+    farthest = near if sightline.z > SETTINGS.forest_mimics_dla_z else bluest
+    far = (near - farthest) / SETTINGS.intervening_odds
     return Prior((farthest, near, red), (0, far / (far + red - near), 1))
 
 
@@ -121,6 +143,7 @@ def far_wing(rest: Floats) -> Floats:
 
 
 def _narrow_emission(values: dict[str, Floats]) -> Floats:
+    """J, a Gaussian line (absorber method, eq. 9)."""
     sigma = np.exp(values["log_fwhm"]) / FWHM_PER_SIGMA
     peak = np.exp(values["log_width"]) * C_KMS / (LYA_WAVELENGTH * sigma * np.sqrt(2 * np.pi))
     deviate = (VELOCITY - (values["velocity"] + values["offset"])[:, None]) / sigma[:, None]
@@ -128,6 +151,7 @@ def _narrow_emission(values: dict[str, Floats]) -> Floats:
 
 
 def _depth(log_nhi: Floats, velocity: Floats) -> Floats:
+    """τ on the grid, shape (models, grid) (absorber method, eq. 7)."""
     position = np.rint((VELOCITY[-1] - velocity) * _OVERSAMPLING / STEP_KMS).astype(int)
     return _shifted_profiles()[position] * (10 ** (log_nhi - 20)).astype(np.float32)[:, None]
 

@@ -1,25 +1,37 @@
 """The result of a damped-absorber fit."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
+from enum import StrEnum
+from typing import Self
 
 import numpy as np
 
 from lyacast.arrays import Floats
 from lyacast.estimate import Estimate
-from lyacast.inference.absorbers.dla.model import MAX_ABSORBERS, Cloud
-from lyacast.inference.absorbers.result import AbsorberFit
+from lyacast.inference.absorbers.dla.model import MAX_ABSORBERS, Cloud, Cover, RedshiftSource
+from lyacast.inference.absorbers.result import MISSING, AbsorberFit, with_errors
+from lyacast.inference.absorbers.settings import SETTINGS
 from lyacast.inference.absorbers.sightline import Sightline
 
-COVERS = {
-    "none": "no absorber",
-    "full": "full cover",
-    "emission": "emission in the trough",
-    "partial": "partial cover",
+_COVERS = {
+    Cover.NONE: "no absorber",
+    Cover.FULL: "full cover",
+    Cover.EMISSION: "emission in the trough",
+    Cover.PARTIAL: "partial cover",
 }
-_SOURCES = {"given": "given", "metal_lines": "from metal lines", "lyman_alpha": "from Lyα"}
-MISSING = Estimate(np.array([np.nan]))
+_SOURCES = {
+    RedshiftSource.GIVEN: "given",
+    RedshiftSource.METAL_LINES: "from metal lines",
+    RedshiftSource.LYMAN_ALPHA: "from Lyα",
+}
+
+
+class DlaStatus(StrEnum):
+    """What the strongest absorber is."""
+
+    NONE = "none"
+    SUB_DLA = "sub_dla"
+    DLA = "dla"
 
 
 @dataclass(frozen=True)
@@ -37,18 +49,18 @@ class DampedAbsorber:
     log_nhi: Estimate
     z_abs: Estimate
     velocity: Estimate
-    z_source: str
-    cover: str
+    z_source: RedshiftSource
+    cover: Cover
 
-    @staticmethod
-    def from_draws(cloud: Cloud, values: dict[str, Floats], sightline: Sightline) -> DampedAbsorber:
+    @classmethod
+    def from_draws(cls, cloud: Cloud, values: dict[str, Floats], sightline: Sightline) -> Self:
         draws = (values["log_nhi"], sightline.redshift(values["velocity"]), values["velocity"])
         log_nhi, z_abs, velocity = map(Estimate, draws)
-        return DampedAbsorber(log_nhi, z_abs, velocity, cloud.origin, cloud.cover)
+        return cls(log_nhi, z_abs, velocity, cloud.z_source, cloud.cover)
 
     def __str__(self) -> str:
         low, high = self.z_abs.interval()
-        error = "" if self.z_source == "given" else f" ± {(high - low) / 2:.4f}"
+        error = "" if self.z_source is RedshiftSource.GIVEN else f" ± {(high - low) / 2:.4f}"
         return (
             f"log N(H I) = {with_errors(self.log_nhi)} at z = {self.z_abs.median:.4f}{error} "
             f"({_SOURCES[self.z_source]}; {self.velocity.median:+.0f} km/s)"
@@ -81,19 +93,22 @@ class DlaFit(AbsorberFit):
         cover: which the data prefer of "none", "full", "emission" (eclipsing) and "partial" (ghostly).
         absorbers: the given ones in order, then those found, from the strongest down. With status "none"
             they are not detections.
-        log_nhi_limit: with status "none", the 95% upper limit at the first given redshift, or else on any
-            absorber within 3000 km/s of the quasar.
+        log_nhi_limit: with status "none", the 95% upper limit on log₁₀ N(H I) / cm⁻² at the first given
+            redshift, or else on any absorber within 3000 km/s of the quasar.
         covering_fraction: of the broad-line region, with cover "partial".
         emission: with cover "emission".
         probabilities: of each cover that was tried.
         log_bayes: ln of each one's Bayes factor against no absorber.
-        flags: reasons to distrust the fit.
-        fitted: the intrinsic and the absorbed spectrum.
-        meta: provenance.
+
+    Example:
+        >>> import lyacast
+        >>> fit = lyacast.fit_dla(lyacast.simulate_quasar(z=2.5, seed=1), z_abs=2.5)
+        >>> fit.status == "none", fit.log_nhi_limit
+        (True, 19.0)
     """
 
-    status: str
-    cover: str
+    status: DlaStatus
+    cover: Cover
     absorbers: tuple[DampedAbsorber, ...]
     log_nhi_limit: float | None
     covering_fraction: Estimate | None
@@ -105,21 +120,28 @@ class DlaFit(AbsorberFit):
 
     @property
     def log_nhi(self) -> Estimate:
-        """Of the first absorber."""
+        """log₁₀ of the first absorber's N(H I) in cm⁻²."""
         return self.absorbers[0].log_nhi
 
     @property
     def z_abs(self) -> Estimate:
-        """Of the first absorber."""
+        """The first absorber's redshift."""
         return self.absorbers[0].z_abs
 
+    @property
+    def headline(self) -> str:
+        """What was found, in a few words."""
+        if self.status is DlaStatus.NONE:
+            return "no damped absorber"
+        return f"{'DLA' if self.status is DlaStatus.DLA else 'sub-DLA'}, {_COVERS[self.cover]}"
+
     def summary(self) -> str:
-        first = self.absorbers[0]
-        if self.status == "none":
-            where = f" at z = {first.z_abs.median:.4f}" if first.z_source == "given" else " within 3000 km/s"
-            lines = ["no damped absorber", f"log N(H I) < {self.log_nhi_limit:.2f} (95%){where}"]
+        first, lines = self.absorbers[0], [self.headline]
+        if self.status is DlaStatus.NONE:
+            given, near = f"at z = {first.z_abs.median:.4f}", f"within {SETTINGS.proximate_velocity} km/s"
+            where = given if first.z_source is RedshiftSource.GIVEN else near
+            lines.append(f"log N(H I) < {self.log_nhi_limit:.2f} (95%) {where}")
         else:
-            lines = [f"{'DLA' if self.status == 'dla' else 'sub-DLA'}, {COVERS[self.cover]}"]
             lines += map(str, self.absorbers)
         if self.covering_fraction:
             lines.append(
@@ -131,32 +153,22 @@ class DlaFit(AbsorberFit):
             )
             if self.emission.luminosity:
                 lines.append(f"narrow Lyα: luminosity = {self.emission.luminosity} erg/s")
-        lines.append(
-            "probability: " + ", ".join(f"{COVERS[c]} {p:.2f}" for c, p in self.probabilities.items())
-        )
-        return self.fitted.describe(lines, self.flags)
+        chances = (f"{_COVERS[Cover(cover)]} {p:.2f}" for cover, p in self.probabilities.items())
+        return self._summary_of([*lines, f"probability: {', '.join(chances)}"])
 
     def row(self) -> dict[str, float | str]:
         """The result as table cells, with the same names for every fit. What was not detected is NaN."""
-        detected = () if self.status == "none" else self.absorbers
-        cells: dict[str, float | str] = {"outcome": self.status, "cover": self.cover}
+        detected = () if self.status is DlaStatus.NONE else self.absorbers
+        cells: dict[str, float | str] = {"outcome": str(self.status), "cover": str(self.cover)}
         for index in range(MAX_ABSORBERS):
-            absorber, suffix = (
-                detected[index] if index < len(detected) else None,
-                f"_{index + 1}" * (index > 0),
-            )
+            absorber = detected[index] if index < len(detected) else None
+            suffix = f"_{index + 1}" if index else ""
             cells |= (absorber.log_nhi if absorber else MISSING).columns(f"log_nhi{suffix}")
             cells |= (absorber.z_abs if absorber else MISSING).columns(f"z_abs{suffix}")
-            cells[f"z_abs{suffix}_source"] = absorber.z_source if absorber else ""
+            cells[f"z_abs{suffix}_source"] = str(absorber.z_source) if absorber else ""
         cells["log_nhi_limit"] = np.nan if self.log_nhi_limit is None else self.log_nhi_limit
         cells |= (self.covering_fraction or MISSING).columns("covering_fraction")
         for name in ("flux", "luminosity", "fwhm"):
             cells |= (getattr(self.emission, name, None) or MISSING).columns(f"emission_{name}")
-        cells |= {f"p_{cover}": self.probabilities.get(cover, np.nan) for cover in COVERS}
+        cells |= {f"p_{cover}": self.probabilities.get(cover, np.nan) for cover in Cover}
         return cells | {"flags": ",".join(self.flags)}
-
-
-def with_errors(estimate: Estimate) -> str:
-    """The median and its 68% errors, to two decimals."""
-    median, (low, high) = estimate.median, estimate.interval()
-    return f"{median:.2f} (+{high - median:.2f} −{median - low:.2f})"

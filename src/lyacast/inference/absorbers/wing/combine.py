@@ -1,28 +1,37 @@
 """One neutral fraction from the damping wings of several quasars."""
 
-from __future__ import annotations
-
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from os import PathLike
+from typing import Any
 
 import numpy as np
+from astropy.table import Table
+from scipy.interpolate import PchipInterpolator
 
 from lyacast.arrays import Floats
 from lyacast.errors import InputError
 from lyacast.estimate import Estimate
-from lyacast.inference.absorbers.dla.result import with_errors
-from lyacast.inference.absorbers.wing.result import SHARE_COLUMNS, X_HI_EDGES, WingFit, ionised_probability
+from lyacast.inference.absorbers.result import NOT_CONVERGED, is_blank, with_errors, with_flags
+from lyacast.inference.absorbers.settings import SETTINGS
+from lyacast.inference.absorbers.wing.igm import IgmKind
+from lyacast.inference.absorbers.wing.result import (
+    SHARE_COLUMNS,
+    X_HI_EDGES,
+    WingFit,
+    WingStatus,
+    ionised_probability,
+)
+from lyacast.io.tables.read import read_table
 from lyacast.provenance import provenance
 from lyacast.result import Result
-
-if TYPE_CHECKING:
-    from astropy.table import Table
 
 MAX_REDSHIFT_SPAN = 1.0
 X_HI_GRID = np.linspace(0.0025, 0.9975, 200)
 _DRAWS = 4000
-_COLUMNS = ("id", "z", "outcome", "igm", "flags", "log_bayes_ionised", *SHARE_COLUMNS)
+_TEXT = ("id", "outcome", "igm", "flags")
+_COLUMNS = (*_TEXT, "z", "log_bayes_ionised", *SHARE_COLUMNS)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -31,11 +40,18 @@ class CombinedWings(Result):
 
     Attributes:
         x_hi: the neutral fraction that they share.
-        names, z: of the quasars used.
-        densities: each one's own posterior on `X_HI_GRID`, shape (quasars, grid).
+        names, z: the names and redshifts of the quasars used.
+        densities: each one's own posterior at 200 even steps of x_HI, shape (quasars, 200).
         left_out: name and reason of the others.
         igm: the model's name.
         flags: those of any quasar used.
+
+    Example:
+        >>> import lyacast
+        >>> fit = lyacast.fit_damping_wing(lyacast.simulate_quasar(z=4.5, seed=2))
+        >>> combined = lyacast.combine_damping_wings([fit])
+        >>> combined.names, combined.densities.shape
+        (('simulated-2',), (1, 200))
     """
 
     x_hi: Estimate
@@ -55,38 +71,50 @@ class CombinedWings(Result):
             f"assumes one x_HI for all, independent errors, and the IGM model {self.igm}",
             *(f"left out {name}: {reason}" for name, reason in self.left_out),
         ]
-        return "\n  ".join(lines + [f"flags: {', '.join(self.flags)}"] * bool(self.flags))
+        return with_flags(lines, self.flags)
 
     def to_table(self) -> Table:
-        from astropy.table import Table
-
         row = {"quasars": len(self.names), "z": self.z.mean(), **self.x_hi.columns("x_hi")}
         row |= {"x_hi_limit": self.x_hi.quantile(0.95), "igm": self.igm, "flags": ",".join(self.flags)}
         return Table([row], meta=provenance(quasars=list(self.names), left_out=dict(self.left_out)))
 
 
-def combine_damping_wings(fits: Any) -> CombinedWings:
-    """Combine `fit_damping_wing` results, or the rows of a table that `lyacast quasar wing` wrote.
+def combine_damping_wings(fits: Sequence[WingFit] | Table | str | PathLike[str]) -> CombinedWings:
+    """Find the one neutral fraction that several quasars give together (absorber method, eq. 27).
 
-    Fits that failed, did not converge or prefer a damped absorber are left out, and listed.
+    Args:
+        fits: results of `fit_damping_wing`, or a table that `lyacast quasar wing` wrote, or its path.
+
+    Returns:
+        The shared x_HI. Fits that failed, did not converge or prefer a DLA are left out, and listed.
+
+    Raises:
+        InputError: if no fit is left, if the table lacks a column or a number, or if the fits assume
+            different IGM models, span more than 1 in redshift or repeat a quasar.
+
+    Example:
+        >>> import lyacast
+        >>> fits = [lyacast.fit_damping_wing(lyacast.simulate_quasar(z=4.5, seed=seed)) for seed in (1, 2)]
+        >>> lyacast.combine_damping_wings(fits).x_hi.median
+        0.0
     """
-    from scipy.interpolate import PchipInterpolator
-
     rows = _rows(fits)
     used = [row for row in rows if not _why_left_out(row)]
     if not used:
         raise InputError(
             "No fit can be combined: each failed, did not converge or prefers a damped absorber."
         )
-    z = np.array([row["z"] for row in used], dtype=float)
+    z = _numbers(used, "z")
     _check_alike(used, z)
-    shares = np.array([[0, *(row[name] for name in SHARE_COLUMNS)] for row in used], dtype=float)
+    shares = np.column_stack([np.zeros(z.size), *(_numbers(used, name) for name in SHARE_COLUMNS)])
     densities = PchipInterpolator(X_HI_EDGES, shares.cumsum(axis=1), axis=1)(X_HI_GRID, 1)
-    densities = np.maximum(densities, 1e-3)
+    densities = np.maximum(densities, SETTINGS.min_density)
     log_product = np.log(densities).sum(axis=0)
     log_total = np.logaddexp.reduce(log_product)
-    log_bayes = sum(row["log_bayes_ionised"] for row in used) - log_total + np.log(X_HI_GRID.size)
-    p_ionised = ionised_probability(log_bayes, z.mean()) if used[0]["igm"] == "uniform" else 0.0
+    p_ionised = 0.0
+    if used[0]["igm"] == IgmKind.UNIFORM:
+        log_bayes = _numbers(used, "log_bayes_ionised").sum() - log_total + np.log(X_HI_GRID.size)
+        p_ionised = ionised_probability(log_bayes, z.mean())
     cumulative = p_ionised + (1 - p_ionised) * np.concatenate([[0], np.exp(log_product - log_total).cumsum()])
     draws = np.interp((np.arange(_DRAWS) + 0.5) / _DRAWS, cumulative, np.linspace(0, 1, cumulative.size))
     return CombinedWings(
@@ -100,9 +128,7 @@ def combine_damping_wings(fits: Any) -> CombinedWings:
     )
 
 
-def _rows(fits: Any) -> list[dict[str, Any]]:
-    from lyacast.io.tables.read import read_table
-
+def _rows(fits: Sequence[WingFit] | Table | str | PathLike[str]) -> list[dict[str, Any]]:
     if isinstance(fits, list | tuple) and all(isinstance(fit, WingFit) for fit in fits):
         return [{"id": fit.fitted.spectrum.name, "z": fit.fitted.spectrum.z, **fit.row()} for fit in fits]
     table = read_table(fits)
@@ -111,18 +137,22 @@ def _rows(fits: Any) -> list[dict[str, Any]]:
     cells = zip(*(table[name].tolist() for name in _COLUMNS), strict=True)
     rows = [dict(zip(_COLUMNS, row, strict=True)) for row in cells]
     for row in rows:
-        row["log_bayes_ionised"] = row["log_bayes_ionised"] or 0.0
-        # A file gives blank text back as masked, or as NaN where the whole column is blank.
-        row |= {name: "" for name in ("outcome", "igm", "flags") if not isinstance(row[name], str)}
+        row |= {name: "" if is_blank(row[name]) else str(row[name]) for name in _TEXT}
     return rows
+
+
+def _numbers(rows: list[dict[str, Any]], column: str) -> Floats:
+    if blank := [row["id"] or "a fit" for row in rows if is_blank(row[column])]:
+        raise InputError(f"The table has no {column} for {blank[0]}. Fit it again, or drop its row.")
+    return np.array([row[column] for row in rows], dtype=float)
 
 
 def _why_left_out(row: dict[str, Any]) -> str:
     if not row["outcome"]:
         return "the fit failed"
-    if row["outcome"] == "dla":
+    if row["outcome"] == WingStatus.DLA:
         return "a damped absorber fits better"
-    return "the fit did not converge" if "not_converged" in row["flags"] else ""
+    return "the fit did not converge" if NOT_CONVERGED in row["flags"] else ""
 
 
 def _check_alike(rows: list[dict[str, Any]], z: Floats) -> None:

@@ -1,10 +1,11 @@
 """A neutral IGM in front of a quasar, as models to fit. Each has x_HI as its first parameter."""
 
-from __future__ import annotations
-
+from enum import StrEnum
 from functools import cached_property
 
 import numpy as np
+from scipy.ndimage import map_coordinates
+from scipy.special import ndtri
 
 from lyacast.arrays import Floats
 from lyacast.inference.absorbers.posterior import Prior, attenuate
@@ -20,11 +21,18 @@ _QUANTILES = np.linspace(0, 1, 129)
 _LATTICE = 1009
 
 
+class IgmKind(StrEnum):
+    """The IGM models that need no table."""
+
+    UNIFORM = "uniform"
+    PATCHY = "patchy"
+
+
 class UniformIgm:
     """Gas of one neutral fraction from `z_end` up to the edge of the quasar's ionised zone.
 
     The spectrum sees only where that edge lies, so the zone's radius (log-uniform over `zone`, in proper
-    Mpc) and the error of the quasar's redshift enter as one parameter.
+    Mpc) and the error of the quasar's redshift enter as one parameter (absorber method, eqs. 10 and 11).
     """
 
     def __init__(self, sightline: Sightline, zone: tuple[float, float], z_end: float) -> None:
@@ -58,8 +66,6 @@ class UniformIgm:
 
     @cached_property
     def _zone_edges(self) -> Floats:
-        from scipy.special import ndtri
-
         radius = self.zone[0] * (self.zone[1] / self.zone[0]) ** _lattice(1)
         return self.sightline.z_err_kms * ndtri(_lattice(390)) - radius * self.kms_per_mpc
 
@@ -76,7 +82,8 @@ class PatchyIgm(UniformIgm):
 
     Their lengths are exponential, with means L / (1 − x_HI) and L / x_HI for L = `PATCH_LENGTH`, so that
     a share x_HI of the path is neutral. The first neutral patch and the gap after it are parameters. The
-    gas farther off, whose pattern hardly matters, is given the mean neutral fraction.
+    gas farther off, whose pattern hardly matters, is given the mean neutral fraction
+    (absorber method, eq. 12).
     """
 
     @cached_property
@@ -93,8 +100,6 @@ class PatchyIgm(UniformIgm):
         return attenuate(first + x_hi[:, None].astype(np.float32) * self._neutral_beyond(resume)), None
 
     def edge(self, parameters: Floats) -> Floats:
-        from scipy.ndimage import map_coordinates
-
         return map_coordinates(self._edge_quantiles, parameters[:, :2].T * (_QUANTILES.size - 1), order=1)
 
     @property

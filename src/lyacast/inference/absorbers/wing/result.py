@@ -1,33 +1,45 @@
 """The result of a damping-wing fit."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
+from enum import StrEnum
 
 import numpy as np
+from scipy.special import expit
 
 from lyacast.arrays import Floats
 from lyacast.estimate import Estimate
-from lyacast.inference.absorbers.dla.result import MISSING, DampedAbsorber, with_errors
-from lyacast.inference.absorbers.result import AbsorberFit
+from lyacast.inference.absorbers.dla.result import DampedAbsorber
+from lyacast.inference.absorbers.result import MISSING, AbsorberFit, with_errors
+from lyacast.inference.absorbers.settings import SETTINGS
 
 X_HI_EDGES = np.linspace(0, 1, 11)
 SHARE_COLUMNS = tuple(f"p_x_hi_{round(100 * edge):02d}" for edge in X_HI_EDGES[:-1])
+
+
+class WingStatus(StrEnum):
+    """What a wing fit found."""
+
+    WING = "wing"
+    NO_DETECTION = "no_detection"
+    IONISED = "ionised"
+    DLA = "dla"
+
+
 _HEADLINES = {
-    "wing": "a damping wing",
-    "no_detection": "no damping wing detected",
-    "ionised": "no neutral IGM",
-    "dla": "a damped absorber fits better than the IGM, so x_HI is not to be trusted",
+    WingStatus.WING: "a damping wing",
+    WingStatus.NO_DETECTION: "no damping wing detected",
+    WingStatus.IONISED: "no neutral IGM",
+    WingStatus.DLA: "a damped absorber fits better than the IGM, so x_HI is not to be trusted",
 }
 
 
 def ionised_probability(log_bayes: float, z: float) -> float:
-    """The probability that uniform gas is transparent (x_HI below 10⁻⁴), given the data's Bayes factor.
+    """The probability that uniform gas is transparent, given the Bayes factor (absorber method, eq. 25).
 
-    Its prior odds are even after reionization, and fall past z = 6 to the flat prior's 10⁻⁴.
+    Its prior odds are even after reionization, and before it are what the flat prior on x_HI gives.
     """
-    log_odds = log_bayes + np.interp(z, [5.8, 6.8], [0, np.log(1e-4)])
-    return float(np.exp(log_odds - np.logaddexp(0, log_odds)))
+    log_odds = np.interp(z, SETTINGS.ionised_redshifts, [0, np.log(SETTINGS.ionised_x_hi)])
+    return float(expit(log_bayes + log_odds))
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -38,7 +50,8 @@ class WingFit(AbsorberFit):
         status: "wing" (99% of x_HI lies above 0.1), "no_detection", "ionised" (the forest transmits, so
             x_HI = 0) or "dla" (a damped absorber fits far better).
         x_hi: the IGM's volume-averaged neutral fraction.
-        optical_depth: of the wing at `velocity`, km/s redward of the quasar.
+        optical_depth: of the wing at `velocity`.
+        velocity: km/s redward of the quasar.
         zone_radius: proper Mpc to the first neutral gas; None with a table or an ionised IGM.
         dla: the damped absorber that explains the wing as well, if one does.
         log_bayes_dla: ln Bayes factor of one damped absorber, with its metal lines, against the IGM.
@@ -46,12 +59,15 @@ class WingFit(AbsorberFit):
         x_hi_shares: the probability of each tenth of x_HI, if the IGM is not transparent.
         igm: the model's name.
         assumptions: the model in words.
-        flags: reasons to distrust the fit.
-        fitted: the intrinsic and the absorbed spectrum.
-        meta: provenance.
+
+    Example:
+        >>> import lyacast
+        >>> fit = lyacast.fit_damping_wing(lyacast.simulate_quasar(z=4.5, seed=2))
+        >>> fit.status == "ionised", fit.x_hi.median, fit.x_hi_shares.shape
+        (True, 0.0, (10,))
     """
 
-    status: str
+    status: WingStatus
     x_hi: Estimate
     optical_depth: Estimate
     velocity: float
@@ -75,12 +91,12 @@ class WingFit(AbsorberFit):
             lines.append(f"ionised zone = {with_errors(self.zone_radius)} proper Mpc")
         if self.dla:
             lines.append(f"a damped absorber explains the wing as well: {self.dla}")
-        return self.fitted.describe([*lines, f"assumes {self.assumptions}"], self.flags)
+        return self._summary_of([*lines, f"assumes {self.assumptions}"])
 
     def row(self) -> dict[str, float | str]:
         """The result as table cells, with the same names for every fit."""
         return {
-            "outcome": self.status,
+            "outcome": str(self.status),
             **self.x_hi.columns("x_hi"),
             "x_hi_limit": self.x_hi.quantile(0.95),
             **self.optical_depth.columns("optical_depth"),

@@ -1,16 +1,20 @@
 """A user's table of IGM transmission curves, such as sightlines through a simulation."""
 
-from __future__ import annotations
-
 import hashlib
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from os import PathLike
+from typing import TypeAlias
 
 import numpy as np
+from astropy.table import Column, Table
+from numpy.typing import ArrayLike
 
 from lyacast.arrays import Floats, Ints
 from lyacast.errors import InputError
+from lyacast.inference.absorbers.result import is_blank
+from lyacast.io.tables.read import read_table
 from lyacast.limits import check_size
 from lyacast.physics.constants import C_KMS, LYA_WAVELENGTH
 
@@ -61,10 +65,11 @@ class TransmissionCurves:
         return np.unique(self.x_hi, return_index=True, return_counts=True)
 
 
-def read_transmission_curves(source: Any) -> TransmissionCurves:
-    """Read curves from a table or its path. All must share one grid."""
-    from lyacast.io.tables.read import read_table
+CurvesLike: TypeAlias = str | PathLike[str] | Table | Mapping[str, ArrayLike] | TransmissionCurves
 
+
+def read_transmission_curves(source: CurvesLike) -> TransmissionCurves:
+    """Read curves from a table or its path. All must share one grid."""
     if isinstance(source, TransmissionCurves):
         return source
     table = read_table(source)
@@ -83,21 +88,27 @@ def read_transmission_curves(source: Any) -> TransmissionCurves:
     return _checked(x_hi, velocity[order], transmission[:, order])
 
 
-def _numbers(column: Any, unit: str) -> Floats:
+def _numbers(column: Column, unit: str) -> Floats:
     try:
         values = np.ma.filled(np.ma.asarray(column).astype(float), np.nan)
         values = np.asarray(values) * (1 if column.unit is None else column.unit.to(unit))
     except (TypeError, ValueError) as error:
         raise InputError(f"Cannot use the transmission curves' column {column.name}: {error}") from error
     if not values.size or not np.isfinite(values).all():
-        raise InputError(f"The transmission curves' column {column.name} has blanks. Fill or drop them.")
+        raise _has_blanks(column)
     return values
 
 
+def _has_blanks(column: Column) -> InputError:
+    return InputError(f"The transmission curves' column {column.name} has blanks. Fill or drop them.")
+
+
 def _gather(
-    x_hi: Floats, sightline: Any, grid: Floats, transmission: Floats
+    x_hi: Floats, sightline: Column | None, grid: Floats, transmission: Floats
 ) -> tuple[Floats, Floats, Floats]:
     """A row a point, turned into a row a curve."""
+    if sightline is not None and any(map(is_blank, sightline.tolist())):
+        raise _has_blanks(sightline)
     label = (
         np.zeros(x_hi.size) if sightline is None else np.unique(np.asarray(sightline), return_inverse=True)[1]
     )

@@ -2,10 +2,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from astropy.table import vstack
+from astropy.table import Table, vstack
 
 from lyacast import InputError, fit_damping_wing, read_spectrum
 from lyacast.inference.absorbers.wing.combine import combine_damping_wings
+from lyacast.inference.absorbers.wing.result import WingStatus
 from lyacast.io.tables.write import write_table
 from lyacast.physics.constants import C_KMS, LYA_WAVELENGTH
 from lyacast.physics.igm import damping_wing_depth
@@ -105,7 +106,7 @@ def test_combining_one_changes_nothing(neutral):
 
 
 def test_combining_leaves_out_doubtful_fits_and_refuses_unlike_ones(neutral):
-    doubtful = [replace(neutral[0], status="dla"), replace(neutral[1], flags=("not_converged",))]
+    doubtful = [replace(neutral[0], status=WingStatus.DLA), replace(neutral[1], flags=("not_converged",))]
     assert len(combine_damping_wings(doubtful + neutral[2:]).left_out) == 2
     for fits, message in [
         (doubtful, "No fit"),
@@ -143,3 +144,18 @@ def test_combining_from_a_file_in_which_no_fit_has_a_flag(neutral, extension, tm
     combined = combine_damping_wings(tmp_path / f"wings.{extension}")
     assert combined.flags == ()
     assert combined.x_hi.median == pytest.approx(combine_damping_wings(fits).x_hi.median)
+
+
+@pytest.mark.parametrize("blank", [np.nan, np.ma.masked], ids=["nan", "masked"])
+@pytest.mark.parametrize("column", ["z", "p_x_hi_30", "log_bayes_ionised"])
+def test_combining_refuses_a_blank_number_unless_its_fit_failed(neutral, column, blank):
+    table = Table(vstack([fit.to_table() for fit in neutral]), masked=True)
+    table[column][1] = blank
+    with pytest.raises(InputError, match=f"no {column} for simulated-1"):
+        combine_damping_wings(table)
+    table["outcome"][1] = np.ma.masked
+    assert combine_damping_wings(table).left_out == (("simulated-1", "the fit failed"),)
+
+
+def test_the_status_reaches_a_table_as_plain_text(neutral):
+    assert {type(cell) for cell in neutral[0].row().values()} == {float, str}

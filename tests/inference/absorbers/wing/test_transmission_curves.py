@@ -1,7 +1,7 @@
 import astropy.units as u
 import numpy as np
 import pytest
-from astropy.table import Table
+from astropy.table import MaskedColumn, Table
 
 from lyacast import InputError
 from lyacast.inference.absorbers.wing.transmission_curves import read_transmission_curves
@@ -49,6 +49,8 @@ def test_picks_by_nearest_fraction_and_extends_the_wing():
         ({"x_hi": np.repeat(X_HI, 4) * 100}, "from 0 to 1"),
         ({"transmission": CURVES.ravel() * 5}, "optical depths"),
         ({"transmission": np.append(CURVES.ravel()[1:], np.nan)}, "blanks"),
+        ({"transmission": MaskedColumn(CURVES.ravel(), mask=np.arange(12) == 5)}, "blanks"),
+        ({"sightline": MaskedColumn(np.repeat([1.0, 1, 2], 4), mask=np.arange(12) > 7)}, "blanks"),
         ({"transmission": ["high"] * 12}, "Cannot use"),
         ({"transmission": CURVES[:, ::-1].ravel()}, "darken to the red"),
         ({"velocity": np.tile(VELOCITY, 3) / 1000}, "must cover"),

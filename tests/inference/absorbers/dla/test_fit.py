@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.ndimage import gaussian_filter1d
 
-from lyacast import InputError, fit_dla, read_spectrum
+from lyacast import InputError, Refusal, fit_dla, read_spectrum
 from lyacast.inference.absorbers import chains
 from lyacast.physics.constants import C_KMS
 from lyacast.physics.cosmology import luminosity_per_flux
@@ -45,6 +45,7 @@ def test_draws_depend_on_the_seed_alone(plain):
 def test_table_figure_and_curves(plain):
     table = plain.to_table()
     assert table["log_nhi"][0] == plain.log_nhi.median
+    assert {type(cell) for cell in plain.row().values()} == {float, str}
     assert table.meta["settings"]["z_abs"] == [z_at(-400)]
     assert len(plain.plot().axes) == 4
     curves = plain.fitted.to_table()
@@ -100,6 +101,7 @@ def test_no_absorber_gives_a_limit(z_abs):
     assert fit.status == fit.cover == "none"
     assert fit.log_nhi.median < 19 <= fit.log_nhi_limit < 20.3
     assert np.isnan(fit.row()["log_nhi"])
+    assert {type(cell) for cell in fit.row().values()} == {float, str}
     assert "<" in fit.summary()
 
 
@@ -155,8 +157,9 @@ def test_bad_options(options, message):
 
 def test_a_spectrum_without_the_line_is_refused():
     spectrum = quasar()
-    with pytest.raises(InputError, match="too few good pixels"):
+    with pytest.raises(InputError, match="too few good pixels") as refused:
         fit_dla(spectrum.replace(ivar=spectrum.ivar * (spectrum.wavelength > 1240 * (1 + Z))))
+    assert refused.value.kind is Refusal.NO_COVERAGE
 
 
 @pytest.mark.parametrize(
