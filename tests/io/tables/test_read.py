@@ -217,6 +217,11 @@ def test_null_markers_under_a_commented_header(tmp_path):
     assert read(tmp_path, "# id m_uv beta\na nan --\nb -20 -2\n")["id"].tolist() == ["a", "b"]
 
 
+def test_quotes_between_spaces(tmp_path):
+    table = read(tmp_path, 'name size x\n"NGC  1" 2"5 1\n"" 3 2\n')
+    assert [tuple(row) for row in table] == [("NGC  1", '2"5', 1), ("", "3", 2)]
+
+
 def test_a_number_with_leading_zeros_makes_its_column_text(tmp_path):
     assert read(tmp_path, "plate,x\n1234.10,1\n0012,2\n")["plate"].tolist() == ["1234.10", "0012"]
 

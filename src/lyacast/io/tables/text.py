@@ -4,9 +4,11 @@ A column's type is settled over the whole file before any row is handed out, so 
 where a chunk ends. A long file is therefore parsed twice.
 """
 
+import csv
 import re
 from collections.abc import Collection, Iterator
 from contextlib import suppress
+from io import StringIO
 from itertools import islice
 from pathlib import Path
 
@@ -95,7 +97,9 @@ def _tidied(block: str, layout: Layout) -> str:
         block = "\n".join(line for line in block.split("\n") if not is_comment(line, separator, width))
     if separator == " ":
         if '"' in block or "#" in block:
-            return "\n".join(" ".join(f'"{cell}"' for cell in split(line, " ")) for line in block.split("\n"))
+            writer = csv.writer(tidy := StringIO(), delimiter=" ", lineterminator="\n")
+            writer.writerows(split(line, " ") for line in block.split("\n"))
+            return tidy.getvalue()
         return "\n".join(" ".join(line.split()) for line in block.split("\n"))
     if '"' in block and f'{separator} "' in block:
         block = re.sub(f'("[^"]*")|(?<=[{separator}]) +(?=")', r"\1", block)
