@@ -9,11 +9,12 @@ from pathlib import Path
 
 import numpy as np
 
-from lyacast.galaxy.derived import FUV_WAVELENGTH, fuv_from_m_uv, intrinsic_lya
+from lyacast.galaxy.derived import fuv_from_m_uv, intrinsic_lya
 from lyacast.galaxy.galaxies import Galaxies
 from lyacast.galaxy.predict import load_relation
 from lyacast.io.tables.read import read_table
 from lyacast.physics.constants import C_ANGSTROM
+from lyacast.physics.magnitudes import FUV_WAVELENGTH
 from lyacast.plots.style import GREY, save_figure
 from lyacast.population.luminosity.function import luminosity_function
 from lyacast.population.schechter import UVLuminosityFunction

@@ -54,11 +54,11 @@ def assert_unchanged(found, given):
     assert {key: found.meta[key] for key in given.meta} == given.meta
 
 
-@pytest.mark.parametrize("command", COMMANDS)
-@pytest.mark.parametrize("chunk_rows", [2, 100])
-def test_text_is_copied_as_it_was_typed(run, command, chunk_rows):
+@pytest.mark.parametrize("words", ["predict", "predict --chunk-rows 2", "transmission", "derive"])
+def test_text_is_copied_as_it_was_typed(run, words, monkeypatch):
+    monkeypatch.setattr("lyacast.io.tables.spool.BLOCK_BYTES", 1)
     Path("in.csv").write_text(TYPED)
-    assert run("galaxy", command, "in.csv", "-o", "out.csv", "--chunk-rows", chunk_rows).exit_code == 0
+    assert run("galaxy", *words.split(), "in.csv", "-o", "out.csv").exit_code == 0
     written = Path("out.csv").read_text().splitlines()
     for line, typed in zip(written, TYPED.replace("=1+1", "'=1+1").splitlines(), strict=True):
         assert line.startswith(typed + ",")

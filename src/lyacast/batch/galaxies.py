@@ -10,7 +10,7 @@ from lyacast.batch.workers import Workers
 from lyacast.galaxy.catalog.read import Catalog, ColumnMapping, ColumnOptions, ColumnsLike
 from lyacast.galaxy.predict import load_relation, own_columns, prediction_columns, prediction_meta
 from lyacast.galaxy.relation import Relation, Target
-from lyacast.inference.galaxies.transmission import transmission_columns, transmission_meta
+from lyacast.inference.galaxies.transmission import WHAT_A_ROW_NEEDS, transmission_columns, transmission_meta
 from lyacast.io.tables.read import CHUNK_ROWS
 from lyacast.io.tables.write import check_table_output
 
@@ -84,5 +84,5 @@ def transmission_job(relation: Relation) -> TableJob:
         partial(transmission_columns, relation=relation),
         partial(transmission_meta, relation),
         own_columns(relation),
-        hint="A galaxy needs both an observed Lyα and something to predict it from, such as m_uv.",
+        hint=WHAT_A_ROW_NEEDS,
     )

@@ -64,7 +64,7 @@ def _outputs(*inputs: str | None, overwrite: bool) -> Outputs:
 
 
 def _delivery(
-    outputs: Outputs, table: Path | None, plot: bool, beside: Path | None = None
+    outputs: Outputs, table: Path | None, plot: bool, beside: Path | None = None, extends: str | None = None
 ) -> Callable[[Result], None]:
     """Claim a table and a figure now. The function returned prints a result and writes them."""
     outputs.claim_tables(table)
@@ -72,7 +72,7 @@ def _delivery(
 
     def deliver(result: Result) -> None:
         print_result(result.summary())
-        outputs.write(result.to_table(), table)
+        outputs.write(result.to_table(), table, extends=extends)
         outputs.draw(result.plot, figure)
 
     return deliver
@@ -196,7 +196,8 @@ def _has_response(table: str, options: dict[str, Any]) -> bool:
 @table_options
 def derive(table: str, output: Path | None, plot: bool, overwrite: bool, **options: Any) -> None:
     """Add to TABLE what follows from its columns, on the calibrations of Runnholm et al. 2020."""
-    deliver = _delivery(_outputs(table, overwrite=overwrite), output, plot)
+    own_file = None if is_packaged(table) else table
+    deliver = _delivery(_outputs(table, overwrite=overwrite), output, plot, extends=own_file)
     result = derive_quantities(table, **options)
     _report(table, result.catalog)
     deliver(result)

@@ -32,6 +32,7 @@ from lyacast.result import Result
 _POINTS, _STRIDE = 233, 144
 _LATTICE = (np.arange(_POINTS) * np.array([[1], [_STRIDE]]) % _POINTS + 0.5) / _POINTS
 _BLOCK = 2048
+WHAT_A_ROW_NEEDS = "A galaxy needs both an observed Lyα and something to predict it from, such as m_uv."
 
 
 def _limit_sigma(catalog: Catalog) -> float:
@@ -103,12 +104,6 @@ class Tally:
         self.limits += int(np.sum(known & limit))
         self.failed += int(np.sum(~known))
         return self
-
-    def check(self) -> None:
-        if not self.measured + self.limits:
-            raise InputError(
-                "No galaxy has both an observed Lyα and something to predict it from, such as m_uv."
-            )
 
     def summary(self) -> str:
         failed = f", {self.failed:,} rows without a result (see flags)" if self.failed else ""
@@ -194,6 +189,7 @@ def galaxy_transmission(
     loaded = load_relation(relation)
     catalog = read_for(loaded, source, with_limit_sigma(columns, limit_sigma))
     table = with_predictions(catalog.table, transmission_columns(catalog, loaded))
-    Tally().add(table).check()
+    if not np.isfinite(table["transmission"]).any():
+        raise InputError(f"No row has a result. {WHAT_A_ROW_NEEDS}")
     table.meta = with_provenance(table.meta, transmission_meta(loaded, catalog))
     return Transmissions(table, catalog.galaxies, loaded, _limit_sigma(catalog))
