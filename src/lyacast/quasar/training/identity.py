@@ -4,6 +4,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial import KDTree
 
 from lyacast.arrays import Ints
 
@@ -40,10 +43,6 @@ def trained_on(metadata: Mapping[str, Any]) -> list[Identity]:
 
 def quasar_numbers(identities: Sequence[Identity]) -> Ints:
     """Count up from 0, with one number for spectra that share a name, a label or a place on the sky."""
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-    from scipy.spatial import KDTree
-
     first: dict[str, int] = {}
     links = [(row, row) for row in range(len(identities))]
     for row, each in enumerate(identities):
