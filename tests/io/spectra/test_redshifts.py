@@ -85,3 +85,12 @@ def test_null_cells_of_a_catalogue_are_blank(write):
     assert found.find(["39627677287583731"]).z is None
     assert found.find(["39627677287583730"])[:2] == (3, None)
     assert found.find(["-7"]) is None
+
+
+def test_a_fits_catalogue_that_is_cut_short_or_has_no_table(write):
+    with pytest.raises(InputError, match="holds no table"):
+        load_catalog(write(np.ones(5)))
+    path = write({"ID": np.arange(1000), "Z": np.ones(1000)})
+    path.write_bytes(path.read_bytes()[:9000])
+    with pytest.raises(InputError, match="truncated"):
+        load_catalog(path)

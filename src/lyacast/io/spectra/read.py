@@ -182,9 +182,7 @@ def read_objects(path: str | Path, options: SpectrumOptions | None = None) -> li
         if not result.ivar.max() > 0:
             results[place] = Unreadable(result.name, f"{path}: {ALL_MASKED}", Refusal.NO_COVERAGE)
         elif result.z is None and options.catalog:
-            reason = (
-                f"{options.catalog} gives no redshift for {result.name}. Add one, or use `only_listed=True`."
-            )
+            reason = f"{options.catalog} gives no redshift for {result.name}. Add it, or use `only_listed=`."
             results[place] = Unreadable(result.name, reason, Refusal.NO_REDSHIFT)
     return results
 
@@ -329,12 +327,12 @@ def _assemble(
     for low, high in (*options.mask, *rest):
         is_masked = (spectrum.wavelength >= low) & (spectrum.wavelength <= high)
         spectrum = spectrum.replace(ivar=np.where(is_masked, 0.0, spectrum.ivar))
+    lowest_resolution = min((raw.resolution for raw in group if raw.resolution), default=None)
     return spectrum.replace(
         name=(entry and entry.name) or name,
         z=z,
         z_err=z_err if options.z_err is None else options.z_err,
-        resolution=options.resolution
-        or min((raw.resolution for raw in group if raw.resolution), default=None),
+        resolution=options.resolution or lowest_resolution,
         flags=(*spectrum.flags, *flags),
         position=group[0].position,
         catalog_row=None if entry is None else entry.row,

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from typing import NamedTuple
@@ -11,7 +12,7 @@ import numpy as np
 from lyacast.errors import InputError, Refusal, listing
 from lyacast.io.cells import parse_cells
 from lyacast.io.spectra.columns import REDSHIFT_NAMES, usable_redshift
-from lyacast.io.spectra.formats.hdus import is_fits, open_fits
+from lyacast.io.spectra.formats.hdus import open_fits
 from lyacast.io.spectra.sources import file_stem, parse_sdss_name, sdss_name
 from lyacast.io.tables.read import read_table
 
@@ -28,12 +29,12 @@ class Columns:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._table = None if path.is_file() and is_fits(path) else read_table(path)
-        if self._table is None:
-            with open_fits(path) as hdus:
-                names = next((hdu.column_names for hdu in hdus if hdu.is_table), [])
-        else:
-            names = self._table.colnames
+        names: list[str] = []
+        # Of a FITS file, only the columns asked for are copied. read_table explains any fault.
+        with suppress(OSError, InputError), open_fits(path) as hdus:
+            names = next((hdu.column_names for hdu in hdus if hdu.is_table), [])
+        self._table = None if names else read_table(path)
+        names = names if self._table is None else self._table.colnames
         self.names = {name.strip().lower(): name for name in names}
         self.listed = listing(names)
 

@@ -84,7 +84,15 @@ def test_tnull_in_cells_of_varying_length(tmp_path):
 
 def test_a_file_that_bends_the_standard(write, arrays, check):
     w, f, e = arrays
-    columns = {"wave": w, "flux": 10 * f, "err": 10 * e, "sky1": e, "sky2": e, "name": [b"Cafe"] * 600}
+    columns = {
+        "wave": w,
+        "flux": 10 * f,
+        "err": 10 * e,
+        "sky1": e,
+        "sky2": e,
+        "FLUX": e,
+        "name": [b"Cafe"] * 600,
+    }
     path = write((columns, {"BUNIT": "W/m2/um"}))
     data = path.read_bytes().replace(b"'W/m2/um '", b"W m-2 um-1").replace(b"sky2", b"sky1")
     path.write_bytes(data.replace(b"Cafe", "Café".encode("latin-1")).rstrip(b"\0"))

@@ -74,6 +74,13 @@ def test_a_file_cut_anywhere_is_refused(write, size):
         read_spectrum(path)
 
 
+def test_a_damaged_catalogue_row_does_not_make_it_a_plain_table(write):
+    path = write(COADD, {"Z": [2.5], "CLASS": [b"QSO"]})
+    path.write_bytes(path.read_bytes().replace(b"'3A ", b"'9A "))
+    with pytest.raises(InputError, match="corrupt"):
+        read_spectrum(path, z=2.5)
+
+
 def test_random_damage_to_headers_never_escapes_a_batch(write):
     path = write(COADD, {"Z": [2.5], "CLASS": [b"QSO"]})
     original, random, kinds = path.read_bytes(), np.random.default_rng(0), set()

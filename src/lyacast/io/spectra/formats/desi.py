@@ -32,8 +32,9 @@ def read_coadd(hdus: list[Hdu], options: SpectrumOptions) -> list[RawSpectrum]:
         rows_of.setdefault(target, []).append(row)
     ra, dec = _cells(fibermap, "TARGET_RA"), _cells(fibermap, "TARGET_DEC")
 
-    redshifts = _redshifts(hdus) if options.z is None else {}
-    if options.z is None and "REDSHIFTS" not in named and (partner := redshift_file(fibermap.path)):
+    needs_redshifts = options.z is None and not options.only_listed
+    redshifts = _redshifts(hdus) if needs_redshifts else {}
+    if needs_redshifts and "REDSHIFTS" not in named and (partner := redshift_file(fibermap.path)):
         with open_fits(partner) as beside:
             redshifts = _redshifts(beside)
     return [

@@ -53,7 +53,7 @@ class Hdu:
         """astropy reads no table with a repeated or missing name, so such a column is named by its number."""
         names: list[str] = []
         for n in range(1, min(self.get("TFIELDS", 0), 999) + 1):
-            if (name := self.text(f"TTYPE{n}")) in ("", *names):
+            if (name := self.text(f"TTYPE{n}")).lower() in ("", *map(str.lower, names)):
                 self._hdu.header[f"TTYPE{n}"] = name = f"col{n}"
             names.append(name)
         return names

@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 from astropy.io import fits
 
+from lyacast.errors import InputError, Refusal
 from lyacast.io.gzipped import unzipped
 from lyacast.io.spectra.formats.hdus import Scaling
 
@@ -42,15 +43,14 @@ class SpecTable:
         """A column, flattened, with NaN for TNULL cells. As `object`, long integers keep every digit."""
         offset, stored_as, scaling = self.columns[name]
         stored = np.ndarray(self.rows, stored_as, self._data[offset:], strides=(self._row_bytes,))
+        if stored.dtype.kind == "S":
+            stored = np.strings.strip(np.strings.decode(stored, "latin-1"))
         with np.errstate(invalid="ignore"):
-            values = (
-                np.strings.strip(np.strings.decode(stored, "latin-1")) if stored.dtype.kind == "S" else stored
-            )
-            return scaling.apply(values.astype(dtype).ravel())
+            return scaling.apply(stored.astype(dtype).ravel())
 
 
 def read_spec_tables(path: Path) -> list[SpecTable]:
-    """The coadd, then its catalogue row if it has one. Empty unless this FITS file is a whole `spec` file."""
+    """The coadd, then its catalogue row if it has one. Empty for any other kind of FITS file."""
     with unzipped(path).open("rb", buffering=0) as file:
         content = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
     tables = []
@@ -60,8 +60,9 @@ def read_spec_tables(path: Path) -> list[SpecTable]:
                 tables.append(SpecTable(*hdu))
             if number == 1 and not tables[0].columns.keys() >= set(COADD_COLUMNS):
                 return []
-    except (ValueError, LookupError, fits.VerifyError):
-        return []
+    except (ValueError, LookupError, fits.VerifyError) as error:
+        if tables:  # Read as a plain table, it would lose its unit, mask and redshift.
+            raise InputError(f"It is cut short or corrupt ({error}).", Refusal.UNREADABLE) from error
     return tables
 
 
