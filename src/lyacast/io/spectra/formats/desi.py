@@ -14,6 +14,7 @@ from lyacast.limits import MAX_PIXELS, check_size
 from lyacast.spectrum import Spectrum
 
 _RESOLUTION = 3000.0
+_BLOCK_ROWS = 8  # Few enough for the working arrays to stay in the processor's cache.
 _IMAGES = {"wavelength": "*_WAVELENGTH", "flux": "*_FLUX", "ivar": "*_IVAR", "bad": "*_MASK"}
 _NOTES = _IMAGES | {"wavelength unit": "Angstrom; vacuum", "flux unit": SURVEY_FLUX_UNIT}
 
@@ -25,7 +26,7 @@ def read_coadd(hdus: list[Hdu], options: SpectrumOptions) -> list[RawSpectrum]:
     if options.parts or "FIBERMAP" not in named or not arms:
         return []
     fibermap = named["FIBERMAP"]
-    pixels = _Arms(named, arms)
+    pixels = _Arms(named, arms, few=bool(options.select or options.only_listed))
     disputed = options.wave_unit or options.flux_unit or options.air
     rows_of: dict[int, list[int]] = {}
     for row, target in enumerate(_cells(fibermap, "TARGETID")):
@@ -52,9 +53,9 @@ def read_coadd(hdus: list[Hdu], options: SpectrumOptions) -> list[RawSpectrum]:
 
 
 class _Arms:
-    """The arms of a file, averaged onto their common grid for one target at a time."""
+    """The arms of a file, averaged onto their common grid."""
 
-    def __init__(self, named: Mapping[str, Hdu], arms: list[str]) -> None:
+    def __init__(self, named: Mapping[str, Hdu], arms: list[str], *, few: bool) -> None:
         grids = [named[f"{arm}_WAVELENGTH"].image().astype(float).round(4) for arm in arms]
         check_size(sum(grid.size for grid in grids), MAX_PIXELS, "pixels in a spectrum")
         self._wavelength = np.unique(np.concatenate(grids))
@@ -73,23 +74,36 @@ class _Arms:
             if (np.diff(where) == 1).all():
                 where = slice(where[0], where[-1] + 1)
             self._arms.append((where, [image.stored() for image in images if image]))
+        # All targets at once are quicker, but a few chosen ones should not pay for the rest.
+        self._whole = None if few else self._averaged(0, named["FIBERMAP"].shape[0])
 
     def spectrum(self, row: int) -> Spectrum:
-        weighted, total = np.zeros((2, self._wavelength.size), np.float32)
-        with np.errstate(all="ignore"):
-            for where, images in self._arms:
-                flux, ivar = (scaling.apply(stored[row]) for stored, scaling in images[:2])
-                ivar = ivar.astype(np.float32)
-                product = flux.astype(np.float32) * ivar
-                bad = ~(np.isfinite(product) & (ivar > 0))
-                for mask, scaling in images[2:]:
-                    bad |= mask[row] != -scaling.zero  # As stored, which is quicker. A BLANK is not 0 either.
-                ivar[bad] = product[bad] = 0
-                weighted[where] += product
-                total[where] += ivar
-            weighted /= np.maximum(total, np.finfo(np.float32).tiny)
-        flux, ivar = weighted.astype(float) * 1e-17, total.astype(float) * 1e34
+        flux, ivar = self._averaged(row, row + 1)[:, 0] if self._whole is None else self._whole[:, row]
         return Spectrum.unchecked(self._wavelength, flux, ivar, calibrated=True)
+
+    @np.errstate(all="ignore")
+    def _averaged(self, first: int, stop: int) -> np.ndarray:
+        """The flux and ivar of some rows, in erg/s/cm²/Å, with shape (2, rows, pixels)."""
+        result = np.empty((2, stop - first, self._wavelength.size))
+        for start in range(first, stop, _BLOCK_ROWS):
+            rows = slice(start, min(start + _BLOCK_ROWS, stop))
+            block = result[:, start - first : rows.stop - first]
+            weighted, total = np.zeros(block.shape, np.float32)
+            for where, images in self._arms:
+                flux, ivar = (
+                    scaling.apply(stored[rows]).astype(np.float32) for stored, scaling in images[:2]
+                )
+                flux *= ivar
+                bad = ~(np.isfinite(flux) & (ivar > 0))
+                for mask, scaling in images[2:]:
+                    bad |= mask[rows] != -scaling.zero  # As stored, which is quicker. BLANK is not 0 either.
+                flux[bad] = ivar[bad] = 0
+                weighted[:, where] += flux
+                total[:, where] += ivar
+            weighted /= np.maximum(total, np.finfo(np.float32).tiny)
+            np.multiply(weighted, 1e-17, out=block[0], dtype=float)
+            np.multiply(total, 1e34, out=block[1], dtype=float)
+        return result
 
     def columns(self, row: int) -> Roles:
         """A target in the file's units, for options that dispute them."""
