@@ -9,9 +9,9 @@ from astropy.table import Row, Table
 
 from lyacast.io.model_file import read_model_file
 from lyacast.io.spectra.read import read_spectrum
+from lyacast.quasar import factor
 from lyacast.quasar.factor.model import FactorModel
 from lyacast.quasar.factor.train import train_factor_model
-from lyacast.quasar.predict import SHIPPED_MODEL
 from lyacast.spectrum import Spectrum
 
 _CACHE = Path(__file__).parent.parent / "build" / "folds"
@@ -42,8 +42,9 @@ def training_spectra(rows: Table) -> list[Spectrum]:
 
 @cache
 def fold_model(fold: int) -> FactorModel:
-    """Trained on the other four folds, and kept until the shipped model is rebuilt."""
-    path = _CACHE / f"{hashlib.sha256(SHIPPED_MODEL.read_bytes()).hexdigest()[:12]}-{fold}.npz"
+    """Trained on the other four folds, and kept until the model's code changes."""
+    recipe = b"".join(file.read_bytes() for file in sorted(Path(factor.__file__).parent.glob("*.py")))
+    path = _CACHE / f"{hashlib.sha256(recipe).hexdigest()[:12]}-{fold}.npz"
     if not path.exists():
         train_factor_model(training_spectra(catalog()[catalog()["fold"] != fold])).save(path, overwrite=True)
     return FactorModel(read_model_file(path), f"fold {fold}")

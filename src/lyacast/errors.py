@@ -29,6 +29,7 @@ class InputError(ValueError):
     Args:
         message: the cause and the fix, for a person.
         kind: the cause, for a program. It is kept as the attribute `kind`.
+        file: the file that the message names, if it is about one. It is kept as `file`.
 
     Example:
         >>> import lyacast
@@ -39,9 +40,9 @@ class InputError(ValueError):
         unreadable
     """
 
-    def __init__(self, message: str, kind: Refusal = Refusal.INVALID) -> None:
+    def __init__(self, message: str, kind: Refusal = Refusal.INVALID, file: object = None) -> None:
         super().__init__(message)
-        self.kind = kind
+        self.kind, self.file = kind, None if file is None else str(file)
 
 
 def listing(things: Sequence[object]) -> str:

@@ -60,7 +60,7 @@ def test_a_text_output_has_a_line_a_wavelength_and_its_provenance(run, spectra):
         (["q00.fits", "q07.fits"], "All 2 spectra failed"),
         (["absent.fits"], "does not exist"),
         (["q01.fits", "--z", 7], "q01"),
-        (["q01.fits", "--red-min", 5], "red_min"),
+        (["q01.fits", "--red-min", 5], "--red-min"),
         (["q01.fits", "--model", "absent"], "No model"),
     ],
 )

@@ -174,6 +174,5 @@ def _line_per_wavelength(part: Arrays) -> Arrays:
 def _why_nothing(report: BatchReport) -> str:
     if not report.failures:
         return "The files hold no spectra."
-    name, reason = report.failures[0]
-    first = reason if name in reason else f"{name}: {reason}"
+    first = ": ".join(report.failures[0])
     return first if report.rows == 1 else f"All {report.rows:,} spectra failed. The first: {first}"

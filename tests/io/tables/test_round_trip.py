@@ -142,6 +142,11 @@ def test_no_cell_is_a_formula_and_no_number_is_altered(tmp_path, extension):
     assert set(found["x"]) == {-1}
 
 
+def test_a_blank_in_the_only_column_stays_a_row(tmp_path):
+    write_table({"n": [1, None, 3]}, tmp_path / "t.csv")
+    assert read_table(tmp_path / "t.csv")["n"].tolist() == [1, None, 3]
+
+
 def test_ecsv_is_not_for_spreadsheets_and_keeps_text_as_it_is(tmp_path):
     write_table({"text": FORMULAS[:-1] + HARMLESS}, tmp_path / "t.ecsv")
     assert Table.read(tmp_path / "t.ecsv")["text"].tolist() == FORMULAS[:-1] + HARMLESS

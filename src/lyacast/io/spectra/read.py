@@ -254,7 +254,7 @@ def _blaming(source: Path | str) -> Iterator[None]:
         yield
     except InputError as error:
         cause = f"{str(error).rstrip('.')}."
-        raise InputError(cause if str(source) in cause else f"{source}: {cause}", error.kind) from error
+        raise InputError(cause if error.file == str(source) else f"{source}: {cause}", error.kind) from error
     except OSError as error:
         message = f"Cannot read {error.filename or source}: {error.strerror or error}."
         raise InputError(message, Refusal.UNREADABLE) from error

@@ -1,5 +1,6 @@
 """FITS tables, read and written by astropy a block of rows at a time."""
 
+import gc
 import json
 import re
 import warnings
@@ -59,37 +60,41 @@ def open_fits_table(path: Path, part: str | None) -> OpenTable:
             file.seek(offset)
             for start, stop in spans(count, step):
                 header["NAXIS2"] = stop - start
+                data = file.read(-1 if heap_bytes else (stop - start) * row_bytes)
                 with warnings.catch_warnings(action="ignore"):
-                    content = header.tostring().encode() + file.read(
-                        -1 if heap_bytes else (stop - start) * row_bytes
+                    hdu = kind.fromstring(
+                        header.tostring().encode() + data, character_as_bytes=True, uint=True
                     )
-                    block = _as_table(kind.fromstring(content, character_as_bytes=True, uint=True))
+                    block = _as_table(hdu)
+                if start:
+                    gc.collect()  # An HDU refers to itself, so earlier blocks would pile up.
                 yield block[chosen_names(block.colnames, columns)]
 
     return OpenTable(blocks, count)
 
 
 def _as_table(hdu: fits.BinTableHDU) -> Table:
-    described = list(hdu.columns)
-    has_times = any(column.coord_type for column in described)
+    has_times = any(column.coord_type for column in hdu.columns)
     table = Table.read(hdu, mask_invalid=False, unit_parse_strict="silent", astropy_native=has_times)
-    for column in (column for column in described if column.name in table.colnames):
+    for column in (column for column in hdu.columns if column.name in table.colnames):
         values = table[column.name]
         if column.unit and isinstance(values, Column):
             values.unit = as_unit(_unescaped(column.unit))
-        if np.ma.isMA(values) and (column.bscale or column.bzero):  # astropy looks for TNULL after scaling
-            values.mask = np.asarray(hdu.data)[column.name] == column.null
+        # The standard gives TNULL as it is stored, but astropy looks for it after scaling.
+        if np.ma.isMA(values) and (column.bscale or column.bzero):
+            stored_null = np.asarray(hdu.data)[column.name] == column.null
+            values.mask = stored_null | (values.mask & (values.dtype.kind == "u"))
     table.rename_columns(table.colnames, [_unescaped(name) for name in table.colnames])
-    recorded = json.loads(table.meta.pop("LYAMETA", "{}"))
-    ours = {
-        *_STALE_CARDS,
-        *(card for key, card in _PROVENANCE_CARDS.items() if recorded.get(key) is not None),
-    }
-    kept = {key: value for key, value in table.meta.items() if key and key not in ours}
-    table.meta = {
-        key: None if value is fits.card.UNDEFINED else value for key, value in kept.items()
-    } | recorded
+    table.meta = _meta(table.meta)
     return table
+
+
+def _meta(cards: dict[str, Any]) -> dict[str, Any]:
+    """The inverse of `_cards`."""
+    recorded = json.loads(cards.pop("LYAMETA", "{}"))
+    ours = [card for key, card in _PROVENANCE_CARDS.items() if recorded.get(key) is not None]
+    own = {key: value for key, value in cards.items() if key not in ("", *_STALE_CARDS, *ours)}
+    return {key: None if value is fits.card.UNDEFINED else value for key, value in own.items()} | recorded
 
 
 def write_fits(chunks: Iterator[Table], path: Path) -> None:

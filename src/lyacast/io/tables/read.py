@@ -171,4 +171,4 @@ def _reading(source: Any) -> Iterator[None]:
             cause = "it is neither UTF-8 text nor a known format"
         elif isinstance(error, PermissionError):
             cause = "permission is denied"
-        raise InputError(f"Cannot read {source}: {cause}.", kind) from error
+        raise InputError(f"Cannot read {source}: {cause}.", kind, source) from error

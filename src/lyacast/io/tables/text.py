@@ -121,7 +121,9 @@ def _parsed(block: str, layout: Layout, names: list[str], *, is_cut: bool) -> pa
     cells = pyarrow.csv.read_csv(
         pa.py_buffer(block.encode() + b"\n"),
         pyarrow.csv.ReadOptions(column_names=layout.names, use_threads=False, block_size=2**30),
-        pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=True, invalid_row_handler=set_aside),
+        pyarrow.csv.ParseOptions(
+            delimiter=separator, newlines_in_values='"' in block, invalid_row_handler=set_aside
+        ),
         pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), include_columns=names),
     )
     spare_separators = (

@@ -45,6 +45,9 @@ def write_text(
 
 def _as_text(cells: pa.Array, separator: str) -> pa.Array:
     """The cells with an apostrophe before each formula, and in quotes where a reader could mistake them."""
+    special = f'[{separator}",;#%\t\r\n]'
+    if not pc.any(pc.match_substring_regex(cells, f"{_FORMULA_START}|{special}")).as_py():
+        return cells
     text = cells.dictionary_encode()
     distinct = text.dictionary
     is_formula = pc.and_not(
@@ -52,12 +55,13 @@ def _as_text(cells: pa.Array, separator: str) -> pa.Array:
     )
     distinct = pc.if_else(is_formula, pc.binary_join_element_wise("'", distinct, ""), distinct)
     quoted = pc.binary_join_element_wise('"', pc.replace_substring(distinct, '"', '""'), '"', "")
-    needs_quotes = pc.match_substring_regex(distinct, f'[{separator}",;#%\t\r\n]')
-    return pc.if_else(needs_quotes, quoted, distinct).take(text.indices)
+    return pc.if_else(pc.match_substring_regex(distinct, special), quoted, distinct).take(text.indices)
 
 
 def _lines(columns: list[pa.Array], separator: str) -> pa.Buffer:
     """pyarrow's own writer would put every copied number in quotes."""
+    if len(columns) == 1:  # where a blank cell would be an empty line, which is no row
+        columns = [pc.replace_substring_regex(columns[0].fill_null(""), "^$", '""')]
     rows = pc.binary_join_element_wise(*columns, separator, null_handling="replace")
-    rows = pc.binary_join_element_wise(pc.if_else(pc.equal(rows, ""), '""', rows), "", "\n")
-    return pc.binary_join(pa.ListArray.from_arrays([0, len(rows)], rows), "")[0].as_buffer()
+    lines = pa.concat_arrays([rows, pa.array([""])])
+    return pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "\n")[0].as_buffer()

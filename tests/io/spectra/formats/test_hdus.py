@@ -139,6 +139,16 @@ def test_random_damage_to_headers_never_escapes_a_batch(whole):
     assert kinds == {Spectrum, Unreadable}
 
 
+def test_a_unit_without_quotes_is_read(tmp_path):
+    Table({"wave": np.arange(500.0, 600), "flux": np.ones(100)}, units={"wave": "nm"}).write(
+        tmp_path / "s.fits"
+    )
+    (tmp_path / "s.fits").write_bytes(
+        (tmp_path / "s.fits").read_bytes().replace(b"'nm      '", b"nm        ")
+    )
+    assert read_spectrum(tmp_path / "s.fits").wavelength[0] == pytest.approx(5000)
+
+
 def test_what_is_no_file(tmp_path):
     assert "No such file" in read_objects(tmp_path / "absent.fits")[0].reason
     assert "a file is needed" in read_objects(tmp_path)[0].reason

@@ -53,6 +53,7 @@ class Hdu:
         """astropy reads no table with a repeated or missing name, so such a column is named by its number."""
         names: list[str] = []
         for n in range(1, min(self.get("TFIELDS", 0), 999) + 1):
+            self.get(f"TUNIT{n}")  # which mends a unit that has no quotes
             if (name := self.text(f"TTYPE{n}")).lower() in ("", *map(str.lower, names)):
                 self._hdu.header[f"TTYPE{n}"] = name = f"col{n}"
             names.append(name)
@@ -123,7 +124,7 @@ def is_fits(path: Path) -> bool:
 def open_fits(path: Path) -> Iterator[list[Hdu]]:
     """The HDUs of a file, none of which is cut short. Arrays taken from them outlive the block."""
     if not is_fits(path):
-        raise InputError(f"{path} is not a FITS file.", Refusal.UNREADABLE)
+        raise InputError(f"{path} is not a FITS file.", Refusal.UNREADABLE, path)
     with unzipped(path).open("rb") as file, warnings.catch_warnings(action="ignore", category=AstropyWarning):
         size = file.seek(0, 2)
         file.seek(0)
@@ -134,12 +135,16 @@ def open_fits(path: Path) -> Iterator[list[Hdu]]:
                 needed = place["datSpan"] if isinstance(hdus[-1], fits.CompImageHDU) else hdus[-1].size
                 file.seek(min(place["datLoc"] + place["datSpan"], size))
                 if place["datLoc"] + needed > size or file.read(1) == b"X":
-                    raise InputError(f"{path} is cut short or corrupt. Copy it again.", Refusal.UNREADABLE)
+                    raise InputError(
+                        f"{path} is cut short or corrupt. Copy it again.", Refusal.UNREADABLE, path
+                    )
                 yield [Hdu(hdu, number, path) for number, hdu in enumerate(hdus)]
         except (InputError, MemoryError):
             raise
         except Exception as error:  # astropy has many kinds for a bad file.
-            raise InputError(f"{path} is cut short or corrupt ({error}).", Refusal.UNREADABLE) from error
+            raise InputError(
+                f"{path} is cut short or corrupt ({error}).", Refusal.UNREADABLE, path
+            ) from error
 
 
 def _rectangular(cells: np.ndarray) -> np.ndarray:
