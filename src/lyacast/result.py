@@ -10,6 +10,8 @@ from astropy.table import Table
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+OK = "ok"  # the status of a row that has a result; any other status is the reason why it has none
+
 
 class Result(ABC):
     """Base of result objects. Declare subclasses `@dataclass(frozen=True, repr=False, eq=False)`."""

@@ -13,9 +13,9 @@ from lyacast.batch.resume import Arrays
 from lyacast.errors import InputError
 from lyacast.io.spectra.options import SpectrumOptions
 from lyacast.io.spectra.read import Unreadable, read_objects
+from lyacast.result import OK
 from lyacast.spectrum import Spectrum
 
-OK = "ok"
 FIGURE_DPI = 200
 
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from lyacast.batch.figures import FigureFolder
-from lyacast.batch.job import OK, Item, Job, SpectrumChunk, read_item, run_chunk, stack
+from lyacast.batch.job import Item, Job, SpectrumChunk, read_item, run_chunk, stack
 from lyacast.batch.progress import Progress
 from lyacast.batch.report import BatchReport
 from lyacast.batch.resume import Arrays, Journal
@@ -20,6 +20,7 @@ from lyacast.io.spectra.options import SpectrumOptions
 from lyacast.io.spectra.sources import expand_sources, files_read
 from lyacast.io.tables.read import TableFormat
 from lyacast.io.tables.write import check_table_output, output_format, write_chunks
+from lyacast.result import OK
 
 CHUNK_FILES = 128
 CHUNK_BYTES = 32 * 2**20

@@ -15,10 +15,8 @@ from lyacast.physics.cosmology import luminosity_per_flux
 from lyacast.provenance import provenance
 from lyacast.quasar.model import Forecast, QuasarModel
 from lyacast.quasar.properties import draw_errors, half_width, line_flux_and_width, peak_velocity
-from lyacast.result import Result
+from lyacast.result import OK, Result
 from lyacast.spectrum import FLUX_UNIT, Spectrum
-
-OK = "ok"
 
 _PROPERTY_LABELS = {
     "line_flux": "Lyα + N V flux",
