@@ -175,5 +175,7 @@ def _line_per_wavelength(part: Arrays) -> Arrays:
 def _why_nothing(report: BatchReport) -> str:
     if not report.failures:
         return "The files hold no spectra."
-    first = ": ".join(report.failures[0])
-    return first if report.rows == 1 else f"All {report.rows:,} spectra failed. The first: {first}"
+    name, reason = report.failures[0]
+    if report.rows == 1:
+        return f"No result for {name}. {reason}"
+    return f"All {report.rows:,} spectra failed, starting with {name}. {reason}"

@@ -234,6 +234,12 @@ def test_the_null_of_a_scaled_fits_column_is_blank(tmp_path):
     assert read_table(tmp_path / "t.fits")["x"].tolist() == [2, None]
 
 
+def test_a_null_fits_logical_is_blank(tmp_path):
+    Table({"seen": [True, False, True]}).write(path := tmp_path / "t.fits")
+    path.write_bytes(path.read_bytes().replace(b"TFT\0", b"TF\0\0"))
+    assert read_table(path)["seen"].tolist() == [True, False, None]
+
+
 def test_a_redshift_in_a_folder_name_is_a_number(tmp_path):
     pd.DataFrame({"x": [1.0, 2.0], "z": [5.9, 7.0]}).to_parquet(tmp_path / "set", partition_cols=["z"])
     assert read_table(tmp_path / "set")["z"].tolist() == [5.9, 7.0]

@@ -77,13 +77,14 @@ def _as_table(hdu: fits.BinTableHDU) -> Table:
     has_times = any(column.coord_type for column in hdu.columns)
     table = Table.read(hdu, mask_invalid=False, unit_parse_strict="silent", astropy_native=has_times)
     for column in (column for column in hdu.columns if column.name in table.colnames):
-        values = table[column.name]
+        values, stored = table[column.name], np.asarray(hdu.data)[column.name]
         if column.unit and isinstance(values, Column):
             values.unit = as_unit(_unescaped(column.unit))
-        # The standard gives TNULL as it is stored, but astropy looks for it after scaling.
+        # astropy looks for TNULL after scaling, against the standard, and takes a null logical for false.
         if np.ma.isMA(values) and (column.bscale or column.bzero):
-            stored_null = np.asarray(hdu.data)[column.name] == column.null
-            values.mask = stored_null | (values.mask & (values.dtype.kind == "u"))
+            values.mask = (stored == column.null) | (values.mask & (values.dtype.kind == "u"))
+        elif column.format.endswith("L") and not stored.all():
+            replace_values(table, column.name, np.ma.array(values, mask=stored == 0))
     table.rename_columns(table.colnames, [_unescaped(name) for name in table.colnames])
     table.meta = _meta(table.meta)
     return table
