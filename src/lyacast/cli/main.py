@@ -1,5 +1,7 @@
 """The `lyacast` command: the table of subcommands, and turning bad input into one message."""
 
+import atexit
+import gc
 import os
 from pkgutil import resolve_name
 from typing import Any
@@ -13,6 +15,8 @@ from lyacast.version import __version__
 # Set before numpy loads: our matrices are small, and the cores go to worker processes instead.
 for _variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
     os.environ.setdefault(_variable, "1")
+# Python would spend a tenth of a second, on leaving, in looking for garbage among the libraries' objects.
+atexit.register(gc.freeze)
 
 
 class LazyGroup(click.Group):

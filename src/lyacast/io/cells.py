@@ -55,13 +55,6 @@ def as_text(column: Any) -> np.ndarray:
     return np.ma.filled(np.ma.asarray(column.data).astype(str), "")
 
 
-def filled(column: Any) -> np.ndarray:
-    """An astropy column as a plain array. Integers with blanks become text, so that ids keep every digit."""
-    if not np.ma.is_masked(column):
-        return np.asarray(column)
-    return as_text(column.astype(int) if column.dtype == bool else column)
-
-
 def is_among(values: Floats, markers: Any) -> Bools:
     """Whether each value is one of the markers, which may have been through single precision."""
     with np.errstate(over="ignore"):
