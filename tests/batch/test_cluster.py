@@ -78,3 +78,16 @@ def test_a_scheduler_that_does_not_answer_gets_one_message(run, spectra, monkeyp
         result = run("quasar", "predict", spectra, "-o", "out.fits", "--scheduler", address)
     assert result.exit_code == 2 and f"No Dask scheduler answers at {address}" in result.stderr
     assert not Path("out.fits").exists()
+
+
+def test_a_scheduler_that_goes_away_gets_one_message_that_is_not_about_the_output(monkeypatch):
+    monkeypatch.setattr(executors, "CONNECT_SECONDS", 2)
+    settings = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    with distributed.LocalCluster(
+        n_workers=1, processes=False, host="127.0.0.1", protocol="tcp", scheduler_kwargs=settings
+    ) as doomed:
+        outcomes = ordered_map(abs, range(10**6), Workers(scheduler=doomed.scheduler_address))
+        next(outcomes)
+    with pytest.raises(InputError, match="scheduler went away") as caught:
+        list(outcomes)
+    assert caught.value.kind == "system"

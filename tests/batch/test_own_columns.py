@@ -109,7 +109,8 @@ def test_formats_with_only_plain_columns_still_get_every_value(run, command, out
 
 
 def test_a_fits_header_stays_cards_and_its_checksum_does_not_go_stale(run):
-    hdu = fits.table_to_hdu(Table({"z": [6.0], "m_uv": [-20.0]}), name="SOURCES")
+    hdu = fits.table_to_hdu(Table({"z": [6.0], "m_uv": [-20.0]}))
+    hdu.name = "SOURCES"
     hdu.header.update({"TELESCOP": "JWST", "HIERARCH ESO OBS ID": 7, "HISTORY": "Reduced.", "EMPTY": None})
     hdu.writeto("in.fits", checksum=True)
     run("galaxy", "predict", "in.fits", "-o", "out.fits")

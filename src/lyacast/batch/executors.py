@@ -64,6 +64,7 @@ def cluster_pool(scheduler: Any) -> Iterator[Pool]:
     try:
         from dask import config
         from distributed import Client, KilledWorker
+        from distributed.comm import CommClosedError
     except ImportError as error:
         raise InputError("`Workers(scheduler=)` needs Dask: pip install 'lyacast[dask]'.") from error
 
@@ -89,7 +90,7 @@ def cluster_pool(scheduler: Any) -> Iterator[Pool]:
         except KilledWorker as error:
             raise BrokenExecutor from error
         except Exception as error:
-            if isinstance(error, CancelledError) or client.status != "running":
+            if isinstance(error, CancelledError | CommClosedError) or client.status != "running":
                 raise InputError("The Dask scheduler went away. Start it again.", Refusal.SYSTEM) from error
             raise
         finally:
