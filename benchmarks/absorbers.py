@@ -45,8 +45,8 @@ def problem(kind: str, modes: int = SETTINGS.modes) -> tuple[Spectrum, AbsorberP
     return spectrum, AbsorberPosterior(sightline), UniformIgm(sightline, wing.DEFAULT_ZONE, 6.0)
 
 
-def ours(posterior: AbsorberPosterior, absorber: Absorber) -> AbsorberDraws:
-    rng = np.random.default_rng(0)
+def ours(posterior: AbsorberPosterior, absorber: Absorber, seed: int = 0) -> AbsorberDraws:
+    rng = np.random.default_rng(seed)
     return sample(posterior, explore(posterior, absorber, rng), rng)
 
 

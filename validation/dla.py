@@ -20,6 +20,7 @@ from validation.injection import (
     arguments,
     clean_rows,
     degraded,
+    mock_quasars,
     quasars,
     rest,
     scores,
@@ -48,8 +49,10 @@ def trials(
     known: bool = True,
     cover: str = "full",
     snr: float | None = None,
+    error_scale: float = 1.0,
     velocities: tuple[float, float] = (-1500, 1500),
 ) -> Iterator[Trial]:
+    """Fits to a DLA on each host. The spectrum claims `error_scale` times its true errors."""
     for spectrum, model, rng in hosts:
         log_nhi, velocity = rng.uniform(20.3, 21.7), rng.uniform(*velocities)
         z_abs = (1 + spectrum.z) * np.exp(velocity / C_KMS) - 1
@@ -68,6 +71,7 @@ def trials(
             added = extra * np.exp(-0.5 * ((spectrum.wavelength - centre) / sigma) ** 2) / (2.5066 * sigma)
         spectrum = absorbed(spectrum, through, rng, added)
         spectrum = spectrum if snr is None else degraded(spectrum, snr, rng)
+        spectrum = spectrum.replace(ivar=spectrum.ivar / error_scale**2)
         yield Trial(fit_dla(spectrum, z_abs if known else None, model=model), log_nhi, velocity, cover, extra)
 
 
@@ -98,6 +102,7 @@ def report(title: str, results: list[Trial]) -> None:
     results = [trial for trial in results if trial.match]
     nearest = [trial.match for trial in results]
     print(f"{title}\n  log N: {scores([a.log_nhi for a in nearest], [t.log_nhi for t in results])}")
+    print(f"  off by over 0.3 dex: {sum(abs(t.match.log_nhi.median - t.log_nhi) > 0.3 for t in results)}")
     if nearest[0].z_source != "given":
         print(f"  km/s: {scores([a.velocity for a in nearest], [t.velocity for t in results], 0)}")
     if pairs := [
@@ -117,13 +122,13 @@ def report(title: str, results: list[Trial]) -> None:
             if trial.velocity > -3000 and trial.fit.log_nhi_limit
         ]
         print(f"  missed {len(missed)}; {sum(near)} of the {len(near)} that a limit applies to lie below it")
-    print(f"  cover: {dict(Counter(fit.cover for fit in fits))}", end="; ")
+    print(f"  cover: {dict(Counter(str(fit.cover) for fit in fits))}", end="; ")
     print(f"not converged: {sum(not fit.converged for fit in fits)}", flush=True)
 
 
 def false_alarms(rows: Table, count: float) -> None:
     fits = [fit_dla(spectrum, model=model) for spectrum, model, _ in quasars(rows, min(count, len(rows)))]
-    print(f"Nothing injected: {dict(Counter(fit.status for fit in fits))}")
+    print(f"Nothing injected: {dict(Counter(str(fit.status) for fit in fits))}")
     for fit in fits:
         if fit.status != "none":
             print(f"  {fit.fitted.spectrum.name}: {fit.cover}, {fit.absorbers[0]}, {fit.flags}")
@@ -132,7 +137,7 @@ def false_alarms(rows: Table, count: float) -> None:
 
 
 def main() -> None:
-    studies = ["known", "unknown", "intervening", "emission", "partial", "snr", "false"]
+    studies = ["known", "unknown", "intervening", "emission", "partial", "snr", "false", "blends"]
     options = arguments(__doc__, studies)
     rows, scale = clean_rows(options.tuning), options.scale
     blue, far = rows[rows["rest_min"] < 1150], {"known": False, "velocities": (-10_000, -3000)}
@@ -145,7 +150,7 @@ def main() -> None:
         ],
         "emission": [
             ("Emission, z_abs known", rows, 60, {"cover": "emission"}),
-            ("Emission, z_abs unknown", rows, 30, {"cover": "emission", "known": False}),
+            ("Emission, z_abs unknown", rows, 90, {"cover": "emission", "known": False}),
         ],
         "partial": [
             ("Partial cover, z_abs known", rows, 60, {"cover": "partial"}),
@@ -156,6 +161,10 @@ def main() -> None:
     for study in options.studies:
         if study == "false":
             false_alarms(rows, len(rows) * scale)
+        if study == "blends":
+            for known in True, False:
+                fits = blends(mock_quasars(round(100 * scale), z=3, snr=4), known=known)
+                print(f"Blends, z_abs known {known}: {dict(Counter(str(fit.status) for fit in fits))}")
         for title, chosen, count, settings in plans.get(study, []):
             report(title, list(trials(quasars(chosen, count * scale), **settings)))
 

@@ -122,7 +122,7 @@ def ionised(rows: Table, count: float) -> None:
 
 def _tally(fits: list[WingFit]) -> None:
     print(
-        f"  status: {dict(Counter(fit.status for fit in fits))}; a DLA as good: "
+        f"  status: {dict(Counter(str(fit.status) for fit in fits))}; a DLA as good: "
         f"{sum(bool(fit.dla) for fit in fits)}; not converged: {sum(not fit.converged for fit in fits)}",
         flush=True,
     )

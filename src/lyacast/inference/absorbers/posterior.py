@@ -61,7 +61,7 @@ class AbsorberPosterior:
     def __init__(self, sightline: Sightline) -> None:
         self.sightline = sightline
         self.lines = NarrowLines(sightline)
-        self.dof = float(np.clip(sightline.line.dof, SETTINGS.min_dof, _NORMAL_DOF))
+        self.dof = min(float(sightline.line.dof), _NORMAL_DOF)
         weighted = sightline.binning * sightline.intrinsic
         average = weighted / weighted.sum(axis=1, keepdims=True)
         self.modes = (average @ sightline.modes.T).astype(np.float32)  # (bins, modes)
@@ -135,9 +135,8 @@ class AbsorberPosterior:
         hessian = ((curvature * absorbed**2).T @ self._mode_pairs).astype(float).reshape(-1, count, count)
         # A Student t is a normal of uncertain precision ψ, which the modes that the data constrain reveal.
         diagonal = np.einsum("mii->mi", hessian)
-        constrained = SETTINGS.constrained_share * (diagonal / (1 + diagonal)).sum(axis=1)
+        constrained = (diagonal / (1 + diagonal)).sum(axis=1)
         precision_scale = (self.dof + constrained) / (self.dof + (xi**2).sum(axis=1))
-        precision_scale = np.minimum(precision_scale, SETTINGS.max_precision_scale)
         diagonal += precision_scale[:, None]
         gradient = (slope * absorbed).T @ self.modes - precision_scale[:, None] * xi
         return NewtonTerms(log_likelihood, gradient, hessian, precision_scale)

@@ -24,11 +24,9 @@ class AbsorberSettings:
     # The continuum
     modes: int = assumed(22, "K, the continuum modes that are fitted (eq. 3)")
     forest_mode_weight: float = assumed(0.3, "What the forest counts for when those modes are chosen")
-    inflation: float = tuned(1.1, "Factor on the predictor's errors, for coverage (eq. 3)")
     ripple: tuple[float, float] = assumed(
         (0.02, 4), "Height in ln flux and width in Å of added fine structure (eq. 3)"
     )
-    min_dof: float = assumed(16, "Floor on ν, so that a line cannot bend into a trough (eq. 4)")
     wing_depth_offset: float = assumed(15, "Å above `red_min` at which a wing's depth is read (eq. 5)")
     probe_depth: float = assumed(0.04, "δ, the depth that probes the predictor's response (eq. 5)")
     response_smoothing: float = assumed(1000, "km/s; finer structure in the response is noise (eq. 5)")
@@ -97,8 +95,6 @@ class AbsorberSettings:
         (0.25, 0.12, 0.05, 0.02, 0.01), "β at each Newton step from ξ = 0"
     )
     warm_blurs: tuple[float, ...] = assumed((0.07, 0.025, 0.01), "β at each Newton step from a neighbour's ξ")
-    constrained_share: float = assumed(0.8, "What a constrained mode counts for in ψ (eq. 19)")
-    max_precision_scale: float = assumed(1.5, "Cap on ψ (eq. 19)")
     max_last_gain: float = assumed(2, "Cap on g·Δξ, the last Newton step's gain (eq. 20)")
 
     # Detection

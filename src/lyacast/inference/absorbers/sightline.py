@@ -122,7 +122,7 @@ def prepare_sightline(
         rest[usable], spectrum.flux[usable] / level, 1 / (spectrum.ivar[usable] * level**2), smoothing
     )
     change = on_grid(np.log(corrected_for(wing_depth + SETTINGS.probe_depth).flux / line.flux))
-    error_modes = SETTINGS.inflation * np.array([on_grid(mode) for mode in line.error_modes])
+    error_modes = np.array([on_grid(mode) for mode in line.error_modes])
     return Sightline(
         line=line,
         spectrum=spectrum,
