@@ -78,23 +78,24 @@ def quasars() -> Outputs:
 
 
 def absorbers() -> Outputs:
-    """Each estimate as its 16th, 50th and 84th percentile."""
+    """Each estimate as its 16th, 50th and 84th percentile, over several seeds to steady them."""
 
-    def percentiles(estimate: lyacast.Estimate) -> list[float]:
-        return [estimate.quantile(probability) for probability in (0.16, 0.5, 0.84)]
+    def percentiles(estimates: Iterable[lyacast.Estimate]) -> ArrayLike:
+        return np.percentile(np.concatenate([each.samples for each in estimates]), [16, 50, 84])
 
     outputs: Outputs = {}
-    rows = {row["id"]: row for row in reference.catalog()}
+    rows, seeds = {row["id"]: row for row in reference.catalog()}, range(5)
     for name in "Q1313+1441", "J1212+0505", "PSS_J0034+1639":
-        dla = lyacast.fit_dla(reference.load(rows[name]))
-        outputs[f"{name} status"] = [str(dla.status)]
-        outputs[f"{name} log_nhi"] = percentiles(dla.log_nhi)
+        dlas = [lyacast.fit_dla(reference.load(rows[name]), seed=seed) for seed in seeds]
+        outputs[f"{name} status"] = [str(dlas[0].status)]
+        outputs[f"{name} log_nhi"] = percentiles(dla.log_nhi for dla in dlas)
     for row in reference.catalog()[reference.catalog()["scored"] == 1][::50]:
         outputs[f"{row['id']} status"] = [str(lyacast.fit_dla(reference.load(row)).status)]
+    quasar = reference.load(rows["J1342+0928"])
     for igm in "uniform", "patchy":
-        wing = lyacast.fit_damping_wing(reference.load(rows["J1342+0928"]), igm=igm)
-        outputs[f"J1342+0928 {igm} x_hi"] = percentiles(wing.x_hi)
-        outputs[f"J1342+0928 {igm} optical_depth"] = percentiles(wing.optical_depth)
+        wings = [lyacast.fit_damping_wing(quasar, igm=igm, seed=seed) for seed in seeds]
+        outputs[f"J1342+0928 {igm} x_hi"] = percentiles(wing.x_hi for wing in wings)
+        outputs[f"J1342+0928 {igm} optical_depth"] = percentiles(wing.optical_depth for wing in wings)
     return outputs
 
 
