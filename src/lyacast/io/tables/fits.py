@@ -32,7 +32,7 @@ from lyacast.io.tables.spool import spooled
 _RECORD_BYTES = 2880
 # CHECKSUM has another meaning in FITS.
 _PROVENANCE_CARDS = {"lyacast": "LYACAST", "model": "MODEL", "checksum": "MODELSUM", "seed": "SEED"}
-_STALE_CARDS = ("CHECKSUM", "DATASUM")
+_CARDS_OF_THE_FILE = ("CHECKSUM", "DATASUM", "LONGSTRN")  # which say nothing of the table
 
 
 def open_fits_table(path: Path, part: str | None) -> OpenTable:
@@ -94,7 +94,7 @@ def _meta(cards: dict[str, Any]) -> dict[str, Any]:
     """The inverse of `_cards`."""
     recorded = json.loads(cards.pop("LYAMETA", "{}"))
     ours = [card for key, card in _PROVENANCE_CARDS.items() if recorded.get(key) is not None]
-    own = {key: value for key, value in cards.items() if key not in ("", *_STALE_CARDS, *ours)}
+    own = {key: value for key, value in cards.items() if key not in ("", *_CARDS_OF_THE_FILE, *ours)}
     return {key: None if value is fits.card.UNDEFINED else value for key, value in own.items()} | recorded
 
 
@@ -171,7 +171,8 @@ def _cards(meta: dict[str, Any]) -> dict[str, Any]:
     rest = {key: value for key, value in meta.items() if key not in own}
     named = {card: rest[key] for key, card in _PROVENANCE_CARDS.items() if rest.get(key) is not None}
     ours = {card: value if isinstance(value, int) else _escaped(str(value)) for card, value in named.items()}
-    return ours | own | {"LYAMETA": to_json(rest | {card: own[card] for card in own.keys() & ours})}
+    recorded = to_json(rest | {card: own[card] for card in sorted(own.keys() & ours)})
+    return {"LONGSTRN": "OGIP 1.0", **ours, **own, "LYAMETA": recorded}
 
 
 def _escaped(text: str) -> str:
