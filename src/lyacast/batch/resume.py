@@ -7,7 +7,6 @@ import shutil
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing
-from itertools import count
 from pathlib import Path
 from typing import Any, Self
 from zipfile import BadZipFile
@@ -71,13 +70,12 @@ class Journal:
         most_workers: int = sys.maxsize,
     ) -> Iterator[Arrays]:
         """`ordered_map`, giving saved outcomes in place of the tasks that an earlier run finished."""
-        tasks = iter(tasks)
-        for done in count():
-            self.replaying = self.resumed and (saved := self._load(done)) is not None
-            if not self.replaying or saved is None:
-                break
+        tasks, done = iter(tasks), 0
+        while self.resumed and (saved := self._load(done)) is not None:
             next(tasks, None)
+            done, self.replaying = done + 1, True
             yield saved
+        self.replaying = False
         # Closed on leaving the context, so that an error in the caller's loop stops the workers.
         fresh = ordered_map(function, tasks, workers, most_workers=most_workers)
         for place, outcome in enumerate(self._cleanup.enter_context(closing(fresh)), done):

@@ -19,7 +19,6 @@ from lyacast.batch.workers import Task, Workers
 from lyacast.errors import InputError
 from lyacast.galaxy.catalog.read import Catalog, ColumnMapping, ColumnOptions, iter_galaxies
 from lyacast.galaxy.predict import with_predictions
-from lyacast.io.tables.arrow import to_arrow, to_numpy
 from lyacast.io.tables.read import count_rows, split_part
 from lyacast.io.tables.write import write_chunks
 from lyacast.provenance import with_provenance
@@ -38,7 +37,7 @@ class TableDriver:
 
     def map(self, function: Callable[[Task], Arrays], chunks: Iterable[Task]) -> Iterator[Arrays]:
         """Like `map`. Each outcome says in `rows_read` how many of the table's rows it stands for."""
-        with self.bar:
+        with self.bar:  # which goes before the caller prints its result
             for outcome in self.journal.map(function, chunks, self.workers, most_workers=MOST_TABLE_WORKERS):
                 self.bar.advance(int(outcome["rows_read"]), replayed=self.journal.replaying)
                 yield outcome
@@ -141,8 +140,14 @@ def extend_table(
 def _packed(compute: Callable[[Catalog], Arrays], catalog: Catalog) -> Arrays:
     """The new columns, with `flags` as places in a list of texts: as text it would outweigh the rest."""
     added = compute(catalog)
-    flags = to_arrow(added["flags"]).dictionary_encode()
-    coded = {"flags": flags.indices.to_numpy(), "flag_texts": to_numpy(flags.dictionary)}
+    flags, texts = added["flags"], list[str]()
+    places, left = np.zeros(flags.size, dtype=np.int32), np.arange(flags.size)
+    while left.size:  # There are few texts, so this is quicker than sorting.
+        same = flags[left] == flags[left[0]]
+        places[left[same]] = len(texts)
+        texts.append(flags[left[0]])
+        left = left[~same]
+    coded = {"flags": places, "flag_texts": np.array(texts, dtype=str)}
     return added | coded | {"rows_read": np.array(catalog.galaxies.size)}
 
 

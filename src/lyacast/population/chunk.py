@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from astropy.table import Table
 
 from lyacast.arrays import Floats, Ints
-from lyacast.errors import InputError, listing
+from lyacast.errors import InputError
 from lyacast.galaxy.galaxies import Galaxies
 
 
@@ -63,11 +62,6 @@ def added(parts: Iterable[Sums]) -> Sums:
     for part in parts:
         total |= {name: total.get(name, 0) + values for name, values in part.items()}
     return total
-
-
-def require_columns(header: Table, names: Iterable[str]) -> None:
-    if absent := [name for name in names if name not in header.colnames]:
-        raise InputError(f"The table has no column {absent[0]!r}. It has: {listing(header.colnames)}.")
 
 
 def is_plain(column: object) -> bool:

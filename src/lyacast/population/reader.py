@@ -15,10 +15,10 @@ from lyacast.galaxy.catalog.read import Catalog, ColumnOptions, ColumnsLike, ite
 from lyacast.galaxy.galaxies import Galaxies
 from lyacast.galaxy.predict import own_columns
 from lyacast.galaxy.relation import Relation
-from lyacast.io.tables.columns import is_id_name
+from lyacast.io.tables.columns import is_id_name, require_columns
 from lyacast.io.tables.read import peek_table
 from lyacast.physics.cosmology import MAX_REDSHIFT
-from lyacast.population.chunk import CatalogChunk, column_numbers, is_plain, require_columns
+from lyacast.population.chunk import CatalogChunk, column_numbers, is_plain
 from lyacast.population.selection import RedshiftChoice, RepeatCheck
 
 _POSITION_SPELLINGS = ("pos_{}", "pos{}", "{}_pos", "{}pos", "position_{}", "{}")

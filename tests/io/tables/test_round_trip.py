@@ -147,6 +147,14 @@ def test_a_blank_in_the_only_column_stays_a_row(tmp_path):
     assert read_table(tmp_path / "t.csv")["n"].tolist() == [1, None, 3]
 
 
+@pytest.mark.parametrize("extension", FORMATS)
+def test_chunks_go_together_by_their_columns_names(tmp_path, extension, small_blocks):
+    write_chunks([{"a": [1], "b": [2]}, {"b": [4], "a": [3]}], path := tmp_path / f"t.{extension}")
+    assert [tuple(row) for row in read_table(path)] == [(1, 2), (3, 4)]
+    with pytest.raises(ValueError, match="but the first had"):
+        write_chunks([{"a": [1]}, {"b": [2]}], path, overwrite=True)
+
+
 def test_ecsv_is_not_for_spreadsheets_and_keeps_text_as_it_is(tmp_path):
     write_table({"text": FORMULAS[:-1] + HARMLESS}, tmp_path / "t.ecsv")
     assert Table.read(tmp_path / "t.ecsv")["text"].tolist() == FORMULAS[:-1] + HARMLESS

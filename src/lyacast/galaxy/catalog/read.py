@@ -8,7 +8,6 @@ from typing import Any, Protocol
 
 from astropy.table import Table
 
-from lyacast.errors import InputError, listing
 from lyacast.galaxy.catalog.consistency import lya_without_limits
 from lyacast.galaxy.catalog.conversion import Rows
 from lyacast.galaxy.catalog.evidence import Evidence
@@ -19,7 +18,7 @@ from lyacast.galaxy.catalog.options import ColumnOptions
 from lyacast.galaxy.catalog.partners import PartnerCounts
 from lyacast.galaxy.catalog.plausibility import Verdict, judge
 from lyacast.galaxy.galaxies import Galaxies
-from lyacast.io.tables.columns import MALFORMED
+from lyacast.io.tables.columns import MALFORMED, require_columns
 from lyacast.io.tables.read import CHUNK_ROWS, iter_table, peek_table, read_table
 
 __all__ = ["Catalog", "ColumnMapping", "ColumnOptions", "iter_galaxies", "options_for", "read_galaxies"]
@@ -153,8 +152,7 @@ def iter_galaxies(
     """
     reader = _CatalogReader(source, columns, extra, whole=False)
     mapping, seen, is_settled = reader.mapping, Evidence(), False
-    if absent := set(keep or ()) - set(reader.head.colnames):
-        raise InputError(f"The table has no column {min(absent)!r}. It has: {listing(reader.own_columns)}.")
+    require_columns(reader.head, keep or ())
     wanted = None if keep is None else {*keep, *reader.judged_columns}
     for index, table in enumerate(reader.tables(wanted, chunk_rows)):
         rows = Rows(table, mapping)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from lyacast.arrays import Bools, Floats, Ints
+from lyacast.draws import check_seed
 from lyacast.errors import InputError, Refusal
 from lyacast.galaxy.catalog.matching import match_columns
 from lyacast.galaxy.catalog.read import Catalog, ColumnOptions, ColumnsLike
@@ -140,8 +141,7 @@ class FitSample:
 
         A draw that a logarithm could not take is drawn again, which truncates its Gaussian at zero.
         """
-        if seed < 0:
-            raise InputError(f"The seed must be 0 or more; got {seed}.")
+        check_seed(seed)
         terms, generator = (*self.terms, self.cuts.response), np.random.default_rng(seed)
         logged = np.array([term.log for term in terms])
         step = max(1, _CELLS_AT_ONCE // self.values.size)

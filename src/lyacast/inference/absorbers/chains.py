@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lyacast.arrays import Bools, Floats
-from lyacast.errors import InputError
+from lyacast.draws import check_seed
 from lyacast.inference.absorbers.exploration import Exploration, NormalMixture, local_covariances
 from lyacast.inference.absorbers.posterior import Absorber, AbsorberPosterior, BinnedModels, to_parameters
 from lyacast.inference.absorbers.settings import SETTINGS
@@ -30,8 +30,7 @@ class AbsorberDraws:
 
 
 def seeded(seed: int) -> np.random.Generator:
-    if not isinstance(seed, int | np.integer) or seed < 0:
-        raise InputError(f"The seed must be a whole number from 0 up; got {seed!r}.")
+    check_seed(seed)
     return np.random.default_rng(seed)
 
 

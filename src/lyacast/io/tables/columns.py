@@ -52,6 +52,11 @@ def chosen_names(names: Sequence[str], wanted: Collection[str] | None) -> list[s
     return [name for name in names if wanted is None or name in wanted] or list(names[:1])
 
 
+def require_columns(table: Table, names: Iterable[str]) -> None:
+    if absent := [name for name in names if name not in table.colnames]:
+        raise InputError(f"The table has no column {absent[0]!r}. It has: {listing(table.colnames)}.")
+
+
 def choose_part(parts: Sequence[str], wanted: str | None, file_name: str) -> str:
     """The one table of a file that is meant, of those that it holds."""
     if not parts:

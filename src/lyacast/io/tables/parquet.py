@@ -28,10 +28,9 @@ def open_parquet(path: Path) -> OpenTable:
     files = [str(file) for file in (_data_files(path) if path.is_dir() else [path])]
     if not files:
         raise InputError("it is a folder with no .parquet files")
-    keys = ds.dataset(files, format=_FORMAT, partitioning="hive", partition_base_dir=str(path))
     schemas = [pq.read_schema(file) for file in files]
     schema = pa.unify_schemas(schemas, promote_options="permissive")
-    partitioning = _typed_keys(keys.partitioning, schema) if path.is_dir() else pa.schema([])
+    partitioning = _typed_keys(path, files, schema) if path.is_dir() else pa.schema([])
     dataset = ds.dataset(
         files,
         pa.unify_schemas([schema, partitioning]),
@@ -72,8 +71,11 @@ def _data_files(folder: Path) -> list[Path]:
     return sorted(files, key=lambda file: re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(file)))
 
 
-def _typed_keys(found: ds.Partitioning, own: pa.Schema) -> pa.Schema:
+def _typed_keys(folder: Path, files: list[str], own: pa.Schema) -> pa.Schema:
     """The keys in the folders' names that are not columns already. Arrow would leave z=5.9 as text."""
+    found = ds.dataset(
+        files, format=_FORMAT, partitioning="hive", partition_base_dir=str(folder)
+    ).partitioning
     keys = []
     for key, values in zip(found.schema, found.dictionaries, strict=True):
         if values is not None and key.name not in own.names:

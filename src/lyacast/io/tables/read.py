@@ -12,10 +12,18 @@ from typing import Any
 
 from astropy.table import Table
 
-from lyacast.errors import InputError, Refusal, listing
+from lyacast.errors import InputError, Refusal
 from lyacast.io.gzipped import unzipped
 from lyacast.io.tables import described
-from lyacast.io.tables.columns import MALFORMED, OpenTable, chosen_names, held_whole, rechunk, stacked
+from lyacast.io.tables.columns import (
+    MALFORMED,
+    OpenTable,
+    chosen_names,
+    held_whole,
+    rechunk,
+    require_columns,
+    stacked,
+)
 from lyacast.io.tables.fits import open_fits_table
 from lyacast.io.tables.memory import as_table
 
@@ -85,15 +93,13 @@ def iter_table(
         raise InputError(f"A chunk needs at least one row, not {chunk_rows}.")
     with _reading(source):
         for chunk in rechunk(_open(source).blocks(columns, chunk_rows), chunk_rows):
-            if absent := [name for name in columns or () if name not in chunk.colnames]:
+            if not (is_complete := set(columns or ()) <= set(chunk.colnames)):
                 break
             names = chosen_names(chunk.colnames, None if columns is None else {*columns, MALFORMED})
             chunk.keep_columns(names)
             yield as_table(chunk)
-    if absent:
-        raise InputError(
-            f"The table has no column {absent[0]!r}. It has: {listing(peek_table(source).colnames)}."
-        )
+    if not is_complete:  # The chunk has only the columns asked for, and the message lists them all.
+        require_columns(peek_table(source), columns or ())
 
 
 def peek_table(source: Any) -> Table:

@@ -36,10 +36,13 @@ EXTENSIONS = {
 _WRITERS = {TableFormat.FITS: write_fits, TableFormat.ECSV: write_ecsv, TableFormat.VOTABLE: write_votable}
 
 
+def _extension(path: str | Path) -> str:
+    return Path(Path(path).name.lower().removesuffix(".gz")).suffix
+
+
 def output_format(path: str | Path) -> TableFormat:
-    name = Path(path).name.lower()
-    found = EXTENSIONS.get(Path(name.removesuffix(".gz")).suffix)
-    if found is None or (name.endswith(".gz") and found in (TableFormat.HDF5, TableFormat.PARQUET)):
+    found, is_gzipped = EXTENSIONS.get(_extension(path)), Path(path).suffix.lower() == ".gz"
+    if found is None or (is_gzipped and found in (TableFormat.HDF5, TableFormat.PARQUET)):
         raise InputError(
             f"Cannot tell a table format from the name {path}. End it in {', '.join(EXTENSIONS)}."
         )
@@ -119,7 +122,16 @@ def write_chunks(
     with ExitStack() as stack:
         if sidecar := sidecar_path(path):
             stack.enter_context(atomic_path(sidecar)).write_text(_sidecar(first))
-        _write(chain([first], tables), stack.enter_context(atomic_path(path)), extends)
+        _write(_alike(first, tables), stack.enter_context(atomic_path(path)), extends)
+
+
+def _alike(first: Table, others: Iterator[Table]) -> Iterator[Table]:
+    """The writers go by a column's place, so every chunk gets the first one's order."""
+    names = first.colnames
+    for table in chain([first], others):
+        if set(table.colnames) != set(names):
+            raise ValueError(f"A chunk has the columns {table.colnames}, but the first had {names}.")
+        yield table if table.colnames == names else table[names]
 
 
 def _labelled(table: Table, meta: Mapping[str, Any] | None, units: Mapping[str, str]) -> Table:
@@ -147,9 +159,11 @@ def _write(tables: Iterator[Table], path: Path, extends: str | Path | None) -> N
         from lyacast.io.tables.text import cells_as_written
         from lyacast.io.tables.text_writer import write_text
 
-        source, _, source_format = locate(extends) if extends else (path, None, None)
-        originals = cells_as_written(source) if source_format is TableFormat.TEXT else None
-        separator = "\t" if ".tsv" in path.name.lower()[-7:] else ","
+        originals = None
+        if extends:
+            source, _, source_format = locate(extends)
+            originals = cells_as_written(source) if source_format is TableFormat.TEXT else None
+        separator = "\t" if _extension(path) == ".tsv" else ","
         write_text(map(_with_ragged_as_text, tables), path, separator, originals)
     elif found is TableFormat.PARQUET:
         from lyacast.io.tables.parquet import write_parquet

@@ -8,7 +8,8 @@ from astropy.units import Unit
 
 from lyacast.arrays import Floats, Ints
 from lyacast.errors import InputError, Refusal, listing
-from lyacast.population.chunk import CatalogChunk, is_plain, require_columns
+from lyacast.io.tables.columns import require_columns
+from lyacast.population.chunk import CatalogChunk, is_plain
 from lyacast.population.intensity.box import PeriodicBox
 from lyacast.population.lengths import column_length_unit, comoving_mpc, used_little_h
 from lyacast.population.reader import PopulationReader, is_flat
