@@ -23,7 +23,8 @@ NAMES = {
 OTHERS = (
     "z_err ZERR e_z e_zphot dz Δz σ_z z+ z- q_z f_zspec z_flag ZWARN Z_CONF z_phot_chi2 z_phot_risk z160 "
     "z840 redshift_16 redshift_84 lp_zPDF_l68 z_min z_max z_hi bayes.universe.redshift_err z_abs Z_DLA zform "
-    "Z_gas Zstar Z* Z/Z☉ logZ logzsol [Z/H] zmag z_mag mag_z FLUX_Z z' i-z 1+z size SOURCE_Z"
+    "Z_gas Zstar Z* Z/Z☉ logZ logzsol [Z/H] zmag z_mag mag_z FLUX_Z z' i-z 1+z size SOURCE_Z "
+    "zq zspec_source z_src use_zspec"
 )
 
 

@@ -35,14 +35,14 @@ class RedshiftKind(IntEnum):
 _SPELLINGS = (
     (RedshiftKind.SYSTEMIC, "@sys(temic)?|sys(temic)?@"),
     (RedshiftKind.SYSTEMIC, "@(cii(158)?|co|oiii(88|500[78])?|o3|oii|neb(ular)?)"),
-    (RedshiftKind.SPECTROSCOPIC, "@(qso|quasar|em(is(sion)?)?)|(qso|quasar|emission)@|zq"),
+    (RedshiftKind.SPECTROSCOPIC, "@(qso|quasar|em(is(sion)?)?)|(qso|quasar|emission)@"),
     (RedshiftKind.SPECTROSCOPIC, "@(sp|spect?|spectro(scopic)?)|(spec|spectro(scopic)?)@|zs"),
     (RedshiftKind.PLAIN, "(universe)?redshift|zred"),
     (RedshiftKind.PLAIN, "z"),
     # SDSS and DESI choose their Z from among these.
     (RedshiftKind.PLAIN, "@(vi|vis(ual)?)|vi@"),
     (RedshiftKind.PLAIN, "@(pca|pipe(line)?|rr|redrock|noqso|qn|prism|grism|grating|maxgrism)"),
-    (RedshiftKind.PLAIN, "@(ha(lpha)?|hb(eta)?|mgii|mg2|lines?)"),
+    (RedshiftKind.PLAIN, "@(ha(lpha)?|hb(eta)?|mgii|mg2)"),
     (RedshiftKind.PLAIN, "@(ciii|civ)"),
     (RedshiftKind.LYA, "@ly(man)?a(lpha)?|ly(man)?a(lpha)?@"),
     (RedshiftKind.PHOTOMETRIC, "@(ph|photo?|photometric)|(photo?|photometric)@"),
@@ -51,9 +51,9 @@ _SPELLINGS = (
     (RedshiftKind.PHOTOMETRIC, "@(m1|minchi2)|za"),
 )
 # Words that may stand on either side of a spelling. Those of a fit make a plain redshift photometric.
-_ADOPTED = "best|adopt(ed)?|final|used?"
+_ADOPTED = "best|adopt(ed)?|final"
 _SOURCE = (
-    "gal(axy)?|source(?!z)|src|obj(ect)?|host|obs(erved)?|hel(io)?|cmb|true|cat(alog(ue)?)?|lit|new|"
+    "gal(axy)?|source(?=redshift)|obj(ect)?|host|obs(erved)?|hel(io)?|cmb|true|new|"
     r"sdss|e?boss|desi|dr\d+q?|ned|simbad|muse|mosfire|nirspec|jades|vandels"
 )
 _FIT = "eazy|ez|lephare|lp|bagpipes|beagle|cigale|bayes|prospector|bpz|sed|fit|[pq]?500?|med(ian)?|mean"

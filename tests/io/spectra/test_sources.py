@@ -29,3 +29,15 @@ def test_a_file_that_is_found_beside_an_input_is_never_replaced(run, tmp_path, g
         (tmp_path / name).write_text("kept")
     result = run("quasar", "predict", given, "-o", beside, "--overwrite")
     assert (result.exit_code, "also an input" in result.stderr) == (2, True)
+
+
+@pytest.mark.parametrize("word", [".", "**/*.*"])
+def test_only_the_spectra_of_a_desi_download_are_taken(tmp_path, monkeypatch, word):
+    monkeypatch.chdir(tmp_path)
+    kinds = ("coadd", "spectra", "redrock", "rrmodel", "emline", "qso_qn", "zmtl", "unforeseen")
+    names = [f"{kind}-{tail}.fits" for kind in kinds for tail in ("main-dark-9144", "0-80605-thru20210205")]
+    others = ["hpixexp-main-dark-9144.csv", "tile-qa-80605-thru20210205.fits", "zpix-main-dark.fits"]
+    spectra = ["coadd-1.fits", "mine-1.fits", "spectra-sv3-dark-2.fits.gz"]
+    for name in [*names, *others, *spectra]:
+        (tmp_path / name).touch()
+    assert {path.name for path in expand_sources([word])} == {*names[:2], *spectra}

@@ -37,6 +37,7 @@ _OPTIONS = (
         "--catalog", metavar="TABLE", help="Redshifts by file, id, TARGETID or plate, mjd and fiberid."
     ),
     click.option("--z-column", metavar="NAME", help="The catalogue's redshift column."),
+    click.option("--id-column", metavar="NAME", help="The catalogue's column of object or file names."),
     click.option("--only-listed", is_flag=True, help="Leave out objects that the catalogue lacks."),
     click.option("--select", metavar="NAME", multiple=True, help="Take this object from a file of several."),
     click.option(
@@ -73,8 +74,8 @@ def spectrum_options(command: Callable[..., Any]) -> Callable[..., Any]:
         settings = {field.name: arguments.pop(field.name) for field in fields(SpectrumOptions)}
         settings["join"] = _take_joined_files(arguments) if settings["join"] else ()
         options = SpectrumOptions(**settings)
-        if options.catalog:
-            load_catalog(options.catalog, options.z_column)  # A bad one stops the run, not each object.
+        if options.catalog:  # A bad one stops the run, not each object.
+            load_catalog(options.catalog, options.z_column, options.id_column)
         return command(spectrum_options=options, **arguments)
 
     for option in reversed(_OPTIONS):

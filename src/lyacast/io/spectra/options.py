@@ -22,7 +22,7 @@ class SpectrumOptions:
     Attributes:
         z, z_err: the redshift and its 1σ error.
         catalog: a table of redshifts, matched by file name, id, TARGETID or plate, MJD and fibre.
-        z_column: the catalogue's redshift column, if its name does not show it.
+        z_column, id_column: the catalogue's columns of redshifts and of names, if their names do not show it.
         only_listed: leave out the objects that the catalogue lacks.
         select: names of the objects to take from a file that holds several.
         parts: the column or HDU that plays each role, as {"wavelength": 1, "flux": 0, "error": 2}.
@@ -51,6 +51,7 @@ class SpectrumOptions:
     z_err: float | None = None
     catalog: str | Path | None = None
     z_column: str | None = None
+    id_column: str | None = None
     only_listed: bool = False
     select: Any = ()
     parts: Mapping[str, str | int] = field(default_factory=dict, hash=False)
@@ -92,8 +93,8 @@ class SpectrumOptions:
     def _check(self) -> None:
         if self.z is not None and self.catalog:
             raise InputError("Give the redshift with `z=` or with `catalog=`, not both.")
-        if (self.z_column or self.only_listed) and not self.catalog:
-            raise InputError("`z_column=` and `only_listed=True` describe a catalogue: give `catalog=`.")
+        if (self.z_column or self.id_column or self.only_listed) and not self.catalog:
+            raise InputError("`z_column=`, `id_column=` and `only_listed=True` need a `catalog=`.")
         if unknown := set(self.parts) - set(ROLES):
             raise InputError(f"`parts=` has no role '{min(unknown)}'. The roles are {', '.join(ROLES)}.")
         if len(set(self.parts) & set(NOISE_ROLES)) + bool(self.error_file) > 1:

@@ -43,6 +43,7 @@ def read_spectrum(
     z_err: float | None = None,
     catalog: str | Path | None = None,
     z_column: str | None = None,
+    id_column: str | None = None,
     only_listed: bool = False,
     select: str | int | Collection[str | int] = (),
     parts: Mapping[str, str | int] | None = None,
@@ -64,7 +65,7 @@ def read_spectrum(
         path: a file of any known format, or a list of files to join.
         z, z_err: the redshift and its 1σ error. Without them it is the catalogue's or the file's, or None.
         catalog: a table of redshifts, matched by file name, id, TARGETID or plate, MJD and fibre.
-        z_column: the catalogue's redshift column, if its name does not show it.
+        z_column, id_column: the catalogue's columns of redshifts and of names, if their names do not show it.
         only_listed: leave out the objects that the catalogue lacks.
         select: the name of the object to take from a file that holds several.
         parts: the column or HDU that plays each role, as {"wavelength": 1, "flux": 0, "error": 2}.
@@ -116,6 +117,7 @@ def read_spectra(
     z_err: float | None = None,
     catalog: str | Path | None = None,
     z_column: str | None = None,
+    id_column: str | None = None,
     only_listed: bool = False,
     select: str | int | Collection[str | int] = (),
     parts: Mapping[str, str | int] | None = None,
@@ -136,7 +138,7 @@ def read_spectra(
     Args:
         path: a file of any known format.
         select: the names of the objects to take; by default, all.
-        z, z_err, catalog, z_column, only_listed: the redshifts, as for `read_spectrum`.
+        z, z_err, catalog, z_column, id_column, only_listed: the redshifts, as for `read_spectrum`.
         parts, error_file, wave_unit, flux_unit, air, rest_frame, resolution: what the file holds, likewise.
         join, scale_match, ebv, mask, mask_rest: what to do to each spectrum, likewise.
 
@@ -218,7 +220,7 @@ def read_file(path: Path, options: SpectrumOptions) -> list[tuple[Spectrum | Unr
 
     A fault of the file raises InputError, and a fault of one object makes it Unreadable.
     """
-    catalog = load_catalog(options.catalog, options.z_column) if options.catalog else None
+    catalog = load_catalog(options.catalog, options.z_column, options.id_column) if options.catalog else None
     kind, everything = _raw_spectra(path, options)
     chosen = _selected(path, everything, options)
     if len(chosen) > 1 and options.z is not None and not options.join:

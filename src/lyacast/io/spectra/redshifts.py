@@ -9,11 +9,19 @@ from typing import NamedTuple
 
 import numpy as np
 
+from lyacast.arrays import Floats
 from lyacast.errors import InputError, Refusal, listing
 from lyacast.io.cells import parse_cells
-from lyacast.io.spectra.columns import REDSHIFT_NAMES, usable_redshift
+from lyacast.io.redshift_columns import (
+    RedshiftKind,
+    is_redshift,
+    possible_redshift_columns,
+    redshift_columns,
+    redshift_kind,
+)
 from lyacast.io.spectra.formats.hdus import open_fits
 from lyacast.io.spectra.sources import file_stem, parse_sdss_name, sdss_name
+from lyacast.io.tables.columns import is_id_name
 from lyacast.io.tables.read import read_table
 
 _FILE_NAMES = ("file", "filename", "file_name", "path", "spec_file", "specfile", "spectrum")
@@ -22,6 +30,21 @@ _ID_NAMES = (
     *("objid", "specobjid", "catalogid", "qso", "sdss_name"),
 )
 _FIBER_NAMES = ("fiberid", "fiber", "fibre", "fibreid", "fiber_id")
+_OTHER_ID_NAMES = ("quasar", "source", "sightline")
+_NOT_OBJECT_IDS = (*_FILE_NAMES, *_FIBER_NAMES, "plate_id")
+_ERROR_NAMES = ("{}_err", "{}err", "e_{}", "{}_error")
+# DESI's and SDSS's errors, by the columns that show a table to be theirs. They are those of a template's fit,
+# far below the uncertainty of the systemic redshift.
+_FORMAL_ERRORS = {
+    "zerr": ("targetid", "zwarn", "zwarning", "deltachi2", "plate", "specobjid"),
+    "z_err": ("zwarning", "rchi2"),
+}
+_BETTER_THAN_PLAIN = (RedshiftKind.SYSTEMIC, RedshiftKind.SPECTROSCOPIC)
+_PRIMARY_NAMES = ("zcat_primary", "main_primary", "sv_primary", "specprimary", "scienceprimary", "primary")
+_WARNING_NAMES = ("zwarn", "zwarning")
+_TRUE = ("true", "t", "1", "1.0", "yes", "y")
+# Δz / (1 + z), or 1500 km/s, up to which an object's rows are taken to agree.
+_SAME_REDSHIFT = 0.005
 
 
 class Columns:
@@ -61,14 +84,36 @@ class Columns:
         cells = parse_cells(self._values(name))
         return np.where(np.any([*cells.marks.values()], axis=0), np.nan, cells.values)
 
-    def redshift_column(self, chosen: str | None) -> str:
-        if name := chosen or self.first(REDSHIFT_NAMES):
-            return name
+    def redshift_columns(self, chosen: str | None) -> list[str]:
+        """The columns from which a row takes the first redshift that it has."""
+        if chosen:
+            return [chosen.lower()]
+        found = redshift_columns(self.names, self.numbers, quasars=True)
+        # A photometric redshift cannot place a line, and the estimates after a plain one were passed over.
+        better = [name for name in found if redshift_kind(name) in _BETTER_THAN_PLAIN]
+        plain = [name for name in found if redshift_kind(name) in (RedshiftKind.PLAIN, RedshiftKind.LYA)]
+        if names := better + plain[:1]:
+            return names
+        offered = possible_redshift_columns(self.names.values(), self.numbers)
         raise InputError(
-            f"{self.path} has no column that is clearly the redshift, among: {self.listed}. "
-            "Name it with `z_column=`.",
+            f"{self.path} has no column that is clearly a spectroscopic redshift, among: {self.listed}. "
+            f"Name it with `z_column=`{f'; it may be among: {listing(offered)}' if offered else ''}.",
             Refusal.AMBIGUOUS,
         )
+
+    def first_redshifts(self, names: list[str]) -> tuple[Floats, np.ndarray]:
+        """Each row's first redshift among these columns (NaN if it has none), and which of them gave it."""
+        values = np.array([self.numbers(name) for name in names])
+        values[~is_redshift(values)] = np.nan
+        first = np.isnan(values).argmin(axis=0)
+        return values[first, np.arange(first.size)], first
+
+    def redshift_errors(self, z_name: str) -> Floats | None:
+        """The errors of a redshift column, unless they are a pipeline's formal ones."""
+        formal = [name for name, signs in _FORMAL_ERRORS.items() if self.first(signs)]
+        names = [pattern.format(z_name) for pattern in _ERROR_NAMES]
+        name = self.first(name for name in names if name not in formal)
+        return self.numbers(name) if name else None
 
     def plate_mjd_fiber(self) -> list[np.ndarray] | None:
         """These three columns as integers (-1 where blank), if the table has them."""
@@ -109,20 +154,23 @@ class _Index:
 class RedshiftCatalog:
     """Redshifts by file name, id, TARGETID or plate, MJD and fibre."""
 
-    def __init__(self, path: Path, z_column: str | None = None) -> None:
+    def __init__(self, path: Path, z_column: str | None = None, id_column: str | None = None) -> None:
         self._columns = columns = Columns(path)
-        z_name = columns.redshift_column(z_column).lower()
-        error_name = columns.first((f"{z_name}_err", f"{z_name}err", f"e_{z_name}", f"{z_name}_error"))
-        self._z = columns.numbers(z_name)
-        self._z_err = columns.numbers(error_name) if error_name else None
-        self._file_column = columns.first(_FILE_NAMES)
-        self._id_columns = [name for name in _ID_NAMES if name in columns.names]
-        self._column = cache(columns.__getitem__)
+        z_names = columns.redshift_columns(z_column)
+        self._z, self._z_origin = columns.first_redshifts(z_names)
+        self._z_errors = [columns.redshift_errors(name) for name in z_names]
+        self._column, self._numbers = cache(columns.__getitem__), cache(columns.numbers)
         self._index = cache(self._build_index)
+        self._file_column = columns.first(_FILE_NAMES)
+        self._id_columns = _id_columns(columns)
+        if id_column:
+            self._column(id_column.lower())  # which says so if there is none
+            self._file_column, self._id_columns = id_column.lower(), [id_column.lower()]
+        self._label_column = columns.first(_ID_NAMES)
         if not (self._file_column or self._id_columns or self._by_fiber):
             raise InputError(
-                f"{path} has nothing to match spectra by, among: {columns.listed}. "
-                "It needs a column file, id or TARGETID, or the columns plate, mjd and fiberid."
+                f"{path} has nothing to match spectra by, among: {columns.listed}. It needs a column file, "
+                "id or TARGETID, or the columns plate, mjd and fiberid. Name another with `id_column=`."
             )
 
     def _build_index(self, name: str) -> _Index:
@@ -141,21 +189,36 @@ class RedshiftCatalog:
         names, label = list(names), ""
         names += ["-".join(map(str, fiber)) for name in names[:1] if (fiber := parse_sdss_name(name))]
         rows = self._rows_of_file(path) if path and self._file_column else np.empty(0, int)
-        if rows.size and self._id_columns:
-            label = str(self._column(self._id_columns[0])[rows[0]])
+        if rows.size and self._label_column:
+            label = str(self._column(self._label_column)[rows[0]])
         for name in names:
             if not rows.size and (fiber := parse_sdss_name(name)) and self._by_fiber:
                 rows = self._by_fiber.rows(sdss_name(*fiber).replace("-", ""))
             for column in self._id_columns:
                 rows = rows if rows.size else self._index(column).rows(name)
-        if not rows.size:
-            return None
-        redshifts = {usable_redshift(z) for z in self._z[rows].tolist()}
-        if len(redshifts) > 1:
-            message = f"{self._columns.path} lists {names[0]} {rows.size} times, at different redshifts."
-            raise InputError(message, Refusal.AMBIGUOUS)
-        z_err = np.nan if self._z_err is None else float(self._z_err[rows[0]])
-        return CatalogEntry(redshifts.pop(), z_err if 0 <= z_err <= 1 else None, label, int(rows[0]))
+        return self._entry(rows, names[0], label) if rows.size else None
+
+    def _entry(self, rows: np.ndarray, name: str, label: str) -> CatalogEntry:
+        """What an object's rows say. A survey lists a quasar once for each time that it was observed."""
+        rows = _those(rows, np.isfinite(self._z[rows]))
+        if rows.size > 1 and (primary := self._columns.first(_PRIMARY_NAMES)):
+            rows = _those(rows, np.isin(np.strings.lower(self._column(primary)[rows].astype(str)), _TRUE))
+        if rows.size > 1 and (warning := self._columns.first(_WARNING_NAMES)):
+            rows = _those(rows, self._numbers(warning)[rows] == 0)
+        rows = rows[np.argsort(self._z[rows], kind="stable")]
+        low, high = self._z[rows[[0, -1]]]
+        if np.isnan(low):
+            return CatalogEntry(None, None, label, int(rows[0]))
+        if (high - low) / (1 + low) > _SAME_REDSHIFT:
+            raise InputError(
+                f"{self._columns.path} lists {name} {rows.size} times, at different redshifts "
+                f"({low:g} to {high:g}). Keep only the right row.",
+                Refusal.AMBIGUOUS,
+            )
+        row = int(rows[(rows.size - 1) // 2])
+        errors = self._z_errors[self._z_origin[row]]
+        z_err = np.nan if errors is None else float(errors[row])
+        return CatalogEntry(float(np.median(self._z[rows])), z_err if 0 <= z_err <= 1 else None, label, row)
 
     def _rows_of_file(self, path: Path) -> np.ndarray:
         assert self._file_column is not None
@@ -170,10 +233,24 @@ class RedshiftCatalog:
             or (self._columns.path.parent / cell).resolve() == here
             for cell in listed
         ]
-        return rows[fits] if any(fits) else rows
+        return _those(rows, np.array(fits))
 
 
-def load_catalog(path: str | Path, z_column: str | None = None) -> RedshiftCatalog:
+def _id_columns(columns: Columns) -> list[str]:
+    """The usual names first, then such as Name_Adopt. Other ids, which may be a tile's, come only alone."""
+    usual = [name for name in _ID_NAMES if name in columns.names]
+    others = [name for name in columns.names if is_id_name(name) and name not in _NOT_OBJECT_IDS]
+    others += [name for name in _OTHER_ID_NAMES if name in columns.names]
+    return list(dict.fromkeys(usual + [name for name in others if "name" in name or not usual]))
+
+
+def _those(rows: np.ndarray, preferred: np.ndarray) -> np.ndarray:
+    return rows[preferred] if np.any(preferred) else rows
+
+
+def load_catalog(
+    path: str | Path, z_column: str | None = None, id_column: str | None = None
+) -> RedshiftCatalog:
     """The catalogue, read once a process and again only if the file changes."""
     try:
         status = Path(path).stat()
@@ -181,9 +258,11 @@ def load_catalog(path: str | Path, z_column: str | None = None) -> RedshiftCatal
         raise InputError(
             f"Cannot read the catalogue {path}: {error.strerror}.", Refusal.UNREADABLE
         ) from error
-    return _load(Path(path), z_column, (status.st_ino, status.st_mtime_ns, status.st_size))
+    return _load(Path(path), z_column, id_column, (status.st_ino, status.st_mtime_ns, status.st_size))
 
 
 @lru_cache(maxsize=2)
-def _load(path: Path, z_column: str | None, version: tuple[int, ...]) -> RedshiftCatalog:
-    return RedshiftCatalog(path, z_column)
+def _load(
+    path: Path, z_column: str | None, id_column: str | None, version: tuple[int, ...]
+) -> RedshiftCatalog:
+    return RedshiftCatalog(path, z_column, id_column)

@@ -13,7 +13,12 @@ _EXTENSIONS = re.compile(
     r"(\.(fits?|fts|txt|dat|asc|ascii|[ect]+sv|spe?c|parquet|h5|hdf5|xml|vot))?(\.(gz|fz))?$", re.I
 )
 # What lies beside spectra in a survey's folders, or a fetched one, without being a spectrum.
-_NOT_SPECTRA = re.compile(r"\.|(redrock|zbest|rrdetails|emline|qso_qn|qso_mgii)-|catalog\.|README")
+_NOT_SPECTRA = re.compile(
+    r"\.|catalog\.|(?i:readme)|QSO_cat_|(redrock|zbest|rrdetails|rrmodel|emline|qso_qn|qso_mgii|zmtl|hpixexp"
+    r"|tile-qa|exposure-qa|exposures|tiles|zall|zpix|ztile|fibermap|fiberassign|fastspec|fastphot)-|tilepix\."
+)
+# DESI names the products of one healpixel or petal KIND-TAIL, such as coadd-main-dark-9144.fits.
+_DESI_PRODUCT = re.compile(r"[a-z_]+-([a-z]\w*-[a-z]+|\d-\d+)-\w+")
 # FIREHOSE and the XIDL pipelines write NAME_F.fits beside NAME_E.fits, or the same in lower case.
 _PAIRED = re.compile(r"(.*_)([FfEe])(\.fits(?:\.gz)?)")
 
@@ -85,7 +90,8 @@ def _expand(word: str) -> Iterable[Path]:
         return _listed(Path(word[1:]))
     if set(word) & set("*?["):
         if matches := sorted(glob.glob(str(path), recursive=True)):  # noqa: PTH207
-            return [found for match in matches for found in _expand(match)]
+            found = [file for match in matches for file in _expand(match)]
+            return _spectra_among(found) or found
         raise InputError(f"No file matches {word}.", Refusal.UNREADABLE)
     return [path]
 
@@ -93,11 +99,19 @@ def _expand(word: str) -> Iterable[Path]:
 def _spectra_under(folder: Path) -> Iterator[Path]:
     for root, folders, names in os.walk(folder):
         folders[:] = sorted(name for name in folders if not name.startswith("."))
-        for name in sorted(names):
-            coadd = f"coadd{file_stem(name).removeprefix('spectra')}.fits"
-            is_coadded = name.startswith("spectra-") and Path(root, coadd).exists()
-            if file_stem(name) != name and not _NOT_SPECTRA.match(name) and not is_coadded:
-                yield Path(root, name)
+        yield from _spectra_among([Path(root, name) for name in sorted(names) if file_stem(name) != name])
+
+
+def _spectra_among(files: list[Path]) -> list[Path]:
+    """The files that are not a survey's other products. Whatever is named after a DESI coadd is one."""
+    stems = {(file.parent, file_stem(file)) for file in files}
+
+    def is_companion(file: Path) -> bool:
+        kind, _, tail = file_stem(file).partition("-")
+        is_product = kind == "spectra" or (kind != "coadd" and _DESI_PRODUCT.fullmatch(file_stem(file)))
+        return bool(is_product) and (file.parent, f"coadd-{tail}") in stems
+
+    return [file for file in files if not _NOT_SPECTRA.match(file.name) and not is_companion(file)]
 
 
 def _listed(listing: Path) -> list[Path]:

@@ -63,9 +63,9 @@ def select_sdss(
         name = _column(columns, _SNR_NAMES, "`min_snr=`")
         cuts[f"with {name} > {min_snr:g}"] = columns.numbers(name) > min_snr
     if z_min is not None or z_max is not None:
-        name = columns.redshift_column(z_column)
-        low, high, z = z_min or 0.0, np.inf if z_max is None else z_max, columns.numbers(name)
-        cuts[f"with {name} from {low:g} to {high:g}"] = (z >= low) & (z <= high)
+        names = columns.redshift_columns(z_column)
+        low, high, z = z_min or 0.0, np.inf if z_max is None else z_max, columns.first_redshifts(names)[0]
+        cuts[f"with {' or '.join(names)} from {low:g} to {high:g}"] = (z >= low) & (z <= high)
     if no_bal:
         cuts["without broad absorption lines"] = ~_is_bal(columns)
     kept = np.logical_and.accumulate(list(cuts.values()))
