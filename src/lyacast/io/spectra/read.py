@@ -16,7 +16,7 @@ from astropy import units as u
 from lyacast.errors import InputError, Refusal, listing
 from lyacast.io.spectra.columns import RawSpectrum
 from lyacast.io.spectra.convert import convert
-from lyacast.io.spectra.formats.detect import IMAGE, read_raw
+from lyacast.io.spectra.detect import IMAGE, read_raw
 from lyacast.io.spectra.hints import ALL_MASKED
 from lyacast.io.spectra.join import join_spectra
 from lyacast.io.spectra.options import SpectrumOptions

@@ -15,8 +15,8 @@ from urllib3.exceptions import InvalidHeader, MaxRetryError
 from lyacast.errors import InputError
 from lyacast.io.atomic import atomic_path
 from lyacast.io.spectra.formats.hdus import is_fits
-from lyacast.io.spectra.formats.sdss_spec import read_spec_tables
 from lyacast.io.spectra.sources import parse_sdss_name, sdss_name
+from lyacast.io.spectra.surveys.sdss_spec import read_spec_tables
 from lyacast.limits import check_size
 
 ARCHIVE = "https://data.sdss.org/sas"

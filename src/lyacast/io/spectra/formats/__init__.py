@@ -1,1 +1,1 @@
-"""A reader for each format of spectrum file. `detect` tries them in turn."""
+"""Spectra in the general containers: text, tables and images."""

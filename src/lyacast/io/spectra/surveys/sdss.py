@@ -7,9 +7,9 @@ import numpy as np
 
 from lyacast.io.spectra.columns import RawSpectrum, SpectrumColumn, usable_redshift
 from lyacast.io.spectra.formats.hdus import SURVEY_FLUX_UNIT, Hdu
-from lyacast.io.spectra.formats.sdss_spec import COADD_COLUMNS, read_spec_tables
 from lyacast.io.spectra.options import SpectrumOptions
 from lyacast.io.spectra.sources import sdss_name
+from lyacast.io.spectra.surveys.sdss_spec import COADD_COLUMNS, read_spec_tables
 
 # The other mask bits either describe the whole fibre, or have already set the inverse variance to 0.
 _BRIGHT_SKY = 1 << 23

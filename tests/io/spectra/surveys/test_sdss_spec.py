@@ -6,8 +6,8 @@ from astropy.io import fits
 from numpy.testing import assert_array_equal
 
 from lyacast.errors import InputError
-from lyacast.io.spectra.formats.sdss_spec import read_spec_tables
 from lyacast.io.spectra.read import Unreadable, read_objects, read_spectrum
+from lyacast.io.spectra.surveys.sdss_spec import read_spec_tables
 from lyacast.spectrum import Spectrum
 
 COADD = {

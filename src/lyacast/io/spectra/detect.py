@@ -3,9 +3,10 @@
 from pathlib import Path
 
 from lyacast.io.spectra.columns import RawSpectrum
-from lyacast.io.spectra.formats import desi, eso, hst, image, jwst, pypeit, sdss, spextool, table, text
+from lyacast.io.spectra.formats import image, table, text
 from lyacast.io.spectra.formats.hdus import is_fits, open_fits
 from lyacast.io.spectra.options import SpectrumOptions
+from lyacast.io.spectra.surveys import desi, eso, hst, jwst, pypeit, sdss, spextool
 from lyacast.io.tables.read import split_part
 
 IMAGE = "FITS image"
