@@ -1,5 +1,6 @@
-"""Numbers as people write them in cells: null markers, limits such as <5, and errors such as 5±1."""
+"""Numbers as people write them in cells: null markers, limits (<5), errors (5±1) and footnote marks."""
 
+import math
 import re
 from dataclasses import dataclass, field
 from typing import Any
@@ -7,16 +8,33 @@ from typing import Any
 import numpy as np
 
 from lyacast.arrays import Bools, Floats
+from lyacast.io.latex import plain_text
 
 NULL_MARKERS = (
-    *("", "-", "--", "---", "–", "—", "...", "…", "?", "\\nodata", "INDEF", "#N/A", "<NA>", "NaN"),
+    *("", "-", "--", "---", "–", "—", "...", "…", "?", "\\nodata", "INDEF", "<NA>", "NaN", "⋯", "−"),
+    *("#N/A", "#DIV/0!", "#VALUE!", "#NUM!"),
     *(form for word in ("nan", "na", "n/a", "null", "none") for form in (word, word.upper(), word.title())),
 )
 # Only these exact values: -675.4 is a real flux.
 _SENTINELS = (99, 99.9, 99.99, 99.999, 999, 999.9, 999.99, 999.999, 9999, 9999.9, 9999.99, 99999)
-_NUMBER = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?"
-_CELL = re.compile(rf"([<>]?)=?({_NUMBER})(?:(?:±|\+/?-|\\pm)({_NUMBER}))?")
-_PLAIN = str.maketrans("−–≤≲≥≳dDE", "--<<>>eee", " $\u00a0")
+_DIGITS = r"(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?"
+_NUMBER = re.compile(rf"[+-]?{_DIGITS}")
+_ERRORS = (
+    rf"(?:±|\+/?-)(?P<error>[+-]?{_DIGITS})",
+    rf"\^?\+(?P<up>{_DIGITS})[_/,]?-(?P<down>{_DIGITS})",
+    rf"_-(?P<down_first>{_DIGITS})\^\+(?P<up_last>{_DIGITS})",
+)
+# Not the letters that are also units or multiples, such as h, k, m and s.
+_FOOTNOTE = r"[*†‡§¶:?ᵃᵇᶜᵈᵉᶠ]+|[a-g](?:,[a-g])*|\([a-z]\)|\[[a-z]\]|\^\(?\d\)?"
+_CELL = re.compile(
+    rf"(?P<mark>[<>]?)[=~]?(?P<open>\()?(?:10\^(?P<log>[+-]?[\d.]+)|(?P<value>{_NUMBER.pattern}))"
+    rf"(?:{_FOOTNOTE})??(?:{'|'.join(_ERRORS)})?(?(open)\))"
+    rf"(?:(?:[×x*·]10(?:\^|\*\*)|(?<=\))e)(?P<power>[+-]?\d+))?(?:{_FOOTNOTE})?"
+)
+_MARKUP = re.compile(r"[\\${^]|--\d")
+# Fortran's exponent, and raised digits.
+_TO_RESPELL = re.compile(r"(?<=[\d.])d(?=[+-]?\d)|[⁺⁻⁰¹²³⁴⁵⁶⁷⁸⁹]+")
+_PLAIN = str.maketrans("−–≤≲⩽≥≳⩾≈∼≃DE⁺⁻⁰¹²³⁴⁵⁶⁷⁸⁹", "--<<<>>>~~~ee+-0123456789", " \u00a0\u2009\u202f")
 
 
 @dataclass(frozen=True)
@@ -40,14 +58,35 @@ def parse_cells(cells: np.ndarray) -> Cells:
             return Cells(np.asarray(np.ma.filled(cells.astype(float, copy=False), np.nan)))
     values, errors, marks = np.full(len(cells), np.nan), np.full(len(cells), np.nan), np.full(len(cells), "")
     for row, cell in enumerate(np.asarray(cells, str).tolist()):
-        if found := _CELL.fullmatch(cell) or _CELL.fullmatch(cell.translate(_PLAIN)):
-            marks[row], values[row] = found[1], float(found[2])
-            if found[3]:
-                errors[row] = float(found[3])
-        elif cell.strip() not in NULL_MARKERS:
-            marks[row] = "?"
+        if _NUMBER.fullmatch(cell):
+            values[row] = float(cell)
+        elif cell:
+            marks[row], values[row], errors[row] = _parse(cell)
     found_marks = {mark: rows for mark in "<>?" if (rows := marks == mark).any()}
     return Cells(values, found_marks, None if np.isnan(errors).all() else errors)
+
+
+def is_number(cell: str) -> bool:
+    """Whether a cell holds a number, however marked. A bare power of ten is more likely a column's unit."""
+    return not math.isnan(_parse(cell)[1]) and not cell.lstrip("([$").startswith("10^")
+
+
+def _parse(cell: str) -> tuple[str, float, float]:
+    """A cell's mark, value and error. Unequal errors give the mean of the two."""
+    if not (found := _CELL.fullmatch(cell)):
+        text = plain_text(cell) if _MARKUP.search(cell) else cell.strip()
+        if text in NULL_MARKERS:
+            return "", math.nan, math.nan
+        text = _TO_RESPELL.sub(lambda found: "e" if found[0] == "d" else f"^{found[0]}", text)
+        if not (found := _CELL.fullmatch(text.translate(_PLAIN))):
+            return "?", math.nan, math.nan
+    sides = [float(side) for side in found.group("error", "up", "down", "down_first", "up_last") if side]
+    try:
+        value = float(found["value"]) if found["value"] else 10 ** float(found["log"])
+    except (ValueError, OverflowError):
+        return "?", math.nan, math.nan
+    scale = float(f"1e{found['power'] or 0}")
+    return found["mark"], value * scale, scale * sum(sides) / len(sides) if sides else math.nan
 
 
 def as_text(column: Any) -> np.ndarray:

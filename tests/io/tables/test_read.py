@@ -9,8 +9,8 @@ from astropy.io import fits
 from astropy.table import MaskedColumn, Table
 
 from lyacast.errors import InputError
-from lyacast.io.tables import text
 from lyacast.io.tables.read import count_rows, iter_table, read_table
+from lyacast.io.tables.text import read as text
 
 CLEAN = "id,mass,beta\n007,1.5e9,-2.25\n012,2e9,-1.5\n"
 SPACED = CLEAN.replace(",", "  ")
@@ -24,6 +24,7 @@ VARIANTS = {
     "title rows": "Table 2: galaxies, all of them\n\nJune 2020\n" + CLEAN,
     "a spreadsheet's title": "Galaxies,,\n,,\n" + CLEAN,
     "a title of as many words": "My own galaxies\n" + SPACED,
+    "a title of as many words over tabs": "My own galaxies\n" + CLEAN.replace(",", "\t"),
     "blank rows": CLEAN.replace("\n", "\n\n,,\n"),
     "a spare separator": CLEAN.replace("2.25", "2.25,"),
     "padded quotes": CLEAN.replace("1.5e9", ' "1.5e9"'),
@@ -103,9 +104,9 @@ def test_types_are_settled_over_the_whole_file(tmp_path, monkeypatch):
         ('a,b\n"x,1\ny,2\nz,3\n', "t.csv", "open quote"),
         ("a;b\n1.234;2,5\n", "t.csv", "thousands separators"),
         ("<!DOCTYPE html><html>", "t.csv", "web page"),
-        (b"PK\x03\x04", "t.xlsx", "export the table as CSV"),
-        (CLEAN.encode("utf-16"), "t.csv", "UTF-8"),
-        (bytes(range(100)), "t.bin", "neither text nor"),
+        (b"PK\x03\x04", "t.xlsx", "damaged"),
+        (b"id\x81,z\n1,2\n", "t.csv", "Windows-1252"),
+        (bytes(range(100)), "t.bin", "neither a known format nor text"),
     ],
 )
 def test_bad_files(tmp_path, content, name, said):

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from lyacast.errors import InputError, Refusal
+from lyacast.io.encoding import open_text
 from lyacast.io.tables.read import split_part
 
 _EXTENSIONS = re.compile(
@@ -117,8 +118,9 @@ def _spectra_among(files: list[Path]) -> list[Path]:
 def _listed(listing: Path) -> list[Path]:
     """A file a line. A relative name is looked for beside the list, then in the working folder."""
     try:
-        lines = [line.strip() for line in listing.read_text(encoding="utf-8-sig").splitlines()]
-    except (OSError, UnicodeError) as error:
+        with open_text(listing) as file:
+            lines = [line.strip() for line in file]
+    except (OSError, ValueError) as error:
         cause = getattr(error, "strerror", error)
         raise InputError(f"Cannot read the list {listing} as text: {cause}.", Refusal.UNREADABLE) from error
     names = [Path(line).expanduser() for line in lines if line and not line.startswith("#")]

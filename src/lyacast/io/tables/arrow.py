@@ -13,6 +13,31 @@ def from_arrow(table: pa.Table | pa.RecordBatch) -> Table:
     return Table([to_numpy(column) for column in table.columns], names=table.schema.names, copy=False)
 
 
+def flattened(table: pa.Table) -> pa.Table:
+    """The table with each struct, or list of structs, as columns named PARENT.CHILD."""
+    columns = [part for name in table.column_names for part in _parts(name, table[name])]
+    return pa.table([cells for _, cells in columns], [name for name, _ in columns]) if columns else table
+
+
+def _parts(name: str, cells: pa.ChunkedArray) -> list[tuple[str, pa.ChunkedArray]]:
+    if pa.types.is_struct(kind := cells.type):
+        children = cells.flatten()
+    elif _is_list(kind) and pa.types.is_struct(kind := kind.value_type):
+        lists = cells.combine_chunks()
+        offsets = pa.array(np.append(0, np.cumsum(lists.value_lengths().fill_null(0))), pa.int64())
+        children = [
+            pa.chunked_array([pa.LargeListArray.from_arrays(offsets, child)])
+            for child in lists.flatten().flatten()
+        ]
+    else:
+        return [(name, cells)]
+    return [
+        part
+        for field, child in zip(kind, children, strict=True)
+        for part in _parts(f"{name}.{field.name}", child)
+    ]
+
+
 def with_fixed_lengths(table: pa.Table) -> pa.Schema:
     """The table's schema, with each list that has one length in every row as a list of that fixed size."""
 

@@ -12,7 +12,8 @@ from astropy.io import votable
 from astropy.table import Table
 
 from lyacast.errors import InputError
-from lyacast.io.cells import as_text
+from lyacast.io.cells import NULL_MARKERS, as_text
+from lyacast.io.encoding import open_text
 from lyacast.io.gzipped import open_output
 from lyacast.io.tables.columns import (
     OpenTable,
@@ -27,17 +28,16 @@ from lyacast.io.tables.memory import as_table
 from lyacast.io.tables.metadata import to_json, without_mixins
 from lyacast.io.tables.spool import in_blocks
 
-_CDS_COLUMN = re.compile(r"(?m)^\s*\d+\s*(?:-\s*\d+)?\s+[AIFE][\d.]+\s+(\S+)\s+(\S+)")
+_CDS_COLUMN = re.compile(r"(?m)^\s*\d+\s*(?:-\s*\d+)?\s+([AIFE])[\d.]+\s+(\S+)\s+(\S+)")
 _NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f]")
 
 
 def open_ecsv(path: Path, part: str | None) -> OpenTable:
-    return _unmasked(Table.read(path, format="ascii.ecsv", encoding="utf-8-sig"), "U")
+    return _unmasked(Table.read(_text(path).split("\n"), format="ascii.ecsv"), "U")
 
 
 def open_ipac(path: Path, part: str | None) -> OpenTable:
-    _check_last_row(path)
-    return _unmasked(Table.read(path, format="ascii.ipac"), "Uf")
+    return _unmasked(Table.read(_fixed_width_lines(path), format="ascii.ipac"), "Uf")
 
 
 def open_votable(path: Path, part: str | None) -> OpenTable:
@@ -53,22 +53,37 @@ def open_votable(path: Path, part: str | None) -> OpenTable:
 def cds_readme(path: Path) -> Path | None:
     """The ReadMe beside a table from CDS, if it describes that table."""
     readme = path.with_name("ReadMe")
-    heading = rf"(?i)Byte-by-byte Description of file:.*\b{re.escape(path.name)}\b"
-    return readme if readme.is_file() and re.search(heading, readme.read_text(errors="replace")) else None
+    return readme if readme.is_file() and _description(readme, path) else None
 
 
-def open_cds(path: Path, part: str | None) -> OpenTable:
-    _check_last_row(path)
-    readme = cds_readme(path)
-    table = Table.read(path, format="ascii.cds", readme=readme and str(readme))
-    description = (readme or path).read_text(errors="replace")
-    description = description[description.find(f"file: {path.name}") + 1 :]
+def _description(readme: Path, table: Path) -> str:
+    """The ReadMe from where it describes the table; empty if it does not."""
+    name = re.escape(table.name.removesuffix(".gz"))
+    found = re.search(rf"(?is)Byte-by-byte Description of file:[^\n]*\b{name}\b.*", _text(readme))
+    return found[0] if found else ""
+
+
+def open_cds(path: Path, readme: Path | None) -> OpenTable:
+    lines = _fixed_width_lines(path)
+    if readme:  # With its part of the ReadMe above it, the table describes itself.
+        described = _description(readme, path).split("\n")
+        rules = [place for place, line in enumerate(described) if line.startswith(("------", "======"))]
+        lines = [*described[: rules[2] + 1], *lines]
+    columns = _CDS_COLUMN.findall("\n".join(lines))
+    # Authors put dashes in a column of numbers without declaring them.
+    numeric = [name for kind, _, name in columns if kind != "A"]
+    blanks = [(marker, "0", *numeric) for marker in (*NULL_MARKERS, *("-" * n for n in range(4, 13)))]
+    table = Table.read(lines, format="ascii.cds", fill_values=[("", "0"), *(blanks if numeric else ())])
     # Units as they are written: astropy cannot parse all of the bracketed (logarithmic) ones.
-    written = {name: unit for unit, name in reversed(_CDS_COLUMN.findall(description))}
-    for name in table.colnames:
-        if written.get(name, "").startswith("["):
-            table[name].unit = as_unit(written[name])
+    for _, unit, name in reversed(columns):
+        if unit.startswith("[") and name in table.colnames:
+            table[name].unit = as_unit(unit)
     return _unmasked(table, "Uf")
+
+
+def _text(path: Path) -> str:
+    with open_text(path) as file:
+        return file.read()
 
 
 def _unmasked(table: Table, kinds: str) -> OpenTable:
@@ -79,11 +94,12 @@ def _unmasked(table: Table, kinds: str) -> OpenTable:
     return held_whole(table)
 
 
-def _check_last_row(path: Path) -> None:
+def _fixed_width_lines(path: Path) -> list[str]:
     """In fixed-width text, a row that is cut short would read as blanks."""
-    *rows, last = path.read_bytes()[-(2**16) :].split(b"\n")
+    *rows, last = _text(path).split("\n")
     if rows and 0 < len(last) < min(len(row.rstrip()) for row in rows[-2:]):
         raise InputError("its last row is short and has no line end, so the file looks truncated")
+    return [*rows, last] if last else rows
 
 
 def write_ecsv(chunks: Iterator[Table], path: Path) -> None:

@@ -36,9 +36,9 @@ def _from_any(source: Any) -> Table:
     if hasattr(source, "__arrow_c_stream__"):
         import pyarrow as pa
 
-        from lyacast.io.tables.arrow import from_arrow, with_fixed_lengths
+        from lyacast.io.tables.arrow import flattened, from_arrow, with_fixed_lengths
 
-        table = pa.table(source)
+        table = flattened(pa.table(source))
         return from_arrow(table.cast(with_fixed_lengths(table)))
     if isinstance(source, list | tuple) and all(isinstance(row, Mapping) for row in source):
         names = dict.fromkeys(name for row in source for name in row)

@@ -14,7 +14,7 @@ from astropy.table import Table, represent_mixins_as_columns
 from astropy.table.meta import get_yaml_from_table
 
 from lyacast.errors import InputError
-from lyacast.io.tables.arrow import from_arrow, to_arrow, with_fixed_lengths
+from lyacast.io.tables.arrow import flattened, from_arrow, to_arrow, with_fixed_lengths
 from lyacast.io.tables.columns import OpenTable, plain_columns
 from lyacast.io.tables.metadata import AstropyHeader, to_json
 from lyacast.io.tables.spool import in_blocks
@@ -43,16 +43,18 @@ def open_parquet(path: Path) -> OpenTable:
     count = dataset.count_rows()
 
     def blocks(columns: Collection[str] | None, rows: int) -> Iterator[Table]:
-        needed = header.needed(names, columns)
-        lists = [name for name in needed if pa.types.is_nested(dataset.schema.field(name).type)]
-        types = with_fixed_lengths(dataset.head(1000, lists, **_ONE_AT_A_TIME)) if lists else pa.schema([])
-        schema = pa.schema([(types if name in lists else dataset.schema).field(name) for name in needed])
+        parents = [name for name in names if any(each.startswith(f"{name}.") for each in columns or ())]
+        needed = header.needed(names, None if columns is None else {*columns, *parents})
+        head = dataset.schema.empty_table().select(needed)
+        if any(map(pa.types.is_nested, head.schema.types)):
+            head = dataset.head(1000, needed, **_ONE_AT_A_TIME)
+        schema = with_fixed_lengths(flattened(head))
         for file in dataset.get_fragments():
             for group in file.split_by_row_group():
                 for batch in group.to_batches(
                     dataset.schema, needed, batch_size=min(rows, 2**20), **_ONE_AT_A_TIME
                 ):
-                    yield header.applied_to(from_arrow(batch.cast(schema)))
+                    yield header.applied_to(from_arrow(flattened(pa.table(batch)).cast(schema)))
         if not count:
             yield header.applied_to(from_arrow(schema.empty_table()))
 

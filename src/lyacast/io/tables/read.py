@@ -13,6 +13,7 @@ from typing import Any
 from astropy.table import Table
 
 from lyacast.errors import InputError, Refusal
+from lyacast.io.encoding import NOT_TEXT, open_text
 from lyacast.io.gzipped import unzipped
 from lyacast.io.tables import described
 from lyacast.io.tables.columns import (
@@ -26,9 +27,12 @@ from lyacast.io.tables.columns import (
 )
 from lyacast.io.tables.fits import open_fits_table
 from lyacast.io.tables.memory import as_table
+from lyacast.io.tables.text.latex import latex_source
+from lyacast.io.tables.text.source import TextSource, file_source
 
 CHUNK_ROWS = 250_000
 HEAD_ROWS = 1000
+_START_LENGTH = 2**14
 
 
 class TableFormat(Enum):
@@ -37,10 +41,15 @@ class TableFormat(Enum):
     FITS = rb"SIMPLE  =[^\n]{160}"
     PARQUET = rb"PAR1"
     HDF5 = rb"\x89HDF"
+    SPREADSHEET = rb"PK\x03\x04|\xd0\xcf\x11\xe0"
     ECSV = rb"# %ECSV"
     VOTABLE = rb"(?s)\s*<.*<VOTABLE|\s*<VOTABLE"
     CDS = rb"(?si)[^#].*\nByte-by-byte Description"
     IPAC = rb"(\\.*\n)*\|.*\|\s*\n\|.*\|\s*\n(\|.*\n)* "
+    LATEX = (
+        rb"(?m)(.*\n)*?([ \t]*\\(begin\{|documentclass|startdata|tablehead)"
+        rb"|[^#%&\n]*&.*\\\\[ \t]*(\\hline|%.*)?$)"
+    )
     TEXT = rb""
 
 
@@ -48,14 +57,12 @@ _READERS = {
     TableFormat.FITS: open_fits_table,
     TableFormat.ECSV: described.open_ecsv,
     TableFormat.VOTABLE: described.open_votable,
-    TableFormat.CDS: described.open_cds,
     TableFormat.IPAC: described.open_ipac,
 }
+_BINARY_FORMATS = (TableFormat.FITS, TableFormat.PARQUET, TableFormat.HDF5, TableFormat.SPREADSHEET)
 _NOT_TABLES = {
-    rb"PK\x03\x04|\xd0\xcf\x11\xe0": "it is a spreadsheet or a zip archive; export the table as CSV",
     rb"(?i)\s*<(!doctype html|html)": "it is a web page; the download may have failed",
     rb'\s*(\[\s*)?\{\s*"': "it is JSON; export the table as CSV",
-    rb"(%.*\n|\s)*\\(begin|documentclass)": "it is LaTeX; use the journal's machine-readable table, or CSV",
     rb"\s*$": "it is empty",
 }
 _BINARY_EXTENSIONS = {".fits": "FITS", ".fit": "FITS", ".parquet": "Parquet", ".h5": "HDF5", ".hdf5": "HDF5"}
@@ -66,7 +73,7 @@ def read_table(source: Any) -> Table:
 
     Args:
         source: a file, a folder of Parquet files, an astropy Table, a DataFrame, an Arrow table or a dict of
-            columns. `file.fits[NAME]` and `file.h5[group]` choose among a file's tables.
+            columns. `file.fits[NAME]`, `file.h5[group]` and `file.xlsx[Sheet]` choose among a file's tables.
 
     Returns:
         An astropy table with the source's units, descriptions and header. A blank cell is NaN among floats,
@@ -123,22 +130,40 @@ def split_part(source: str | os.PathLike[str]) -> tuple[Path, str | None]:
 
 def locate(source: str | os.PathLike[str]) -> tuple[Path, str | None, TableFormat]:
     """Where a table's unpacked content is, which part of that it is, and its format."""
-    path, part = split_part(source)
-    if path.is_dir():
-        return path, part, TableFormat.PARQUET
-    if not path.is_file():
+    given, part = split_part(source)
+    if given.is_dir():
+        return given, part, TableFormat.PARQUET
+    if not given.is_file():
         raise InputError(
-            "it is a pipe or a device; save it to a file" if path.exists() else "there is no such file"
+            "it is a pipe or a device; save it to a file" if given.exists() else "there is no such file"
         )
-    with (path := unzipped(path)).open("rb") as file:
-        start = file.read(2**14).removeprefix(b"\xef\xbb\xbf")
+    with (path := unzipped(given)).open("rb") as file:
+        found = _format_of(file.read(_START_LENGTH))
+    if found in _BINARY_FORMATS:
+        return path, part, found
+    with open_text(path) as text:
+        found = _format_of(start := text.read(_START_LENGTH).encode())
     for pattern, cause in _NOT_TABLES.items():
         if re.match(pattern, start):
             raise InputError(cause)
-    found = next(each for each in TableFormat if re.match(each.value, start))
     if found is TableFormat.TEXT and (named := _BINARY_EXTENSIONS.get(path.suffix.lower())):
         raise InputError(f"its name says {named}, but its content is not")
-    return path, part, TableFormat.CDS if found is TableFormat.TEXT and described.cds_readme(path) else found
+    return path, part, TableFormat.CDS if found is TableFormat.TEXT and described.cds_readme(given) else found
+
+
+def text_source(path: Path, part: str | None, found: TableFormat) -> TextSource | None:
+    """The text of a located table, if its cells are typed text. calamine is loaded only for a spreadsheet."""
+    if found is TableFormat.SPREADSHEET:
+        from lyacast.io.tables.text.sheets import sheet_source
+
+        return sheet_source(path, part)
+    if found is TableFormat.LATEX:
+        return latex_source(path, part)
+    return file_source(path) if found is TableFormat.TEXT else None
+
+
+def _format_of(start: bytes) -> TableFormat:
+    return next(each for each in TableFormat if re.match(each.value, start))
 
 
 def _open(source: Any, *, head_only: bool = False) -> OpenTable:
@@ -146,10 +171,10 @@ def _open(source: Any, *, head_only: bool = False) -> OpenTable:
     if not isinstance(source, str | os.PathLike):
         return held_whole(as_table(source))
     path, part, found = locate(source)
-    if found is TableFormat.TEXT:
-        from lyacast.io.tables.text import open_text
+    if text := text_source(path, part, found):
+        from lyacast.io.tables.text.read import open_text_table
 
-        return open_text(path, head_only=head_only)
+        return open_text_table(text, head_only=head_only)
     if found is TableFormat.PARQUET:
         from lyacast.io.tables.parquet import open_parquet
 
@@ -159,6 +184,8 @@ def _open(source: Any, *, head_only: bool = False) -> OpenTable:
 
         return open_hdf5(path, part)
     with warnings.catch_warnings(action="ignore"):  # about units, which are parsed later and more widely
+        if found is TableFormat.CDS:
+            return described.open_cds(path, described.cds_readme(split_part(source)[0]))
         return _READERS[found](path, part)
 
 
@@ -174,7 +201,7 @@ def _reading(source: Any) -> Iterator[None]:
         if isinstance(error, InputError):
             kind, cause = kind if error.kind is Refusal.INVALID else error.kind, str(error).removesuffix(".")
         elif isinstance(error, UnicodeDecodeError):
-            cause = "it is neither UTF-8 text nor a known format"
+            cause = NOT_TEXT
         elif isinstance(error, PermissionError):
             cause = "permission is denied"
         raise InputError(f"Cannot read {source}: {cause}.", kind, source) from error

@@ -20,7 +20,7 @@ from lyacast.io.tables.display import format_table
 from lyacast.io.tables.fits import write_fits
 from lyacast.io.tables.memory import as_table
 from lyacast.io.tables.metadata import to_json, without_mixins
-from lyacast.io.tables.read import TableFormat, locate, split_part
+from lyacast.io.tables.read import TableFormat, locate, split_part, text_source
 from lyacast.version import __version__
 
 __all__ = ["check_table_output", "format_table", "write_chunks", "write_table"]
@@ -156,13 +156,11 @@ def _write(tables: Iterator[Table], path: Path, extends: str | Path | None) -> N
     """h5py and pyarrow are loaded only for a file that needs them."""
     found = output_format(path)
     if found is TableFormat.TEXT:
-        from lyacast.io.tables.text import cells_as_written
-        from lyacast.io.tables.text_writer import write_text
+        from lyacast.io.tables.text.read import cells_as_written
+        from lyacast.io.tables.text.write import write_text
 
-        originals = None
-        if extends:
-            source, _, source_format = locate(extends)
-            originals = cells_as_written(source) if source_format is TableFormat.TEXT else None
+        source = text_source(*locate(extends)) if extends else None
+        originals = cells_as_written(source) if source else None
         separator = "\t" if _extension(path) == ".tsv" else ","
         write_text(map(_with_ragged_as_text, tables), path, separator, originals)
     elif found is TableFormat.PARQUET:

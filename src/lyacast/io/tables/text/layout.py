@@ -6,17 +6,21 @@ from collections import Counter
 from dataclasses import dataclass
 
 from lyacast.errors import InputError
-from lyacast.io.cells import NULL_MARKERS
+from lyacast.io.cells import NULL_MARKERS, is_number
 
 _NUMBER = re.compile(r"(?i)[<>≤≥]?\s*[+−-]?((\d+[.,]?\d*|[.,]\d+)([ed][+−-]?\d+)?|inf)")
+_COMPOUND = re.compile(r"[±^$×]|\+/-")
 _UNIT = re.compile(
-    r"(?i)[(\[].*[)\]]|.*(erg|/s\b|/yr|sun\b|sol|☉).*|mag|dex|[kM]?pc|deg|Å|A+|ang\w*|.?m|.?Jy"
+    r"(?i)[(\[].*[)\]]|.*(erg|/s\b|/yr|/m2|sun\b|sol|☉|⊙|\^-\d|10\^).*|(ab ?)?mag|"
+    r"([\d.]+(e?[-+]\d+)? ?)?(dex|[kM]?pc|deg|arc(sec|min)|Å|A+|ang\w*|.?m|.?Jy|[MG]?yr)|10[-+]\d+\w+"
 )
+_NEVER_LOGARITHMIC = re.compile(r"(?i)\[.*(mag|dex|deg|log).*\]")
+_VIZIER_COMMENT = re.compile(r"#(RESOURCE|Column\t|INFO\t|\s*VizieR Astronomical Server)")
 # Under a header: dashes, or the column types of an RDB table.
 _RULE = re.compile(r"[\s|+:]*[-=]{2,}[-=\s|+:]*|---[-;]+|(\d*[NS][\t ])+\d*[NS]")
 # Anywhere: the frame of a printed table, which unlike dashes cannot be a row of blanks.
 FRAME_MARKS = ("+--", "===", "```")
-_SEPARATORS = "\t;,| "  # in order of preference; the space stands for any run of white space
+_SEPARATORS = "\t;,|& "  # in order of preference; the space stands for any run of white space
 
 
 @dataclass(frozen=True)
@@ -53,29 +57,40 @@ def is_comment(line: str, separator: str, width: int) -> bool:
 
 
 def _is_number(cell: str) -> bool:
-    return bool(_NUMBER.fullmatch(cell))
+    return bool(_NUMBER.fullmatch(cell)) or (bool(_COMPOUND.search(cell)) and is_number(cell))
 
 
-def find_layout(lines: list[str]) -> Layout:
+def is_unit(cell: str) -> bool:
+    """Whether a cell under a column's name looks like its unit."""
+    return bool(_UNIT.fullmatch(cell))
+
+
+def column_names(header: list[str]) -> list[str]:
+    """The header's cells, with col1, col2... for blank ones."""
+    names = [name or f"col{place + 1}" for place, name in enumerate(header)]
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise InputError(f"two columns are named {repeated[0]!r}; rename one")
+    return names
+
+
+def find_layout(lines: list[str], separators: str = _SEPARATORS) -> Layout:
     """The layout that a file's first lines show."""
     marked = {place for place, line in enumerate(lines) if line.lstrip().startswith(("#", "%"))}
     body = [place for place, line in enumerate(lines) if place not in marked and line.strip()][:150]
     if not body:
         raise InputError("it has no rows")
-    separator, width = _find_separator([lines[place] for place in body])
+    separator, width = _find_separator([lines[place] for place in body], separators)
     rows = {place: split(lines[place], separator) for place in body}
     header, units, first_line = _find_header(lines, rows, separator, width)
     above = [line.strip().lstrip("#%").strip() for line in lines[:first_line]]
     if header is None:
         remarks = [line for place, line in enumerate(above) if place in marked]
         header, units = _commented_header(remarks, separator, width)
-    names = [name or f"col{place + 1}" for place, name in enumerate(header)]
-    if repeated := [name for name, count in Counter(names).items() if count > 1]:
-        raise InputError(f"two columns are named {repeated[0]!r}; rename one")
+    names = column_names(header)
     cells = [cell for place, row in rows.items() if place >= first_line for cell in row]
     given = {name: unit for name, unit in zip(names, units, strict=False) if unit not in NULL_MARKERS}
-    # Where only some units are in square brackets, as in VizieR's tables, those are logarithms.
-    brackets = r"^[(\[](.*)[)\]]$" if all(unit[0] in "([" for unit in given.values()) else r"^\((.*)\)$"
+    are_logarithms = _brackets_are_logarithms(list(given.values()), lines[:first_line], separator)
+    brackets = r"^\((.*)\)$" if are_logarithms else r"^[(\[](.*)[)\]]$"
     units_by_name = {name: re.sub(brackets, r"\1", unit) for name, unit in given.items()}
     return Layout(
         separator,
@@ -87,7 +102,17 @@ def find_layout(lines: list[str]) -> Layout:
     )
 
 
-def _find_separator(lines: list[str]) -> tuple[str, int]:
+def _brackets_are_logarithms(units: list[str], above: list[str], separator: str) -> bool:
+    """They are where only some units have them, and in VizieR's tables, which end their header in dashes."""
+    if not all(unit[0] in "([" for unit in units):
+        return True
+    if any(unit[0] == "(" or _NEVER_LOGARITHMIC.fullmatch(unit) for unit in units):
+        return False
+    has_dashes = separator != " " and bool(above) and bool(re.fullmatch(f"-+([{separator}]-+)+", above[-1]))
+    return has_dashes or any(map(_VIZIER_COMMENT.match, above))
+
+
+def _find_separator(lines: list[str], separators: str) -> tuple[str, int]:
     """The separator that cuts the most lines into the same number of cells, and the most into numbers."""
 
     def fit(separator: str) -> tuple[int, float, int]:
@@ -100,10 +125,11 @@ def _find_separator(lines: list[str]) -> tuple[str, int]:
         numeric_rows = sum(any(map(_is_number, row)) for row in full)
         return (len(full) + numeric_rows if width > 1 else 0), numbers / (width * len(full)), width
 
-    fits = {separator: fit(separator) for separator in _SEPARATORS}
+    cutting = {separators[-1], *"".join(lines)}
+    fits = {separator: fit(separator) for separator in separators if separator in cutting}
     best = max(fits, key=lambda separator: fits[separator][:2])
     heading = split(lines[0], best)
-    for separator in _SEPARATORS[:-1]:
+    for separator in list(fits)[:-1]:
         # Names such as "NGC 1234" hold numbers, but a first line that only commas cut is their header.
         if best == " " and len(heading) == 1 and len(split(lines[0], separator)) == fits[separator][2] > 1:
             best = separator
@@ -118,7 +144,7 @@ def _header_cells(line: str, separator: str, width: int) -> list[str] | None:
             re.findall(r"\S+(?:\s+(?:\([^)]*\)|\[[^\]]*\]))?", line),
             re.split(r"\s{2,}|\t", line.strip()),
         ]
-    elif separator == "\t":
+    elif separator == "\t" and len(ways[0]) != width:
         ways.append(line.split())
     for cells in ways:
         if len(cells) == width and 2 * sum(map(bool, cells)) >= width + (width > 2):
@@ -129,7 +155,7 @@ def _header_cells(line: str, separator: str, width: int) -> list[str] | None:
 def _are_units(cells: list[str]) -> bool:
     # "Flux (erg/s)" is a name, and dashes are as likely to be blanks.
     given = [re.sub(r"^\w+\s*[(\[].*", "name", cell) for cell in cells if cell.strip("-")]
-    return not any(map(_is_number, given)) and 2 * sum(bool(_UNIT.fullmatch(c)) for c in given) > len(given)
+    return not any(map(_is_number, given)) and 2 * sum(map(is_unit, given)) > len(given)
 
 
 def _find_header(
@@ -168,16 +194,20 @@ def _find_header(
         return None, [], start if numeric else min(rows)
     # A title can have as many words as the table has columns, but hardly as many cells that are filled.
     by_words = separator == " " and bool(numeric)
-    place = max(headers) if by_words else max(headers, key=lambda place: (all(headers[place][1:]), -place))
+    merits = {place: (all(cells[1:]), cells == rows[place], -place) for place, cells in headers.items()}
+    place = max(headers) if by_words else max(merits, key=merits.__getitem__)
     names = headers[place]
     units: list[str] = []
     for below in (below for below in rows if place < below < start):
         if _RULE.fullmatch(lines[below]):
             place = below
-        elif not units and len(row := rows[below]) == width and _are_units([row[at] for at in numeric]):
-            units, place = rows[below], below
-        else:
+            continue
+        # Whatever stands between the names and a rule is their units, however unusual or blank.
+        row = rows[below]
+        is_ruled = below - 1 in headers and below + 1 in rows and _RULE.fullmatch(lines[below + 1])
+        if units or len(row) != width or not (is_ruled or _are_units([row[at] for at in numeric])):
             break
+        units, place = row, below
     return names, units, place + 1
 
 

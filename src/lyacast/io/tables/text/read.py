@@ -10,7 +10,6 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from io import StringIO
 from itertools import islice
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -20,9 +19,11 @@ from astropy.table import Table
 
 from lyacast.errors import InputError
 from lyacast.io.cells import NULL_MARKERS
+from lyacast.io.encoding import NOT_TEXT
 from lyacast.io.tables.arrow import from_arrow
 from lyacast.io.tables.columns import MALFORMED, OpenTable, as_unit, chosen_names, is_id_name, spans
-from lyacast.io.tables.text_layout import FRAME_MARKS, Layout, find_layout, is_comment, split
+from lyacast.io.tables.text.layout import FRAME_MARKS, Layout, is_comment, split
+from lyacast.io.tables.text.source import TextSource
 
 HEAD_CHARACTERS = 2**20
 BLOCK_CHARACTERS = 2**23
@@ -33,20 +34,20 @@ _LABELS = {pa.int64(): r"^\s*-?0\w", pa.float64(): r"^\s*(-?0\d+|\d{19,24})\s*$"
 _DECIMAL_COMMA = r"^(\s*[<>≤≥]?\s*[+−-]?\d*),(\d+([eEdD][+-]?\d+)?\s*)$"
 
 
-def open_text(path: Path, *, head_only: bool) -> OpenTable:
+def open_text_table(source: TextSource, *, head_only: bool) -> OpenTable:
     """With `head_only`, the first block stands for the file."""
-    layout = _layout_of(path)
-    is_short = head_only or path.stat().st_size < 4 * BLOCK_CHARACTERS
+    layout = _layout_of(source)
+    is_short = head_only or source.size < 4 * BLOCK_CHARACTERS
 
     def blocks(columns: Collection[str] | None, rows: int) -> Iterator[Table]:
         types = dict.fromkeys(chosen_names(layout.names, columns), pa.null())
         names = list(types)
-        held = list(islice(_cells(path, layout, names), 1 if head_only else None)) if is_short else None
-        for cells in held or _cells(path, layout, names):
+        held = list(islice(_cells(source, layout, names), 1 if head_only else None)) if is_short else None
+        for cells in held or _cells(source, layout, names):
             types |= {name: _widened(types[name], cells[name], name) for name in names}
             if cells[MALFORMED].null_count < len(cells):
                 types[MALFORMED] = pa.string()
-        for cells in held or _cells(path, layout, names):
+        for cells in held or _cells(source, layout, names):
             block = from_arrow(pa.table({name: _converted(cells[name], types[name]) for name in types}))
             for name in layout.units.keys() & types:
                 block[name].unit = as_unit(layout.units[name])
@@ -56,24 +57,24 @@ def open_text(path: Path, *, head_only: bool) -> OpenTable:
     return OpenTable(blocks, None)
 
 
-def cells_as_written(path: Path) -> Iterator[pa.Table]:
+def cells_as_written(source: TextSource) -> Iterator[pa.Table]:
     """The file's own columns as text, so that 1234.10 can be copied with its last digit."""
-    layout = _layout_of(path)
-    for cells in _cells(path, layout, layout.names):
+    layout = _layout_of(source)
+    for cells in _cells(source, layout, layout.names):
         yield pa.table({name: _converted(cells[name], pa.string()) for name in layout.names})
 
 
-def _layout_of(path: Path) -> Layout:
-    with path.open(encoding="utf-8-sig") as file:
+def _layout_of(source: TextSource) -> Layout:
+    with source.open() as file:
         head = file.read(HEAD_CHARACTERS) + file.readline(BLOCK_CHARACTERS)
     if "\0" in head:
-        raise InputError("it is neither text nor a table format that lyacast knows")
-    return find_layout(head.split("\n"))
+        raise InputError(NOT_TEXT)
+    return source.layout(head.split("\n"))
 
 
-def _cells(path: Path, layout: Layout, names: list[str]) -> Iterator[pa.Table]:
+def _cells(source: TextSource, layout: Layout, names: list[str]) -> Iterator[pa.Table]:
     """Blocks of whole rows, as text. The first block is short, and there is always one."""
-    with path.open(encoding="utf-8-sig") as file:
+    with source.open() as file:
         for _ in range(layout.first_line):
             file.readline()
         size = HEAD_CHARACTERS

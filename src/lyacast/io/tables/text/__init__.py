@@ -1,0 +1,1 @@
+"""Tables of plain text, and the spreadsheets and LaTeX tables that are read as such."""
