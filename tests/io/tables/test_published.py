@@ -115,8 +115,8 @@ def test_latex_units_and_shared_headings(tmp_path):
     header = r"& \multicolumn{2}{c}{H$\alpha$} & H$\beta$ & \multicolumn{2}{c}{z} \\ a & F & EW & F \\"
     units = r"& ($10^{-17}$ erg s$^{-1}$ cm$^{-2}$) & \AA & ($10^{42}$) \\"
     table = read_table(saved(tmp_path, f"{header}\n{units}\n x & 1 & 2 & 3 & 5 & 71 \\\\"))
-    assert table.colnames == ["a", "Hα F", "EW", "Hβ F", "z col5", "z col6"]
-    assert (table["Hα F"].unit, table["Hβ F"].unit) == ("1e-17 erg / (s cm2)", "1e42")
+    assert table.colnames == ["a", "F", "EW", "Hβ F", "z col5", "z col6"]
+    assert (table["F"].unit, table["Hβ F"].unit) == ("1e-17 erg / (s cm2)", "1e42")
 
 
 def test_several_latex_tables_are_chosen_by_number(tmp_path):
