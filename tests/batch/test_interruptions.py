@@ -26,7 +26,7 @@ main()
 """
 
 
-def interrupt(words, number):
+def interrupt(words, number, meanwhile=lambda: None):
     """Signal a stalled run, as a terminal or `kill` would, and wait for every one of its processes."""
     with subprocess.Popen(
         [sys.executable, "-c", STALLING, *map(str, words), "--workers", "2"],
@@ -37,6 +37,7 @@ def interrupt(words, number):
     ) as process:
         try:
             assert process.stdout.readline() == "stalled\n", process.stderr.read()
+            meanwhile()
             (os.killpg if number == signal.SIGINT else os.kill)(process.pid, number)
             # Workers hold these pipes too, so an orphan would make this time out.
             _, stderr = process.communicate(timeout=60)
@@ -93,3 +94,16 @@ def test_transmissions_resume(run):
     assert "21 kept from an interrupted run" in run(*words, "--workers", 1).stderr
     run("galaxy", "transmission", "in.csv", "-o", "whole.csv")
     assert Path("out.csv").read_bytes() == Path("whole.csv").read_bytes()
+
+
+def test_a_second_live_run_is_refused_and_leaves_the_first_ones_work(run, galaxies):
+    words = ["galaxy", "predict", galaxies, "--chunk-rows", 70, "-o", "out.csv"]
+
+    def second_runs():
+        for other in [], ["--target", "ew", "--overwrite"]:
+            refused = run(*words, *other)
+            assert (refused.exit_code, "Another run is writing out.csv" in refused.stderr) == (2, True)
+
+    interrupt(words, signal.SIGKILL, second_runs)
+    assert "210 kept" in run(*words, "--workers", 1).stderr
+    assert sorted(os.listdir()) == ["out.csv", "out.csv.meta.json"]  # noqa: PTH208

@@ -1,12 +1,16 @@
+import errno
 import os
 from contextlib import suppress
 
 import numpy as np
 import pytest
 
+from lyacast.batch.job import Job
 from lyacast.batch.resume import Journal, journal_path
+from lyacast.batch.spectra import process_spectra
 from lyacast.batch.workers import Workers
 from lyacast.errors import InputError, Refusal
+from lyacast.io.spectra.options import SpectrumOptions
 
 META = {"model": "default", "settings": {"red_min": 1260.0, "z": float("nan"), "masks": [(1, 2)]}}
 
@@ -90,3 +94,49 @@ def test_work_is_kept_unless_the_input_must_change(source, kind, kept):
         next(journal.map(lambda n: {"n": np.array(n)}, range(3), Workers(1)))
         raise InputError("Stopped.", kind)
     assert journal_path(output).exists() == kept
+
+
+def test_an_output_has_one_run_at_a_time_and_no_lock_is_left(source):
+    output = source.parent / "out.csv"
+    with Journal(output, meta=META, inputs=[source]):
+        for _ in range(2):  # A refused run must not take the lock away with it.
+            with pytest.raises(InputError, match="Another run"):
+                attempt(source)
+        with Journal(source.parent / "other.csv", meta=META, inputs=[source]):
+            pass
+    assert attempt(source)[1] == [0, 1, 2, 3, 4]
+    assert list(source.parent.iterdir()) == [source]
+
+
+def test_a_disk_without_locks_still_takes_an_output(source, monkeypatch):
+    def unsupported(*_):
+        raise OSError(errno.ENOLCK, "No locks available")
+
+    monkeypatch.setattr("fcntl.flock", unsupported)
+    assert attempt(source)[1] == [0, 1, 2, 3, 4]
+    assert list(source.parent.iterdir()) == [source]
+
+
+@pytest.mark.parametrize("name", ["absorbers.csv", "catalog.csv", "ReadMe", "redrock-1.fits"])
+def test_every_file_that_a_job_reads_must_stay_as_it_was(spectra, tmp_path, name):
+    files = dict.fromkeys(["coadd-1.fits", "redrock-1.fits", "ReadMe", "a.dat"], "3.850")
+    for file, text in (files | dict.fromkeys(["absorbers.csv", "catalog.csv"], "id,z\nq01,3.850\n")).items():
+        (tmp_path / file).write_text(text)
+
+    def interrupted(_):
+        raise KeyboardInterrupt
+
+    def start():
+        job = Job(interrupted, {}, inputs=("default", tmp_path / "a.dat", f"{tmp_path}/absorbers.csv[1]"))
+        options = SpectrumOptions(catalog=tmp_path / "catalog.csv")
+        sources = [tmp_path / "coadd-1.fits", spectra / "q01.fits"]
+        process_spectra(sources, job, tmp_path / "out.csv", options=options, workers=Workers(1), chunk_size=1)
+
+    for _ in range(2):
+        with pytest.raises(KeyboardInterrupt):
+            start()
+    before = (path := tmp_path / name).stat()
+    path.write_text(path.read_text().replace("3.850", "3.858"))
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+    with pytest.raises(InputError, match=f"differs from this one in: the content of {name}"):
+        start()

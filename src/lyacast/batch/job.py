@@ -41,7 +41,7 @@ class Job:
             a few at a time, even from one file.
         curves: whether to keep columns that hold an array for each object.
         units: by column, for the output.
-        inputs: other files, such as the model's, that the output must not replace.
+        inputs: other files that it reads, which the output must not replace and a resume must find unchanged.
         line_per_wavelength: whether a text output has a line for each element of the array columns.
         reword: is applied to the reason that an object failed.
     """

@@ -18,7 +18,7 @@ from lyacast.batch.workers import Workers
 from lyacast.errors import InputError
 from lyacast.io.spectra.options import SpectrumOptions
 from lyacast.io.spectra.sources import expand_sources, files_read
-from lyacast.io.tables.read import TableFormat
+from lyacast.io.tables.read import TableFormat, split_part
 from lyacast.io.tables.write import check_table_output, output_format, write_chunks
 from lyacast.result import OK
 
@@ -68,8 +68,8 @@ def process_spectra(
         lists = [str(word)[1:] for word in words if str(word).startswith("@")]
         check_table_output(output, overwrite=overwrite, inputs=[*inputs, *lists, *job.inputs])
     identity = {**meta, "chunk size": chunk_size, "figures": figures is not None, "curves": job.curves}
-    journal = Journal(output, meta=identity, inputs=inputs)
-    folder = None if figures is None else FigureFolder(figures, overwrite=overwrite or journal.resumed)
+    named = [word for word in job.inputs if split_part(word)[0].exists()]  # unlike the model "default"
+    journal = Journal(output, meta=identity, inputs=[*inputs, *named])
     report = BatchReport(None if output is None else Path(output))
 
     # Absolute, since a cluster's workers have their own working folder.
@@ -77,8 +77,11 @@ def process_spectra(
     chunks = (
         _object_chunks(items, options, chunk_size) if slow else _file_chunks(items, chunk_size or CHUNK_FILES)
     )
-    work = partial(run_chunk, job=job, options=options, figures=folder is not None, summaries=len(paths) == 1)
+    work = partial(
+        run_chunk, job=job, options=options, figures=figures is not None, summaries=len(paths) == 1
+    )
     with journal, Progress(len(paths), "spectra", show=progress) as bar:
+        folder = None if figures is None else FigureFolder(figures, overwrite=overwrite or journal.resumed)
         parts = _alike(_tallied(journal.map(work, chunks, workers), report, journal, bar))
         first = next(parts, None)
         if first is None:

@@ -54,10 +54,10 @@ def table_driver(
     progress: bool = True,
 ) -> Iterator[TableDriver]:
     """Write the output inside this context. `meta` holds every setting that changes a result or a chunk."""
-    tables = [split_part(table) for table in (source, columns.join) if table]
-    identity = {**meta, "table": [part for _, part in tables]}
+    tables = [table for table in (source, columns.join) if table]
+    identity = {**meta, "table": [split_part(table)[1] for table in tables]}
     with (
-        Journal(output, meta=identity, inputs=[path for path, _ in tables]) as journal,
+        Journal(output, meta=identity, inputs=tables) as journal,
         Progress(count_rows(source) if source else None, "galaxies", show=progress) as bar,
     ):
         yield TableDriver(journal, workers, bar)

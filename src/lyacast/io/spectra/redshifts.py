@@ -22,7 +22,7 @@ from lyacast.io.redshift_columns import (
 from lyacast.io.spectra.formats.hdus import open_fits
 from lyacast.io.spectra.sources import file_stem, parse_sdss_name, sdss_name
 from lyacast.io.tables.columns import is_id_name
-from lyacast.io.tables.read import read_table
+from lyacast.io.tables.read import read_table, split_part
 
 _FILE_NAMES = ("file", "filename", "file_name", "path", "spec_file", "specfile", "spectrum")
 _ID_NAMES = (
@@ -253,7 +253,7 @@ def load_catalog(
 ) -> RedshiftCatalog:
     """The catalogue, read once a process and again only if the file changes."""
     try:
-        status = Path(path).stat()
+        status = split_part(path)[0].stat()
     except OSError as error:
         raise InputError(
             f"Cannot read the catalogue {path}: {error.strerror}.", Refusal.UNREADABLE

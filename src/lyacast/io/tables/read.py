@@ -128,6 +128,13 @@ def split_part(source: str | os.PathLike[str]) -> tuple[Path, str | None]:
     return (Path(found[1]).expanduser(), found[2]) if found else (path, None)
 
 
+def files_of(source: str | os.PathLike[str]) -> list[Path]:
+    """What reading a source may depend on: its file or folder, and for a table from CDS its ReadMe."""
+    path = split_part(source)[0]
+    is_cds = path.suffix in (".dat", ".gz") and path.with_name("ReadMe").is_file()
+    return [path, path.with_name("ReadMe")] if is_cds else [path]
+
+
 def locate(source: str | os.PathLike[str]) -> tuple[Path, str | None, TableFormat]:
     """Where a table's unpacked content is, which part of that it is, and its format."""
     given, part = split_part(source)
