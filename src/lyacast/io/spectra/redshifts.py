@@ -22,6 +22,7 @@ from lyacast.io.redshift_columns import (
 from lyacast.io.spectra.formats.hdus import open_fits
 from lyacast.io.spectra.sources import file_stem, parse_sdss_name, sdss_name
 from lyacast.io.tables.columns import is_id_name
+from lyacast.io.tables.fits_text import RECORD_CARD
 from lyacast.io.tables.read import read_table, split_part
 
 _FILE_NAMES = ("file", "filename", "file_name", "path", "spec_file", "specfile", "spectrum")
@@ -55,7 +56,9 @@ class Columns:
         names: list[str] = []
         # Of a FITS file, only the columns asked for are copied. read_table explains any fault.
         with suppress(OSError, InputError), open_fits(path) as hdus:
-            names = next((hdu.column_names for hdu in hdus if hdu.is_table), [])
+            table = next((hdu for hdu in hdus if hdu.is_table), None)
+            # Only read_table restores the names and text that lyacast had to escape.
+            names = table.column_names if table and not table.get(RECORD_CARD) else []
         self._table = None if names else read_table(path)
         names = names if self._table is None else self._table.colnames
         self.names = {name.strip().lower(): name for name in names}

@@ -1,13 +1,10 @@
 """FITS tables, read and written by astropy a block of rows at a time."""
 
 import gc
-import json
-import re
 import warnings
 from collections.abc import Collection, Iterator
 from io import BytesIO
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from astropy import units as u
@@ -26,13 +23,22 @@ from lyacast.io.tables.columns import (
     replace_values,
     spans,
 )
-from lyacast.io.tables.metadata import to_json
+from lyacast.io.tables.fits_text import (
+    RECORD_CARD,
+    escaped,
+    escaped_cells,
+    fits_one_card,
+    header_cards,
+    header_meta,
+    stored_names,
+    unescaped,
+    unescaped_cells,
+)
 from lyacast.io.tables.spool import spooled
 
 _RECORD_BYTES = 2880
-# CHECKSUM has another meaning in FITS.
-_PROVENANCE_CARDS = {"lyacast": "LYACAST", "model": "MODEL", "checksum": "MODELSUM", "seed": "SEED"}
-_CARDS_OF_THE_FILE = ("CHECKSUM", "DATASUM", "LONGSTRN")  # which say nothing of the table
+# The header entry with the names and units that FITS could not hold, by the names that it has instead.
+_ORIGINALS = "__original_columns__"
 
 
 def open_fits_table(path: Path, part: str | None) -> OpenTable:
@@ -79,27 +85,27 @@ def _as_table(hdu: fits.BinTableHDU) -> Table:
     for column in (column for column in hdu.columns if column.name in table.colnames):
         values, stored = table[column.name], np.asarray(hdu.data)[column.name]
         if column.unit and isinstance(values, Column):
-            values.unit = as_unit(_unescaped(column.unit))
+            values.unit = as_unit(unescaped(column.unit))
         # astropy looks for TNULL after scaling, against the standard, and takes a null logical for false.
         if np.ma.isMA(values) and (column.bscale or column.bzero):
             values.mask = (stored == column.null) | (values.mask & (values.dtype.kind == "u"))
         elif column.format.endswith("L") and not stored.all():
             replace_values(table, column.name, np.ma.array(values, mask=stored == 0))
-    table.rename_columns(table.colnames, [_unescaped(name) for name in table.colnames])
-    table.meta = _meta(table.meta)
+    for column in plain_columns(table, "S") if RECORD_CARD in hdu.header else ():
+        if (text := unescaped_cells(np.asarray(column))).dtype.kind == "U":
+            replace_values(table, column.name, text)
+    table.meta = header_meta(table.meta)
+    originals = table.meta.pop(_ORIGINALS, {})
+    for name in originals.keys() & table.colnames:
+        if "unit" in originals[name]:
+            table[name].unit = as_unit(originals[name]["unit"])
+    names = [originals.get(name, {}).get("name", unescaped(name)) for name in table.colnames]
+    table.rename_columns(table.colnames, names)
     return table
 
 
-def _meta(cards: dict[str, Any]) -> dict[str, Any]:
-    """The inverse of `_cards`."""
-    recorded = json.loads(cards.pop("LYAMETA", "{}"))
-    ours = [card for key, card in _PROVENANCE_CARDS.items() if recorded.get(key) is not None]
-    own = {key: value for key, value in cards.items() if key not in ("", *_CARDS_OF_THE_FILE, *ours)}
-    return {key: None if value is fits.card.UNDEFINED else value for key, value in own.items()} | recorded
-
-
 def write_fits(chunks: Iterator[Table], path: Path) -> None:
-    with spooled(chunks, path.parent) as spool, open_output(path) as file:
+    with spooled(chunks, path.parent, escaped_cells) as spool, open_output(path) as file:
         with warnings.catch_warnings(action="ignore"):  # about names and units that are legal but unusual
             _storable(spool.start).write(content := BytesIO(), format="fits")
             hdus = fits.HDUList.fromstring(content.getvalue())
@@ -134,8 +140,8 @@ def _stored(values: Column, column: fits.Column) -> np.ndarray:
 def _storable(table: Table) -> Table:
     """The table with the types, names, units and header that FITS can hold."""
     table = Table(table, copy=False)
-    if len(table.columns) > 999 or max(len(_escaped(name)) for name in table.colnames) > 68:
-        raise InputError("FITS holds at most 999 columns, with names of 68 letters. Write Parquet or HDF5.")
+    if len(table.columns) > 999:
+        raise InputError("FITS holds at most 999 columns. Write Parquet or HDF5.")
     for column in plain_columns(table, "biu"):
         # A blank needs a value that no row has, which a short integer or a boolean may not leave.
         if (np.ma.is_masked(column) and column.dtype not in (np.int32, np.uint64)) or column.dtype == np.int8:
@@ -143,41 +149,23 @@ def _storable(table: Table) -> Table:
         if np.ma.is_masked(column):
             ends = np.iinfo(table[column.name].dtype)
             table[column.name].fill_value = ends.min or ends.max
+    for column in plain_columns(table, "M"):
+        replace_values(table, column.name, np.asarray(column).astype("S"))
+    names = stored_names(table.colnames)
+    originals = {new: {"name": old} for old, new in zip(table.colnames, names, strict=True) if new != old}
+    table.rename_columns(table.colnames, names)
     for column in plain_columns(table, "biufS"):
-        column.unit = column.unit and _fits_unit(column.unit)
-    table.rename_columns(table.colnames, [_escaped(name) for name in table.colnames])
-    table.meta = _cards(table.meta)
+        if (unit := column.unit) is not None:
+            column.unit = _fits_unit(unit)
+            if not fits_one_card(str(column.unit)):
+                originals.setdefault(column.name, {})["unit"], column.unit = str(unit), None
+    table.meta = header_cards({**table.meta, **({_ORIGINALS: originals} if originals else {})})
     return table
 
 
 def _fits_unit(unit: u.UnitBase) -> u.UnitBase:
     """astropy leaves out a unit that the standard does not have; here it is written as text."""
     try:
-        return u.UnrecognizedUnit(_escaped(unit.to_string("fits")))
+        return u.UnrecognizedUnit(escaped(unit.to_string("fits")))
     except (ValueError, TypeError):
-        return u.UnrecognizedUnit(_escaped(str(unit)))
-
-
-def _cards(meta: dict[str, Any]) -> dict[str, Any]:
-    """Entries that are FITS cards as they stand, then the provenance, and all else as JSON."""
-
-    def is_card(key: str, value: Any) -> bool:
-        items = value if isinstance(value, list) else [value]
-        is_simple = all(isinstance(item, str | int | float) and item == item for item in items)
-        text = "".join(map(str, [key, *items]))
-        return is_simple and (key.isupper() or key == "comments") and text == _escaped(text)
-
-    own = {key: value for key, value in meta.items() if is_card(key, value)}
-    rest = {key: value for key, value in meta.items() if key not in own}
-    named = {card: rest[key] for key, card in _PROVENANCE_CARDS.items() if rest.get(key) is not None}
-    ours = {card: value if isinstance(value, int) else _escaped(str(value)) for card, value in named.items()}
-    recorded = to_json(rest | {card: own[card] for card in sorted(own.keys() & ours)})
-    return {"LONGSTRN": "OGIP 1.0", **ours, **own, "LYAMETA": recorded}
-
-
-def _escaped(text: str) -> str:
-    return re.sub(r"[^ -~]", lambda found: found[0].encode("unicode_escape").decode(), text)
-
-
-def _unescaped(text: str) -> str:
-    return re.sub(r"\\x[0-9a-f]{2}|\\u[0-9a-f]{4}", lambda found: chr(int(found[0][2:], 16)), text)
+        return u.UnrecognizedUnit(escaped(str(unit)))

@@ -2,7 +2,7 @@
 
 import pickle
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
@@ -13,9 +13,11 @@ from astropy.table import Table
 
 from lyacast.io.tables.columns import BLOCK_BYTES, encode, plain_columns, rechunk, replace_values, stacked
 
+_Encoder = Callable[[np.ndarray], np.ndarray]
+
 
 class Spool(NamedTuple):
-    """A table that is ready to write, with its text as UTF-8.
+    """A table that is ready to write, with its text as bytes.
 
     Attributes:
         start: for astropy to write, which makes the header. Its rows have the widest text, and a blank in
@@ -37,12 +39,12 @@ def in_blocks(chunks: Iterator[Table]) -> Iterator[Table]:
 
 
 @contextmanager
-def spooled(chunks: Iterator[Table], folder: Path) -> Iterator[Spool]:
+def spooled(chunks: Iterator[Table], folder: Path, to_bytes: _Encoder = encode) -> Iterator[Spool]:
     """Go through the chunks once, keeping them in a nameless scratch file in `folder`."""
     with tempfile.TemporaryFile(dir=folder) as scratch:
         sample: list[Table] = []
         lengths = []
-        for block in in_blocks(map(_encoded, chunks)):
+        for block in in_blocks(_encoded(chunk, to_bytes) for chunk in chunks):
             pickle.dump(block, scratch, pickle.HIGHEST_PROTOCOL)
             lengths.append(len(block))
             sample = [_telling_rows(stacked([*sample, _telling_rows(block)]))]
@@ -54,11 +56,11 @@ def spooled(chunks: Iterator[Table], folder: Path) -> Iterator[Spool]:
             yield Spool(stacked(list(blocks)), None, sum(lengths))
 
 
-def _encoded(table: Table) -> Table:
-    """The table with its text as UTF-8, no wider than the longest cell."""
+def _encoded(table: Table, to_bytes: _Encoder) -> Table:
+    """The table with its text as bytes, no wider than the longest cell."""
     table = Table(table, copy=False)
     for column in plain_columns(table, "U"):
-        replace_values(table, column.name, encode(np.asarray(column)))
+        replace_values(table, column.name, to_bytes(np.asarray(column)))
     return table
 
 

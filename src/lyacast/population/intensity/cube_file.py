@@ -58,6 +58,7 @@ def _write_fits(path: Path, cube: Floats, box: PeriodicBox, power: Table) -> Non
                 ("CTYPE", "CUNIT", "CRVAL", "CDELT", "CRPIX"), (*axis, (box.cells + 1) / 2), strict=True
             )
             header.update({f"{key}{number}{letter}": value for key, value in cards})
+    header["LONGSTRN"] = "OGIP 1.0"  # The provenance goes on over several cards.
     header.update(_facts(box, power.meta))
     table = fits.table_to_hdu(Table(power.columns, meta={"EXTNAME": "POWER"}))
     fits.HDUList([fits.PrimaryHDU(cube, header), table]).writeto(path)
