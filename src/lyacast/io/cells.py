@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -18,23 +19,25 @@ NULL_MARKERS = (
 # Only these exact values: -675.4 is a real flux.
 _SENTINELS = (99, 99.9, 99.99, 99.999, 999, 999.9, 999.99, 999.999, 9999, 9999.9, 9999.99, 99999)
 _DIGITS = r"(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?"
-_NUMBER = re.compile(rf"[+-]?{_DIGITS}")
+_NUMBER = rf"[+-]?{_DIGITS}"
+_USUAL_CELL = re.compile(rf"([<>]?)({_NUMBER})(?:±({_DIGITS}))?")
+_IN_BRACKETS = re.compile(r"[\s$]*\(\s*[\d.][\d.eE+-]*\s*\)[\s$]*")
 _ERRORS = (
     rf"(?:±|\+/?-)(?P<error>[+-]?{_DIGITS})",
     rf"\^?\+(?P<up>{_DIGITS})[_/,]?-(?P<down>{_DIGITS})",
     rf"_-(?P<down_first>{_DIGITS})\^\+(?P<up_last>{_DIGITS})",
 )
 # Not the letters that are also units or multiples, such as h, k, m and s.
-_FOOTNOTE = r"[*†‡§¶:?ᵃᵇᶜᵈᵉᶠ]+|[a-g](?:,[a-g])*|\([a-z]\)|\[[a-z]\]|\^\(?\d\)?"
+_FOOTNOTE = r"[*†‡§¶:?]+|[a-g](?:,[a-g])*|\([a-z]\)|\[[a-z]\]|\^\(?\d\)?"
 _CELL = re.compile(
-    rf"(?P<mark>[<>]?)[=~]?(?P<open>\()?(?:10\^(?P<log>[+-]?[\d.]+)|(?P<value>{_NUMBER.pattern}))"
+    rf"(?P<mark>[<>]?)[=~]?(?P<open>\()?(?:10\^(?P<log>[+-]?[\d.]+)|(?P<value>{_NUMBER}))"
     rf"(?:{_FOOTNOTE})??(?:{'|'.join(_ERRORS)})?(?(open)\))"
     rf"(?:(?:[×x*·]10(?:\^|\*\*)|(?<=\))e)(?P<power>[+-]?\d+))?(?:{_FOOTNOTE})?"
 )
 _MARKUP = re.compile(r"[\\${^]|--\d")
 # Fortran's exponent, and raised digits.
 _TO_RESPELL = re.compile(r"(?<=[\d.])d(?=[+-]?\d)|[⁺⁻⁰¹²³⁴⁵⁶⁷⁸⁹]+")
-_PLAIN = str.maketrans("−–≤≲⩽≥≳⩾≈∼≃DE⁺⁻⁰¹²³⁴⁵⁶⁷⁸⁹", "--<<<>>>~~~ee+-0123456789", " \u00a0\u2009\u202f")
+_PLAIN = str.maketrans("−–≤≲⩽≥≳⩾≈∼≃DE", "--<<<>>>~~~ee", " ")
 
 
 @dataclass(frozen=True)
@@ -51,16 +54,24 @@ class Cells:
     errors: Floats | None = None
 
 
-def parse_cells(cells: np.ndarray) -> Cells:
-    """A column of numbers, masked or not, or of text."""
+def parse_cells(cells: np.ndarray, *, positive: bool = False) -> Cells:
+    """A column of numbers, masked or not, or of text.
+
+    A journal's (2.1) is an uncertain 2.1 and a spreadsheet's is −2.1, so it is read only where the quantity
+    must be `positive`.
+    """
     if cells.dtype.kind not in "USO":
         with np.errstate(invalid="ignore"):
             return Cells(np.asarray(np.ma.filled(cells.astype(float, copy=False), np.nan)))
     values, errors, marks = np.full(len(cells), np.nan), np.full(len(cells), np.nan), np.full(len(cells), "")
     for row, cell in enumerate(np.asarray(cells, str).tolist()):
-        if _NUMBER.fullmatch(cell):
-            values[row] = float(cell)
-        elif cell:
+        if found := _USUAL_CELL.fullmatch(cell):
+            marks[row], values[row] = found[1], float(found[2])
+            if found[3]:
+                errors[row] = float(found[3])
+        elif not positive and _IN_BRACKETS.fullmatch(cell):
+            marks[row] = "?"
+        elif cell not in NULL_MARKERS:
             marks[row], values[row], errors[row] = _parse(cell)
     found_marks = {mark: rows for mark in "<>?" if (rows := marks == mark).any()}
     return Cells(values, found_marks, None if np.isnan(errors).all() else errors)
@@ -78,7 +89,7 @@ def _parse(cell: str) -> tuple[str, float, float]:
         if text in NULL_MARKERS:
             return "", math.nan, math.nan
         text = _TO_RESPELL.sub(lambda found: "e" if found[0] == "d" else f"^{found[0]}", text)
-        if not (found := _CELL.fullmatch(text.translate(_PLAIN))):
+        if not (found := _CELL.fullmatch(unicodedata.normalize("NFKC", text).translate(_PLAIN))):
             return "?", math.nan, math.nan
     sides = [float(side) for side in found.group("error", "up", "down", "down_first", "up_last") if side]
     try:

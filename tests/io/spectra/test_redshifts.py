@@ -133,6 +133,7 @@ def test_rows_that_disagree_are_refused(catalog):
         ("id,z,zErr,plate", None),
         ("TARGETID,Z,z_err,ZERR", 0.002),
         ("id,z,zerr,ra", 0.002),
+        ("Source ID,z,Z Err,ra", 0.002),
         ("id,Z_SYS,Z_SYS_ERR,ZWARNING", 0.002),
     ],
 )

@@ -11,6 +11,7 @@ import pytest
 from lyacast import predict_galaxies, read_galaxies, read_spectrum
 from lyacast.errors import InputError
 from lyacast.io import encoding
+from lyacast.io.spectra.redshifts import load_catalog
 from lyacast.io.spectra.sources import expand_sources
 from lyacast.io.tables.read import iter_table, read_table
 
@@ -141,10 +142,10 @@ def test_a_sheet_reads_as_its_csv_would(tmp_path):
 
 
 def test_several_sheets_are_chosen_by_name(tmp_path):
-    path = workbook(tmp_path, north=[["z"], [5]], south=[["z"], [6]])
+    path = workbook(tmp_path, north=[["id", "z"], ["q", 5]], south=[["id", "z"], ["q", 6]])
     with pytest.raises(InputError, match=r"north, south\. Name one, as in 't\.xlsx\[north\]'"):
         read_table(path)
-    assert read_table(f"{path}[south]")["z"].tolist() == [6]
+    assert load_catalog(f"{path}[south]").find(["q"]).z == 6
 
 
 @pytest.mark.parametrize("separator", "\t;|")
@@ -187,3 +188,11 @@ def test_nested_parquet_columns_are_flattened(tmp_path):
         assert found == {"id": 2, "fit.z": 2.5, "fit.uv.beta": -2, "b.flux": [2, 2], "r.w": [2, 9]}
     chunks = iter_table(path, chunk_rows=2, columns=["r.w"])
     assert [chunk["r.w"].tolist() for chunk in chunks] == [[[0, 9], [1, 9]], [[2, 9]]]
+
+
+@pytest.mark.parametrize("blank", ["", r"\nodata"])
+def test_a_first_latex_row_without_numbers_is_a_row(tmp_path, blank):
+    assert read_table(saved(tmp_path, f"ID & z \\\\\nA & {blank} \\\\\nB & 6 \\\\"))["ID"].tolist() == [
+        "A",
+        "B",
+    ]

@@ -40,6 +40,7 @@ VARIANTS = {
     "a comment after a row": SPACED.replace("2.25", "2.25 # check"),
     "a rule": SPACED.replace("beta\n", "beta\n--- ---- ----\n"),
     "units": CLEAN.replace("beta\n", "beta\n,Msun,\n"),
+    "dashes for units": CLEAN.replace("beta\n", "beta\n,-,-\n"),
     "no last line end": CLEAN.strip(),
     "Source Extractor": "# 1 id Label\n# 2 mass Mass\n# 3 beta Slope\n" + SPACED.split("\n", 1)[1],
 }

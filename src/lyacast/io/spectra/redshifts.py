@@ -48,6 +48,10 @@ _TRUE = ("true", "t", "1", "1.0", "yes", "y")
 _SAME_REDSHIFT = 0.005
 
 
+def _underscored(name: str) -> str:
+    return re.sub(r"[ -]+", "_", name.lower())
+
+
 class Columns:
     """A table's columns by lower-case name, each read when it is first needed."""
 
@@ -65,8 +69,9 @@ class Columns:
         self.listed = listing(names)
 
     def first(self, candidates: Iterable[str]) -> str | None:
-        """The first of these names that the table has."""
-        return next((name.lower() for name in candidates if name.lower() in self.names), None)
+        """The first of these names that the table has, where "Z Err" is z_err."""
+        spelled = {_underscored(name): name for name in reversed(self.names)}
+        return next(filter(None, (spelled.get(_underscored(name)) for name in candidates)), None)
 
     def _values(self, name: str) -> np.ndarray:
         """A column, with its blank cells masked."""
@@ -84,7 +89,7 @@ class Columns:
 
     def numbers(self, name: str) -> np.ndarray:
         """A column as floats, with NaN for cells that are blank or not numbers."""
-        cells = parse_cells(self._values(name))
+        cells = parse_cells(self._values(name), positive=redshift_kind(name) is not None)
         return np.where(np.any([*cells.marks.values()], axis=0), np.nan, cells.values)
 
     def redshift_columns(self, chosen: str | None) -> list[str]:
@@ -241,8 +246,10 @@ class RedshiftCatalog:
 
 def _id_columns(columns: Columns) -> list[str]:
     """The usual names first, then such as Name_Adopt. Other ids, which may be a tile's, come only alone."""
-    usual = [name for name in _ID_NAMES if name in columns.names]
-    others = [name for name in columns.names if is_id_name(name) and name not in _NOT_OBJECT_IDS]
+    usual = [name for each in _ID_NAMES if (name := columns.first([each]))]
+    others = [
+        name for name in columns.names if is_id_name(name) and _underscored(name) not in _NOT_OBJECT_IDS
+    ]
     others += [name for name in _OTHER_ID_NAMES if name in columns.names]
     return list(dict.fromkeys(usual + [name for name in others if "name" in name or not usual]))
 

@@ -56,7 +56,7 @@ def latex_source(path: Path, part: str | None) -> TextSource:
     start = next((place for place, row in enumerate(rows) if any(map(is_number, row))), len(rows))
     if start == len(rows):
         raise InputError("it is LaTeX with no rows of numbers")
-    # Of the rows without numbers, those with blanks marked as such are galaxies and not the header's.
+    # A name with nothing but blanks beside it is a galaxy, and no part of the header.
     start = next((place for place in range(1, start) if _has_only_blanks(rows[place])), start)
     width = Counter(map(len, rows[start:])).most_common(1)[0][0]
     names, units = _header(rows[:start], width)
@@ -64,13 +64,13 @@ def latex_source(path: Path, part: str | None) -> TextSource:
 
 
 def _has_only_blanks(row: list[str]) -> bool:
-    return bool(row[0].strip(".-")) and all(re.fullmatch(r"\.\.\.|-+", cell) for cell in row[1:])
+    return bool(row[0].strip(".-")) and all(re.fullmatch(r"\.\.\.|-*", cell) for cell in row[1:])
 
 
 def _rows(body: str) -> Iterator[list[str]]:
     """Rows of plain cells, without the headings among them and the row of column numbers."""
     for line in _split(body, _ROW_END):
-        cells = []
+        cells: list[str] = []
         for cell in _split(line, "&"):
             found = _SPAN.fullmatch(cell)
             text, span = plain_text(found[2] if found else cell), int(found[1] or 2) if found else 1

@@ -104,9 +104,9 @@ def _tidied(block: str, layout: Layout) -> str:
         return "\n".join(" ".join(line.split()) for line in block.split("\n"))
     if '"' in block and f'{separator} "' in block:
         block = re.sub(f'("[^"]*")|(?<=[{separator}]) +(?=")', r"\1", block)
-    # A row of bare separators is a spreadsheet's empty line, unless rows have only their place to go by.
+    # A row of bare separators or dashes is an empty line, unless rows have only their place to go by.
     if any(map(is_id_name, layout.names)):
-        block = re.sub(f"\n[ {separator}]+(?=\n|$)", "", "\n" + block)
+        block = re.sub(f"\n[- {separator}]+(?=\n|$)", "", "\n" + block)
     return block
 
 
