@@ -202,6 +202,7 @@ def test_a_first_row_without_numbers_is_a_row(tmp_path, first):
 def test_units_in_comments(tmp_path):
     rows = "400 1 2\n401 2 2\n"
     labelled = read(tmp_path, "# Wavelength (nm)  Flux (erg/s/cm2/A)  Error (erg/s/cm2/A)\n" + rows)
+    assert read(tmp_path, "# wave flux/10^-17 err/10^-17\n" + rows).colnames[1] == "flux/10^-17"
     assert labelled.colnames[:2] == ["Wavelength (nm)", "Flux (erg/s/cm2/A)"]
     assert [column.unit for column in read(tmp_path, "# nm uJy uJy\n" + rows).itercols()] == [
         "nm",

@@ -11,7 +11,7 @@ from lyacast.io.cells import NULL_MARKERS, is_number
 _NUMBER = re.compile(r"(?i)[<>≤≥]?\s*[+−-]?((\d+[.,]?\d*|[.,]\d+)([ed][+−-]?\d+)?|inf)")
 _COMPOUND = re.compile(r"[±^$×]|\+/-")
 _UNIT = re.compile(
-    r"(?i)[(\[].*[)\]]|.*(erg|/s\b|/yr|/m2|sun\b|sol|☉|⊙|\^-\d|10\^).*|(ab ?)?mag|"
+    r"(?i)[(\[].*[)\]]|.*(erg|/s\b|/yr|/m2|sun\b|sol|☉|⊙).*|(ab ?)?mag|([×x]? ?10\^|k?m s\^|W m\^).*|"
     r"([\d.]+(e?[-+]\d+)? ?)?(dex|[kM]?pc|deg|arc(sec|min)|Å|A+|ang\w*|.?m|.?Jy|[MG]?yr)|10[-+]\d+\w+"
 )
 _NEVER_LOGARITHMIC = re.compile(r"(?i)\[.*(mag|dex|deg|log).*\]")
