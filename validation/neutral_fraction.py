@@ -7,6 +7,7 @@ from astropy.table import vstack
 
 from lyacast.galaxy.catalog.read import Catalog, ColumnOptions, read_galaxies
 from lyacast.galaxy.galaxies import Galaxies
+from lyacast.galaxy.likelihood import Observed
 from lyacast.galaxy.pooled.properties import COLUMNS, PROPERTIES
 from lyacast.galaxy.pooled.relation import PIVOT_FUV, PooledRelation
 from lyacast.galaxy.predict import load_default
@@ -22,12 +23,15 @@ SURVEYS, SIZE, Z = 400, 100, 7.0
 NOISE = 4.0  # Å
 JWST = ("m_uv", "beta", "lum_hbeta", "lum_oiii", "lum_oii", "uv_size")
 EVERYTHING = (*JWST, "lum_u", "lum_b", "lum_i", "lum_halpha", "lum_nii", "v95", "w90", "mass", "oh")
-_ANY_CATALOG = read_galaxies({"m_uv": [-20.0]})
 
 
 def as_catalog(galaxies: Galaxies) -> Catalog:
-    """Galaxies that need no reading."""
-    return replace(_ANY_CATALOG, galaxies=galaxies)
+    """Galaxies that need no reading. Limits without a noise of their own are taken as 3σ."""
+    errors = dict(galaxies.errors)
+    for name in galaxies.upper_limits.keys() & {"lum_lya", "ew_lya"}:
+        errors[name] = Observed.of(galaxies, name).error
+    catalog = read_galaxies({"z": galaxies.value("z")}, ColumnOptions(duplicates="keep"))
+    return replace(catalog, galaxies=replace(galaxies, errors=errors))
 
 
 def real_surveys(relation: PooledRelation) -> None:

@@ -23,8 +23,12 @@ Outputs = dict[str, ArrayLike]
 
 # Published tables, with what has to be said about their columns.
 _GALAXY_TABLES = {
-    "lars.csv": {},
-    "green_peas_as_printed.csv": {"units": {"f_cov": "residual"}, "dust_corrected": True},
+    "lars.csv": {"columns": {"z": 0}},
+    "green_peas_as_printed.csv": {
+        "columns": {"z": 0},
+        "units": {"f_cov": "residual"},
+        "dust_corrected": True,
+    },
     "lzlcs.csv": {
         "columns": {"beta": "beta1550", "f_cov": "Rl-LIS"},
         "units": {"f_cov": "residual", "o32": "log"} | dict.fromkeys(["lines", "lum_lya"], "1e-17 erg/s/cm2"),

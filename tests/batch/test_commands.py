@@ -117,7 +117,7 @@ sys.exit(", ".join(loaded) or 0)
 
 
 def test_galaxies_are_printed_with_the_mapping_apart(run):
-    result = run("galaxy", "predict", LARS, "--target", "ew")
+    result = run("galaxy", "predict", LARS, "--target", "ew", "--column", "z=0")
     lines = result.stdout.splitlines()
     assert lines[0].split() == [
         "id",
@@ -129,12 +129,12 @@ def test_galaxies_are_printed_with_the_mapping_apart(run):
     assert (result.exit_code, len(lines)) == (0, 43) and "lum_fuv" in result.stderr and not files_here()
 
 
-@pytest.mark.parametrize("given", [[], ["--column", "z=6"]])
+@pytest.mark.parametrize("given", [["--column", "z=0"], ["--column", "z=6"]])
 def test_a_table_without_ids_or_redshifts(run, given):
     Path("in.csv").write_text("m_uv\n-19\n-20\n")
     result = run("galaxy", "predict", "in.csv", *given)
     assert [line.split()[0] for line in result.stdout.splitlines()] == ["row", "1", "2"]
-    assert ("local galaxies" in result.stderr) == (not given)
+    assert "local galaxies" in run("galaxy", "predict", "in.csv").stderr
 
 
 def test_a_partitioned_table_streams_to_the_same_bytes_as_it_would_whole(run, galaxies):

@@ -51,7 +51,8 @@ def test_predictions_and_transmissions_are_unchanged(seed, corrected):
 @pytest.mark.parametrize("seed", range(4))
 def test_the_neutral_fraction_is_unchanged(seed):
     table = patchy(seed)
-    direct, chained = map(lyacast.fit_neutral_fraction, [table, derive_quantities(table).to_table()])
+    sources = table, derive_quantities(table).to_table()
+    direct, chained = (lyacast.fit_neutral_fraction(source, limit_sigma=3) for source in sources)
     np.testing.assert_allclose(chained.x_hi.samples, direct.x_hi.samples, atol=1e-6)
 
 

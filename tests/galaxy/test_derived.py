@@ -122,7 +122,7 @@ def test_what_corrected_lines_give_does_not_depend_on_the_dust(ebv, absent):
 
 @pytest.mark.parametrize("ebv", [0, 0.3, 0.6])
 def test_the_default_relation_takes_corrected_halpha_for_the_intrinsic_one(ebv):
-    table = {"m_uv": [-19.0], "ebv": [ebv], **{name: [value] for name, value in CORRECTED.items()}}
+    table = {"z": [0], "m_uv": [-19.0], "ebv": [ebv], **{name: [value] for name, value in CORRECTED.items()}}
     luminosity, fesc = (
         predict_galaxies(table, target, columns=ColumnOptions(dust_corrected=True)).columns[-4][0]
         for target in ("luminosity", "fesc")

@@ -7,7 +7,7 @@ from lyacast.galaxy.predict import flag_text, load_relation, predict_galaxies
 from lyacast.galaxy.runnholm2020.tables import SAMPLE_FILES
 from lyacast.io.model_file import ModelFile
 
-LARS = SAMPLE_FILES["lars"]
+LARS = "lars"
 
 
 @pytest.mark.parametrize(
@@ -15,7 +15,7 @@ LARS = SAMPLE_FILES["lars"]
     [("luminosity", "lum_lya"), ("ew", "ew_lya"), ("fesc", "fesc_lya"), ("v_red", "v_red")],
 )
 def test_output_keeps_the_input_and_adds_an_interval(target, name):
-    source, table = Table.read(LARS), predict_galaxies(LARS, target)
+    source, table = Table.read(SAMPLE_FILES[LARS]), predict_galaxies(LARS, target)
     added = [f"pred_log_{name}{suffix}" for suffix in ("", "_p16", "_p84")]
     assert table.colnames == [*source.colnames, *added, "flags"]
     assert list(table["id"]) == list(source["id"])
@@ -25,9 +25,9 @@ def test_output_keeps_the_input_and_adds_an_interval(target, name):
 
 
 def test_a_users_own_flags_and_predictions_are_kept():
-    source = Table({"m_uv": [-20.0, -19.0], "FLAGS": [4, 8], "pred_log_lum_lya": [1.0, 2.0]})
+    source = Table({"z": [0, 0], "m_uv": [-20.0, -19.0], "FLAGS": [4, 8], "pred_log_lum_lya": [1.0, 2.0]})
     twice = predict_galaxies(predict_galaxies(source))
-    assert source.colnames == ["m_uv", "FLAGS", "pred_log_lum_lya"] and not source.meta
+    assert source.colnames == ["z", "m_uv", "FLAGS", "pred_log_lum_lya"] and not source.meta
     assert list(twice["FLAGS_input"]) == [4, 8] and list(twice["pred_log_lum_lya_input"]) == [1, 2]
     assert list(twice["pred_log_lum_lya_input_input"]) == list(twice["pred_log_lum_lya"])
 
@@ -68,5 +68,9 @@ def test_the_figure_compares_with_observations_where_there_are_any():
     top, bottom = predict_galaxies(LARS)[:20].plot().axes
     assert top.get_legend().get_texts()[0].get_text().startswith("18 measured, RMS 0.")
     assert bottom.get_xlabel().startswith("Observed")
-    assert "M_" in predict_galaxies({"m_uv": [-20.0, -19.0]}, "ew").plot().axes[0].get_xlabel()
-    assert "order" in predict_galaxies({"sfr": [1.0, np.nan, 3.0]}).plot().axes[0].get_xlabel()
+    assert (
+        "M_" in predict_galaxies({"m_uv": [-20.0, -19.0]}, "ew", columns={"z": 0}).plot().axes[0].get_xlabel()
+    )
+    assert (
+        "order" in predict_galaxies({"sfr": [1.0, np.nan, 3.0]}, columns={"z": 0}).plot().axes[0].get_xlabel()
+    )

@@ -93,7 +93,8 @@ def test_a_catalog_keeps_its_conventions_under_further_options(table, fixed_widt
     ("columns", "options", "kind"),
     [
         ({"redshift": np.tile([5.0, 6.0], ROWS // 2)}, {}, Refusal.AMBIGUOUS),
-        ({"id": np.arange(ROWS) // 10}, {}, Refusal.AMBIGUOUS),
+        ({"id": np.arange(ROWS) // 10}, {"z": 6}, Refusal.AMBIGUOUS),
+        ({}, {}, Refusal.NO_REDSHIFT),
         ({}, {"x_hi": 0.5}, Refusal.NO_REDSHIFT),
         ({}, {"z_range": (5, 6)}, Refusal.NO_REDSHIFT),
     ],

@@ -2,13 +2,22 @@
 
 from collections.abc import Callable
 from functools import partial
+from itertools import chain
 from pathlib import Path
+from typing import Any
 
 from lyacast.batch.report import BatchReport
 from lyacast.batch.tables import TableJob, extend_table
 from lyacast.batch.workers import Workers
-from lyacast.galaxy.catalog.read import Catalog, ColumnMapping, ColumnOptions, ColumnsLike
-from lyacast.galaxy.predict import load_relation, own_columns, prediction_columns, prediction_meta
+from lyacast.galaxy.catalog.lya_sense import check_lya
+from lyacast.galaxy.catalog.read import Catalog, ColumnMapping, ColumnOptions, ColumnsLike, iter_galaxies
+from lyacast.galaxy.predict import (
+    check_mapping,
+    load_relation,
+    own_columns,
+    prediction_columns,
+    prediction_meta,
+)
 from lyacast.galaxy.relation import Relation, Target
 from lyacast.inference.galaxies.transmission import WHAT_A_ROW_NEEDS, transmission_columns, transmission_meta
 from lyacast.io.tables.read import CHUNK_ROWS
@@ -48,7 +57,8 @@ def predict_galaxy_file(
         The numbers of `rows`, and of those that `failed` or were `flagged`.
 
     Raises:
-        InputError: if no row could be predicted. Nothing is written then.
+        InputError: if the relation needs a redshift that the table lacks, or no row could be predicted.
+            Nothing is written then.
 
     Example:
         >>> import lyacast
@@ -59,9 +69,14 @@ def predict_galaxy_file(
     loaded, options = load_relation(relation), ColumnOptions.of(columns)
     if output is not None:
         check_table_output(output, overwrite=overwrite, inputs=[source, options.join, relation, columns])
+
+    def meta(first: Catalog) -> dict[str, Any]:
+        check_mapping(loaded, first.mapping)
+        return prediction_meta(loaded, target, columns=first.mapping.settings())
+
     job = TableJob(
         lambda catalog: prediction_columns(catalog.galaxies, loaded, target),
-        lambda catalog: prediction_meta(loaded, target, columns=catalog.mapping.settings()),
+        meta,
         own_columns(loaded),
         hint="Check which columns were used, and that they hold the values that the relation needs.",
     )
@@ -79,7 +94,14 @@ def predict_galaxy_file(
     )
 
 
-def transmission_job(relation: Relation) -> TableJob:
+def transmission_job(
+    source: str | Path, relation: Relation, columns: ColumnOptions, chunk_rows: int
+) -> TableJob:
+    """The job for a table, once a first pass has shown that its Lyα makes sense as a whole."""
+    chunks = iter_galaxies(source, columns, chunk_rows=chunk_rows, extra=own_columns(relation))
+    first = next(chunks)
+    check_mapping(relation, first.mapping)
+    check_lya(chain([first], chunks))
     return TableJob(
         partial(transmission_columns, relation=relation),
         partial(transmission_meta, relation),

@@ -9,7 +9,6 @@ from astropy.table import Table
 from lyacast.cli.options import overwrite_option
 from lyacast.cli.outputs import Outputs
 from lyacast.galaxy.predict import predict_galaxies
-from lyacast.galaxy.runnholm2020.tables import SAMPLE_FILES
 from lyacast.io.tables.write import write_table
 from lyacast.plots.style import save_figure
 from lyacast.quasar.predict import predict_quasar
@@ -46,7 +45,7 @@ def demo(output: Path, overwrite: bool) -> None:
     write_table(line.to_table(), line_file, overwrite=overwrite)
     save_figure(line.plot(), quasar_figure)
 
-    galaxies = predict_galaxies(SAMPLE_FILES["lars"])
+    galaxies = predict_galaxies("lars")
     detected = galaxies[galaxies["lum_lya"] >= galaxies["lum_lya_err"]]
     scatter = np.sqrt(np.mean((detected["pred_log_lum_lya"] - np.log10(detected["lum_lya"])) ** 2))
     click.echo(

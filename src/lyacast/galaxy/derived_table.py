@@ -8,6 +8,7 @@ from astropy.table import Table
 
 from lyacast.errors import InputError
 from lyacast.galaxy.catalog.cells import read_cells, read_flags, scalar_columns
+from lyacast.galaxy.catalog.lya_sense import check_lya
 from lyacast.galaxy.catalog.read import Catalog, ColumnsLike, TableLike, read_galaxies
 from lyacast.galaxy.derived import FROM_CORRECTED_LINES, complete, from_restored_lines, scale_to_aperture
 from lyacast.galaxy.galaxies import Galaxies
@@ -122,6 +123,7 @@ def derive_quantities(
         65.7 100.0
     """
     catalog = read_sample(source, columns, extra=[fibre_halpha] if fibre_halpha else ())
+    check_lya([catalog])  # since what is derived from it would carry a misreading under our own names
     galaxies = _scaled(catalog, fibre_halpha) if fibre_halpha else catalog.galaxies
     return DerivedQuantities(source_name(source), catalog, complete(galaxies), fibre_halpha)
 

@@ -69,6 +69,11 @@ class Galaxies:
         """With blanks in these rows of each variable."""
         return self.overlaid(Galaxies(self.size, {}), cells)
 
+    def set_aside(self, rows: Bools, flag: str) -> Galaxies:
+        """With nothing in these rows, which are no galaxies of their own, but a flag that says why."""
+        flags = {name: raised & ~rows for name, raised in self.flags.items()} | {flag: rows}
+        return replace(self.without(dict.fromkeys(self.values, rows)), flags=flags)
+
     def measured(self) -> Galaxies:
         """With blanks for the derived values, so that no measurement counts twice."""
         return replace(self.without(self.derived), derived={})

@@ -15,7 +15,8 @@ STEP = 0.025  # dex; the width of the cells that predictions are summed over
 # The cells' edges, in steps from the predicted median. The first cell also holds all that is fainter.
 _FIRST, _LAST = -140, 120
 ASSUMED_ERROR = 0.1  # of a measurement that has none, as a share of it
-ASSUMED_LIMIT_SIGMA = 3.0
+# Only for uses that do not depend on it: the neutral fraction refuses limits of unstated significance.
+_NOMINAL_LIMIT_SIGMA = 3.0
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class Observed:
         """One variable of a table. A limit's error is the noise, where the table or the user states it."""
         value, error = galaxies.value(name), galaxies.error(name)
         is_limit = galaxies.is_limit(name) & np.isfinite(value)
-        assumed = value * np.where(is_limit, 1 / ASSUMED_LIMIT_SIGMA, ASSUMED_ERROR)
+        assumed = value * np.where(is_limit, 1 / _NOMINAL_LIMIT_SIGMA, ASSUMED_ERROR)
         return cls(value, np.where((error > 0) & ~(is_limit & (error > value)), error, assumed), is_limit)
 
     def _per_cell(self, edges: Floats) -> Floats:

@@ -12,7 +12,9 @@ from astropy.table import Table
 from lyacast.arrays import Bools, Floats
 from lyacast.errors import InputError, Refusal
 from lyacast.estimate import PROBABILITIES, SUFFIXES
-from lyacast.galaxy.catalog.read import Catalog, ColumnOptions, ColumnsLike, TableLike
+from lyacast.galaxy.catalog.conversion import SUMMARY_ROW
+from lyacast.galaxy.catalog.read import Catalog, ColumnMapping, ColumnOptions, ColumnsLike, TableLike
+from lyacast.galaxy.catalog.redshifts import require_redshift
 from lyacast.galaxy.galaxies import Galaxies
 from lyacast.galaxy.linear import relation as linear
 from lyacast.galaxy.linear.terms import response_name
@@ -20,7 +22,7 @@ from lyacast.galaxy.pooled import relation as pooled
 from lyacast.galaxy.pooled.scatter import CappedPredictive
 from lyacast.galaxy.relation import Predictive, Relation, Target
 from lyacast.galaxy.runnholm2020.relations import PUBLISHED_RELATIONS, published_relation
-from lyacast.galaxy.runnholm2020.tables import read_sample
+from lyacast.galaxy.runnholm2020.tables import is_local_sample, read_sample
 from lyacast.io.model_file import PACKAGED_DATA, read_model_file
 from lyacast.provenance import provenance, with_provenance
 
@@ -90,7 +92,17 @@ def own_columns(relation: Relation) -> tuple[str, ...]:
 def read_for(relation: Relation, source: TableLike, columns: ColumnsLike) -> Catalog:
     """Read a table with every column that the relation needs, and the Green Peas as it takes them."""
     as_printed = isinstance(relation, linear.LinearRelation) and relation.has_paper_variables
-    return read_sample(source, columns, extra=own_columns(relation), as_printed=as_printed)
+    catalog = read_sample(source, columns, extra=own_columns(relation), as_printed=as_printed)
+    if not is_local_sample(source):
+        check_mapping(relation, catalog.mapping)
+    return catalog
+
+
+def check_mapping(relation: Relation, mapping: ColumnMapping) -> None:
+    """Refuse a table without the redshift that the relation needs."""
+    # Of a table in which nothing is recognised, the relation has more to say.
+    if getattr(relation, "uses_redshift", False) and mapping.sources:
+        require_redshift(mapping)
 
 
 class PredictionTable(Table):
@@ -128,7 +140,8 @@ def predict_galaxies(
         `_p16` and `_p84` partners, and `flags`. A row that cannot be predicted is NaN, and flagged.
 
     Raises:
-        InputError: if a column's meaning is open to doubt, or the relation has no column to work from.
+        InputError: if a column's meaning is open to doubt, or the relation has no column to work from, or
+            needs a redshift that the table lacks. `columns={"z": 0}` says that the galaxies are local.
 
     Example:
         >>> import lyacast
@@ -149,7 +162,14 @@ def prediction_columns(galaxies: Galaxies, relation: Relation, target: Target) -
     predictive = relation.predict(galaxies, target)
     quantiles = reported_quantiles(predictive).round(5)
     columns = {name + suffix: row for suffix, row in zip(SUFFIXES, quantiles, strict=True)}
-    return columns | {"flags": flag_text(galaxies.size, galaxies.flags, predictive.flags)}
+    return columns | {"flags": row_flags(galaxies, predictive.flags)}
+
+
+def row_flags(galaxies: Galaxies, raised: Mapping[str, Bools]) -> np.ndarray:
+    """The flags from reading and these, as text. A summary row needs no other reason to have no result."""
+    if SUMMARY_ROW in galaxies.flags:
+        raised = {name: rows & ~galaxies.flags[SUMMARY_ROW] for name, rows in raised.items()}
+    return flag_text(galaxies.size, galaxies.flags, raised)
 
 
 def reported_quantiles(predictive: Predictive) -> Floats:

@@ -28,6 +28,8 @@ class Predictive(Protocol):
 
 
 class Relation(Protocol):
+    """One that depends on the redshift also has a true `uses_redshift`, so that tables must give it."""
+
     @property
     def name(self) -> str: ...
 

@@ -54,6 +54,7 @@ VARIABLES: dict[str, Variable] = {
     "mass": Variable("stellar mass", "solMass", (1e3, 1e13), (100, 1e14)),
     "sfr": Variable("SFR", "solMass/yr", (1e-9, 1e4), (0, 1e5)),
     "ebv": Variable("E(B−V)", "mag", (-0.2, 3), (-1, 5), positive=False),
+    "ebv_mw": Variable("Milky Way's E(B−V)", "mag", (0, 3), (0, 10), positive=False),
     "o32": Variable("O32", "", (0.01, 300), (0, 1e4)),
     "oh": Variable("12 + log O/H", "", (5, 9.7), (4, 10)),
     "lum_lya": Variable("L(Lyα)", "erg/s", (1e25, 1e46), (-1e47, 1e47), positive=False),

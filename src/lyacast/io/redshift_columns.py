@@ -63,6 +63,7 @@ _WORDS = f"(?:{_ADOPTED}|{_SOURCE}|{_FIT}|{_INPUT})*"
 
 # Spellings that also name a magnitude, a zero point, a position or, with a capital, a metallicity.
 _DOUBTFUL = re.compile("z(neb(ular)?|peak|ml|map|[aps])?")
+_OF_A_FIT = re.compile("z(peak|ml|map)")  # never a metallicity
 # In a table of quasars these are absorbers' redshifts.
 _OF_ABSORBERS = ("za",)
 # Beside these, z is a band.
@@ -101,6 +102,13 @@ def redshift_kind(name: str) -> RedshiftKind | None:
 def is_redshift(values: Floats) -> Bools:
     """Whether each is a redshift, and not blank or a placeholder such as 0, -1, 9.999 or 99."""
     return (values > 0) & (values <= PLAUSIBLE_REDSHIFTS[1]) & ~is_among(values, _PLACEHOLDERS)
+
+
+def is_placeholder(values: Floats) -> Bools:
+    """Whether each is what tables write for want of a redshift: 0, -1, -9, 9.999 or the like."""
+    found = (values <= 0) | (values > 9.99)
+    found[found] = is_among(values[found], (0, -1, -9, -9.9, -9.99, -9.999, *_PLACEHOLDERS))
+    return found
 
 
 def redshift_columns(
@@ -213,7 +221,7 @@ class _Neighbours:
 
     def _is_metallicity(self, name: str) -> bool:
         span, is_nebular = self._span(name), self.readings[name].spelling.startswith("zneb")
-        if "Z" not in name and not is_nebular:
+        if ("Z" not in name or _OF_A_FIT.fullmatch(self.readings[name].spelling)) and not is_nebular:
             return False
         if "Z" in name and name.replace("Z", "z") in self._names:
             return True
@@ -221,12 +229,12 @@ class _Neighbours:
             return False
         if not is_nebular and any(map(_OF_A_SURVEY.fullmatch, self._by_key)):
             return False
-        # The capital says nothing where every name is in capitals.
+        # The capital says little where every name is in capitals.
         if "Z" in name and any(other != other.upper() for other in self._names):
             return True
         # Of two columns that cannot both be redshifts, the one that could be a metallicity is.
         spans = [np.log1p(found) for other in self.readings if other != name and (found := self._span(other))]
         if span is None or not spans:
-            return is_nebular and "Z" in name
+            return "Z" in name and (is_nebular or (span is not None and _key(name) == "z"))
         least, greatest = np.log1p(span)
         return all(greatest < low - _OUTLIER or least > high + _OUTLIER for low, high in spans)

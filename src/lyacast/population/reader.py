@@ -12,10 +12,14 @@ from lyacast.arrays import Floats, Ints
 from lyacast.errors import InputError, Refusal
 from lyacast.galaxy.catalog.matching import match_columns
 from lyacast.galaxy.catalog.read import Catalog, ColumnOptions, ColumnsLike, iter_galaxies, options_for
+from lyacast.galaxy.catalog.redshifts import PLAIN_NAMES, redshift_advice
+from lyacast.galaxy.catalog.sample import is_galaxy, require_joined
+from lyacast.galaxy.catalog.units import ZERO_IS_LOCAL
 from lyacast.galaxy.galaxies import Galaxies
-from lyacast.galaxy.predict import own_columns
+from lyacast.galaxy.predict import check_mapping, own_columns
 from lyacast.galaxy.relation import Relation
-from lyacast.io.tables.columns import is_id_name, require_columns
+from lyacast.galaxy.runnholm2020.tables import is_local_sample
+from lyacast.io.tables.columns import require_columns
 from lyacast.io.tables.read import peek_table
 from lyacast.physics.cosmology import MAX_REDSHIFT
 from lyacast.population.chunk import CatalogChunk, column_numbers, is_plain
@@ -23,6 +27,7 @@ from lyacast.population.selection import RedshiftChoice, RepeatCheck
 
 _POSITION_SPELLINGS = ("pos_{}", "pos{}", "{}_pos", "{}pos", "position_{}", "{}")
 _POSITION_VECTORS = ("pos", "position", "positions", "coordinates", "subhalopos")
+_SIGHTLINES = " If those rows are one galaxy seen from several directions, give `sightlines={}`."
 
 
 def require_positive(settings: Mapping[str, float | None]) -> None:
@@ -83,7 +88,7 @@ class PopulationReader:
     ) -> None:
         require_positive({"`chunk_rows=`": chunk_rows})
         self.source, self.extra, self.chunk_rows = source, own_columns(relation), chunk_rows
-        self.choice = RedshiftChoice(z, z_range)
+        self.relation, self.choice = relation, RedshiftChoice(z, z_range)
         self.single_z = None if z_range else z
         self.header = peek_table(source.table if isinstance(source, Catalog) else source)
         self.positions = find_positions(self.header, positions)
@@ -92,16 +97,21 @@ class PopulationReader:
         self._z_unexplained = "z" not in self.options.columns and "z" not in self.mapping.sources
         if "z" not in self.options.columns:
             self.options = self.options.overridden_by(ColumnOptions(columns=self._redshift_option()))
+        redshifts = [
+            term.column.lower() for term in self.mapping.terms(["z"]) if term.column not in self.positions
+        ]
+        if self.single_z and len(redshifts) == 1 and redshifts[0] in PLAIN_NAMES:
+            # Among snapshots, z = 0 is one more.
+            self.options = ColumnOptions(units={"z": ZERO_IS_LOCAL}).overridden_by(self.options)
         self._z_sum = self._z_count = 0.0
 
     def _redshift_option(self) -> dict[str, str]:
-        """Keep a position from passing for the redshift, and let fluxes use the redshift that was given."""
+        """Keep a position from passing for the redshift, and let reading use the redshift that was given."""
         sources = self.mapping.sources
         found = [term.column for term in sources["z"].terms] if "z" in sources else []
         if redshifts := [name for name in found if name not in self.positions]:
             return {} if redshifts == found else {"z": ",".join(redshifts)}
-        has_fluxes = any(term.meaning.needs_redshift for source in sources.values() for term in source.terms)
-        if has_fluxes and self.single_z is not None and "distance" not in sources:
+        if self.single_z is not None and "distance" not in sources:
             return {"z": str(self.single_z)}
         return {"z": "none"} if found else {}
 
@@ -126,44 +136,67 @@ class PopulationReader:
         table = str(self.source) if isinstance(self.source, str | Path) else None
         return {"table": table, "z": self.choice.z, "z_range": self.choice.z_range, **self.mapping.settings()}
 
-    def chunks(self, keep: list[str], *, refuse_repeats: bool = False) -> Iterator[CatalogChunk]:
-        """The population's rows, with the columns `keep` beside their measurements."""
+    def chunks(
+        self, keep: list[str], *, sightlines: int | None, takes_sightlines: bool = True
+    ) -> Iterator[CatalogChunk]:
+        """The population's rows, with the columns `keep` beside their measurements.
+
+        Args:
+            sightlines: how many rows each galaxy has, if the user has said. Its id may then repeat.
+        """
         require_columns(self.header, keep)
-        ids = [name for name in self.header.colnames if is_id_name(name) and is_plain(self.header[name])]
-        checks = [RepeatCheck(name) for name in ids if refuse_repeats]
-        kept = list(dict.fromkeys([*keep, *(check.column for check in checks)]))
-        count = 0
-        catalogs = iter_galaxies(
+        ids, duplicates = self.mapping.identifiers, self.options.duplicates
+        check = None
+        if duplicates == "first" or not (duplicates or sightlines):
+            check = RepeatCheck(
+                ids, keep_first=bool(duplicates), advice=_SIGHTLINES if takes_sightlines else ""
+            )
+        others = list(dict.fromkeys([*keep, *(self.positions if check and not ids else ())]))
+        kept, count = [*others, *ids, *filter(None, [self.options.join and self.mapping.id_column])], 0
+        for catalog in iter_galaxies(
             self.source, self.options, chunk_rows=self.chunk_rows, keep=kept, extra=self.extra
-        )
-        for catalog in catalogs:
+        ):
             unused = tuple(name for name in catalog.mapping.unused if name not in keep)
             self.mapping, whole = replace(catalog.mapping, unused=unused), catalog.galaxies
-            galaxies, chosen = self._of_redshift(whole, count)
-            columns = {name: catalog.table[name] for name in kept}
-            if chosen is not None:
-                columns = {name: values[chosen] for name, values in columns.items()}
-            for check in checks:
-                check.add(columns[check.column])
+            chosen = self._of_redshift(whole)
+            require_joined(catalog)
+            if check:
+                part = slice(None) if len(chosen) == whole.size else chosen
+                chosen = chosen[check.first_rows(catalog.table[part], whole.take(part), others)]
+            part = slice(None) if len(chosen) == whole.size else chosen
+            galaxies = self._counted(whole.take(part, count))
             count += galaxies.size
-            yield CatalogChunk(galaxies, columns, whole.size, whole.first_row, chosen)
-        self.choice.finish()
-        if checks:
-            min(checks, key=RepeatCheck.repeats).finish()
-
-    def _of_redshift(self, galaxies: Galaxies, first_row: int) -> tuple[Galaxies, Ints | None]:
-        chosen = None
-        if "z" in galaxies.values:
-            belongs = self.choice.choose(galaxies.values["z"], galaxies.first_row)
-            chosen = None if belongs.all() else np.flatnonzero(belongs)
-        elif self.choice.z_range is not None:
-            raise InputError(
-                "`z_range=` needs a column of redshifts, and the table has none.", Refusal.NO_REDSHIFT
+            columns = {name: catalog.table[name][part] for name in keep}
+            yield CatalogChunk(
+                galaxies,
+                columns,
+                whole.size,
+                whole.first_row,
+                None if galaxies.size == whole.size else chosen,
             )
-        galaxies = galaxies.take(slice(None) if chosen is None else chosen, first_row)
+        self.choice.finish()
+        if check:
+            check.finish()
+
+    def _of_redshift(self, galaxies: Galaxies) -> Ints:
+        """The rows that are galaxies of the chosen redshifts."""
+        rows = np.flatnonzero(is_galaxy(galaxies))
+        if "z" in galaxies.values:
+            return rows[self.choice.choose(galaxies.values["z"][rows], galaxies.first_row + rows)]
+        if self.choice.z_range is not None:
+            raise InputError(
+                f"`z_range=` needs a column of redshifts. {redshift_advice(self.mapping)}",
+                Refusal.NO_REDSHIFT,
+            )
+        if self.single_z is None and not is_local_sample(self.source):
+            check_mapping(self.relation, self.mapping)
+        return rows
+
+    def _counted(self, galaxies: Galaxies) -> Galaxies:
+        """Add their redshifts to the mean, or drop them where all share one."""
         if self.single_z is not None:
             galaxies.values.pop("z", None)
         elif "z" in galaxies.values:
             self._z_sum += float(galaxies.values["z"].sum())
             self._z_count += galaxies.size
-        return galaxies, chosen
+        return galaxies

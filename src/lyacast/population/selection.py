@@ -1,17 +1,20 @@
 """Which rows of a catalogue make one population: one snapshot or redshift range, each galaxy once."""
 
 from collections import Counter
+from collections.abc import Sequence
 
 import numpy as np
+from astropy.table import Table
 
-from lyacast.arrays import Bools, Floats
+from lyacast.arrays import Bools, Floats, Ints
 from lyacast.errors import InputError, Refusal
+from lyacast.galaxy.catalog.repeats import KeyCounts, id_keys, later_rows, repeats_error, row_keys
+from lyacast.galaxy.galaxies import Galaxies
 from lyacast.physics.cosmology import MAX_REDSHIFT
 
 SNAPSHOT_TOLERANCE = 0.05
 MAX_SNAPSHOTS = 256
 MIN_ROWS_PER_SNAPSHOT = 10
-IDS_TO_CHECK = 100_000
 
 
 class RedshiftChoice:
@@ -28,11 +31,11 @@ class RedshiftChoice:
         self.low, self.high = np.inf, -np.inf
         self.kept = self.dropped = 0
 
-    def choose(self, redshifts: Floats, first_row: int) -> Bools:
-        """The rows of a chunk that belong."""
+    def choose(self, redshifts: Floats, rows: Ints) -> Bools:
+        """Which of these rows of the table belong."""
         if (blank := np.isnan(redshifts)).any():
             raise InputError(
-                f"Row {first_row + blank.argmax() + 1:,} has no redshift between 0 and {MAX_REDSHIFT:g}. "
+                f"Row {rows[blank.argmax()] + 1:,} has no redshift above 0 and below {MAX_REDSHIFT:g}. "
                 "Correct it, remove the row, or give all rows one redshift with `columns={'z': 'none'}` "
                 "and `z=`.",
                 Refusal.NO_REDSHIFT,
@@ -85,26 +88,46 @@ class RedshiftChoice:
 
 
 class RepeatCheck:
-    """Refuses a catalogue that lists its galaxies several times, judging by the first ids."""
+    """Refuses a catalogue that lists galaxies several times or, with `keep_first`, leaves the repeats out.
 
-    def __init__(self, column: str) -> None:
-        self.column = column
-        self.ids: list[object] = []
+    Args:
+        ids: the columns that tell galaxies apart. Without any, rows are told apart by all their values.
+        advice: what to add to a refusal, with {} for the number of times that each galaxy is listed.
+    """
 
-    def add(self, ids: np.ndarray) -> None:
-        first = ids[: IDS_TO_CHECK - len(self.ids)]
-        self.ids += [each for each in np.asarray(first)[~np.ma.getmaskarray(first)].tolist() if each != ""]
+    def __init__(self, ids: Sequence[str], *, keep_first: bool, advice: str) -> None:
+        self._ids, self._keep_first, self._advice = ids, keep_first, advice
+        self._counts, self._earlier = KeyCounts(), np.empty(0, np.uint64)
 
-    def repeats(self) -> float:
-        distinct = len(set(self.ids))
-        # A column with one value names the simulation or the snapshot.
-        return len(self.ids) / distinct if distinct > 1 else np.inf
+    def first_rows(self, table: Table, galaxies: Galaxies, others: Sequence[str]) -> Bools:
+        """The rows of a chunk that count. `others` are its further columns, such as positions or weights."""
+        if self._ids:
+            keys, known = id_keys([table[name] for name in self._ids], loosely=False)
+        else:
+            plain = [table[name] for name in others if isinstance(table[name], np.ndarray)]
+            axes = [axis for each in plain if each.dtype.kind in "fiu" for axis in np.atleast_2d(each.T)]
+            keys = row_keys([np.zeros(galaxies.size), *galaxies.values.values(), *axes])
+            known = np.ones(galaxies.size, bool)
+        if not self._keep_first:
+            self._counts.add(keys[known])
+            return np.ones(len(keys), bool)
+        is_new = ~later_rows(keys) & ~np.isin(keys, self._earlier)
+        self._earlier = np.append(self._earlier, keys[is_new])
+        return is_new | ~known
 
     def finish(self) -> None:
-        if 2 <= (repeats := self.repeats()) < np.inf:
-            raise InputError(
-                f"Each {self.column} appears about {repeats:.0f} times. If those rows are one galaxy "
-                f"seen from several directions, give `sightlines={repeats:.0f}`; if they are different "
-                "galaxies, `sightlines=1`.",
-                Refusal.AMBIGUOUS,
+        """Call after the last chunk."""
+        counts = self._counts.counts
+        # One id for every row names the simulation or the snapshot.
+        if len(counts) < 2 or counts.max() == 1:
+            return
+        usual = int(np.median(counts))
+        if usual > 1 and self._ids:
+            raise repeats_error(
+                f"Each {' and '.join(self._ids)} appears about {usual} times.{self._advice.format(usual)}"
             )
+        if self._ids:
+            raise repeats_error(f"Some rows repeat an earlier row's {' and '.join(self._ids)}.")
+        # Rounded values agree by chance, but not equally often.
+        if usual > 1 and len(counts) >= MIN_ROWS_PER_SNAPSHOT and np.mean(counts % usual == 0) > 0.9:
+            raise repeats_error(f"Each row appears {usual} times.{self._advice.format(usual)}")

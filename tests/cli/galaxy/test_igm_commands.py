@@ -29,7 +29,18 @@ def test_transmission_prints_and_exits_1_if_a_row_has_no_result(run):
 
 
 def test_neutral_fraction_prints_and_writes(run):
-    result = run("galaxy", "neutral-fraction", "in.csv", "--z-bins", "7,7.5", "-o", "x.ecsv", "--plot")
+    result = run(
+        "galaxy",
+        "neutral-fraction",
+        "in.csv",
+        "--limit-sigma",
+        3,
+        "--z-bins",
+        "7,7.5",
+        "-o",
+        "x.ecsv",
+        "--plot",
+    )
     row = Table.read("x.ecsv")[0]
     assert result.exit_code == 0 and f"1 of 3 detected: x_HI < {row['x_hi_p95']:.2f}" in result.stdout
     assert (row["z_low"], row["z_high"]) == (7, 7.5) and Path("x.png").exists()

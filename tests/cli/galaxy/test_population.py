@@ -38,8 +38,8 @@ def test_lf_writes_three_tables_and_a_figure(run, mock):
 
 def test_notes_name_options(run):
     Path("few.csv").write_text("m_uv\n-20\n-21\n")
-    printed = run("galaxy", "lf", "few.csv", "--volume", 1).stdout
-    assert "No redshift was given (--z)" in printed and "Is --volume the box's side" in printed
+    printed = run("galaxy", "lf", "few.csv", "--volume", 1, "--z", 0.1).stdout
+    assert "Is --volume the box's side" in printed
 
 
 def test_lf_of_a_uv_function_prints_its_table(run):

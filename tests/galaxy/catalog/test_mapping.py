@@ -64,7 +64,7 @@ def test_spellings_and_units(column, cell, variable, expected):
         "Sigma_SFR",
         "Σ_SFR",
         "σ(Hα)",
-        "z_50",
+        "z_16",
         "sSFR",
         "E(B-V)_uv",
         "EW_Ha",
@@ -213,7 +213,7 @@ def test_dust_correction_is_undone():
 @pytest.mark.parametrize(
     ("table", "options", "said"),
     [
-        ({"mass": [9.3]}, {}, "'mass' has values near 9.3.* --unit mass=log"),
+        ({"mass": [9.3, 9.3, 1e9]}, {}, "'mass' has values near 9.3.* --unit mass=log"),
         ({"mass": [9.3]}, {"units": {"mass": "Msun"}}, "'mass' has values near 9.3"),
         ({"logM": [2e9]}, {}, "--unit mass=linear"),
         ({"mass": [1e11], "stellar_mass": [1e9]}, {}, "--column mass=stellar_mass"),
@@ -228,8 +228,8 @@ def test_dust_correction_is_undone():
         ({"L_Ha": [2e45] * 5, "Muv": [-19] * 5}, {"units": {"lines": "erg/s"}}, "times the UV continuum"),
         ({"L_Lya": [1e43] * 5, "EW_Lya": [30] * 5, "Muv": [-19] * 5}, {}, "times what the EW"),
         ({"L_Ha": [2.86e42] * 5, "L_Hb": [1e42] * 5}, {}, "--dust-corrected or --not-dust-corrected"),
-        ({"Z": [0.2], "zspec": [6.0]}, {}, "--column z=zspec"),
-        ({"z": [24.0], "z_spec": [2.0]}, {}, "--column z=z_spec"),
+        ({"Z": [2.2], "zphot": [2.3]}, {}, "--column z=zphot or --column z=Z,zphot"),
+        ({"z": [9.0], "z_spec": [2.0]}, {}, "--column z=z_spec"),
         ({"L_UV": [3e42]}, {}, "--unit lum_fuv=erg/s/A or --unit lum_fuv=erg/s"),
         ({"SFR (Msun/yr)": [-0.5, -0.2, -1.1, 0.4, 1.2]}, {}, "--unit sfr=log"),
         ({"mass": [1e9], "mass_err": [0.2]}, {}, "--unit mass_err=dex"),
@@ -258,8 +258,8 @@ def test_stops(table, options, said):
 
 @pytest.mark.parametrize("rows", [300, 1500, 10**6])
 def test_a_column_that_starts_late_is_still_judged(rows):
-    table = {"beta": np.full(1500, -2.0), "mass": np.where(np.arange(1500) < 1490, np.nan, 9.3)}
-    with pytest.raises(InputError, match="'mass': 'log'"):
+    table = {"beta": np.full(1500, -2.0), "L_Ha": np.where(np.arange(1500) < 1490, np.nan, 42.3)}
+    with pytest.raises(InputError, match="'lum_halpha': 'log'"):
         list(iter_galaxies(table, chunk_rows=rows))
 
 
@@ -298,7 +298,7 @@ def test_join_and_extra_columns(tmp_path):
 
 
 def test_saved_mapping(run, tmp_path):
-    (tmp_path / "t.csv").write_text('id,M "1500",O32,O32 err,L β\na,20.5,0.4,0.1,-2\n')
+    (tmp_path / "t.csv").write_text('id,z,M "1500",O32,O32 err,L β\na,0.3,20.5,0.4,0.1,-2\n')
     said = [
         "--column",
         'm_uv=M "1500"',

@@ -16,7 +16,8 @@ RANDOM = np.random.default_rng(0)
 NOISE, OTHER_NOISE = RANDOM.normal(size=(2, SIZE))
 # For each check: a table, and the cells that make it doubtful when enough rows have them.
 CASES = {
-    "fit": ({"mass": 10 ** (9 + NOISE)}, {"mass": 9 + NOISE}),
+    "fit": ({"L_Ha": 10 ** (41 + NOISE / 2), "z": 6.0}, {"L_Ha": 41 + NOISE / 2}),
+    "log mass": ({"mass": 10 ** (9 + NOISE)}, {"mass": 9 + NOISE}),
     "text": ({"beta": (NOISE - 2).astype(str)}, {"beta": "blue"}),
     "small SFR": ({"SFR": 10 ** (1 + NOISE / 4), "Muv": -21.5}, {"SFR": 1 + NOISE / 4}),
     "negative SFR": ({"sfr": 1 + NOISE**2 / 9}, {"sfr": NOISE / 2}),
@@ -27,7 +28,7 @@ CASES = {
     "negative errors": ({"ew_lya": 30.0, "ew_lya_err": -(NOISE**2)}, {"ew_lya_err": -1.0}),
     "line scale": ({"L_Ha": 1e42, "Muv": -19.0}, {"L_Ha": 9e44}),
     "Lyα scale": ({"L_Lya": 3e41, "EW_Lya": 30.0, "Muv": -19.0}, {"L_Lya": 1e43}),
-    "redshift": ({"z": 2.0, "z_spec": 2.0}, {"z": 24.0}),
+    "redshift": ({"z": 2.0, "z_spec": 2.0}, {"z": 9.0}),
     "Balmer ratio": ({"L_Ha": 4e41, "L_Hb": 1e41}, {"L_Ha": 2.86e41}),
     "SFR and Hα": ({"L_Ha": 1e42, "sfr": 10 ** (1 + NOISE / 9), "ebv": OTHER_NOISE**2 / 9}, {"sfr": 5.5}),
     "mirrored": ({"ew_lya": -5.0, "ew_lya_lim": 7.0}, {"ew_lya_lim": 5.0}),
@@ -97,12 +98,12 @@ def test_a_join_may_match_only_the_last_rows(tmp_path):
 
 
 def test_a_doubt_in_the_first_chunk_stops_the_run_before_any_work():
-    with pytest.raises(InputError, match="cannot be the stellar mass"):
+    with pytest.raises(InputError, match="cannot be the L"):
         next(iter_galaxies(mixed("fit", SIZE), chunk_rows=1000))
 
 
 def test_a_late_refusal_leaves_no_file(run):
     write_table(mixed("fit", 1900)[::-1], "in.csv")
     result = run("galaxy", "predict", "in.csv", "-o", "out.csv", "--chunk-rows", 1000)
-    assert result.exit_code == 2 and "--unit mass=log" in result.stderr and not result.stdout
+    assert result.exit_code == 2 and "--unit lum_halpha=log" in result.stderr and not result.stdout
     assert [path.name for path in Path().iterdir() if not path.name.startswith("in.")] == []

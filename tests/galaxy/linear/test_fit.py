@@ -8,7 +8,7 @@ from astropy.table import Table
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lyacast import InputError, predict_galaxies
+from lyacast import ColumnOptions, InputError, predict_galaxies
 from lyacast.galaxy.catalog.read import read_galaxies
 from lyacast.galaxy.linear.fit import fit_relation
 from lyacast.galaxy.linear.plan import next_measurement
@@ -215,7 +215,14 @@ def test_other_files_are_refused():
         ({"space": "sqrt"}, "no space 'sqrt'"),
         ({"seed": -1}, "seed"),
         ({"draws": 0}, "draws"),
-        ({"source": lars().table[list(range(42)) * 3], "draws": 10**6}, "Lower `draws=`"),
+        (
+            {
+                "source": lars().table[list(range(42)) * 3],
+                "draws": 10**6,
+                "columns": ColumnOptions(duplicates="keep"),
+            },
+            "Lower `draws=`",
+        ),
     ],
 )
 def test_bad_choices(choices, message):

@@ -75,7 +75,9 @@ def test_a_table_that_cannot_test():
     table = green_peas().table
     table["lum_lya"] *= -1
     with pytest.raises(InputError, match="25 non_positive_lum_lya"):
-        score_relation("runnholm2020-observable", table)
+        score_relation(
+            "runnholm2020-observable", table, columns=ColumnOptions(units={"lum_lya": "emission-positive"})
+        )
     with pytest.raises(InputError, match="lacks: mass"):
         validate_relation(variables="physical", test="green-peas")
 

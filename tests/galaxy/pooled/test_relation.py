@@ -42,7 +42,7 @@ def width(**columns):
 def patchy_lars(seed):
     rng, whole = np.random.default_rng(seed), lars().galaxies
     values = {name: np.where(rng.random(42) < 0.5, np.nan, column) for name, column in whole.values.items()}
-    return replace(whole, values=values | {"z": rng.choice([np.nan, 0.1, 2, 4, 8], 42)})
+    return replace(whole, values=values | {"z": rng.choice([0, 0.1, 2, 4, 8], 42)})
 
 
 @given(st.integers(0, 10**6))

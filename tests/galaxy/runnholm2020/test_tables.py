@@ -3,6 +3,7 @@ import pytest
 
 import lyacast
 from lyacast import ColumnOptions, InputError
+from lyacast.galaxy.runnholm2020.tables import GreenPeasCatalog
 
 either_way = pytest.mark.parametrize("peas", ["green-peas", lyacast.green_peas()], ids=["name", "catalogue"])
 
@@ -19,6 +20,8 @@ def stated(printed):
 
 
 def medians(source, relation="default", columns=None):
+    if not isinstance(source, str | GreenPeasCatalog):
+        columns = {"z": 0} | (columns or {})
     return lyacast.predict_galaxies(source, relation=relation, columns=columns)["pred_log_lum_lya"].tolist()
 
 

@@ -171,7 +171,7 @@ def test_bad_options_are_refused(options, message):
 @pytest.mark.parametrize(
     ("table", "message"),
     [
-        ({"m_uv": [-20.0], "ew_lya": [9.0]}, "no redshifts"),
+        ({"m_uv": [-20.0], "ew_lya": [9.0]}, "recognisably the redshift"),
         ({"z": [7.0], "m_uv": [-20.0]}, "no observed Lyα"),
         ({"z": [7.0, np.nan], "m_uv": [-20.0, -20.0], "ew_lya": ["9", "<5"]}, "have no redshift"),
         ({"z": [0.3], "m_uv": [-20.0], "ew_lya": [9.0]}, "redshift of 4.5"),

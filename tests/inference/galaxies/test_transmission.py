@@ -46,7 +46,7 @@ def test_a_galaxy_without_a_redshift_is_not_silently_local():
     table = {"m_uv": [-20.0, -20.0], "ew_lya": [20.0, 20.0]}
     mixed = galaxy_transmission(table | {"z": [7.0, np.nan]}).table
     assert list(mixed["flags"]) == ["", "no_redshift"] and np.isnan(mixed["transmission"][1])
-    with pytest.raises(InputError, match="no redshifts"):
+    with pytest.raises(InputError, match="recognisably the redshift"):
         galaxy_transmission(table)
     assert list(predict_galaxies(table | {"z": [5.0, np.nan]})["flags"]) == ["", "no_redshift"]
 

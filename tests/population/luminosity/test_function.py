@@ -196,7 +196,7 @@ def test_a_published_relation_carries_its_scatter():
     shares = 1 - relation.predict(catalogue.galaxies, "luminosity").cdf(42.0)
     above = result.phi[result.log_lum > 42].sum() * 0.2
     assert above == pytest.approx(np.nansum(shares[catalogue.table["id"] != "L09"]), rel=0.02)
-    lopsided = luminosity_function({"sfr": [100.0] + [0.01] * 200}, volume=1e3)
+    lopsided = luminosity_function({"sfr": [100.0] + [0.01] * 200}, volume=1e3, z=0.1)
     assert "A few rows give most of the light" in lopsided.summary()
     assert "A few rows" not in luminosity_function(catalogue, volume=1.0).summary()
 
@@ -233,7 +233,7 @@ def test_a_more_neutral_igm_dims_more():
         ({"volume": 1, "fit_alpha": 7}, "`fit_alpha=`"),
         ({"volume": 1, "fit_above": 1e42}, "`fit_above=`"),
         ({"weight": "absent"}, "no column"),
-        ({"weight": "m_uv"}, "Row 1 has"),
+        ({"weight": "m_uv", "z": 6}, "Row 1 has"),
     ],
 )
 def test_bad_settings(options, message):
@@ -268,7 +268,7 @@ def test_a_redshift_beside_x_and_y_is_not_taken_for_a_position(fixed_width):
 
 
 def test_the_emitter_fraction_is_drawn_without_magnitudes():
-    result = luminosity_function({"sfr": np.geomspace(1, 10, 50)}, volume=1e3)
+    result = luminosity_function({"sfr": np.geomspace(1, 10, 50)}, volume=1e3, z=0.1)
     levels = [line.get_ydata()[0] for line in result.plot().axes[2].lines]
     assert levels == list(result.emitter_fraction["fraction_ew25", "fraction_ew55"][0])
 
@@ -284,4 +284,4 @@ def test_a_row_of_pure_noise_does_not_swamp_the_totals():
 
 def test_mass_alone_gives_no_total():
     with pytest.raises(InputError, match="no_brightness: 50"):
-        luminosity_function({"mass": np.geomspace(1e7, 1e10, 50)}, volume=1e3)
+        luminosity_function({"mass": np.geomspace(1e7, 1e10, 50)}, volume=1e3, z=6)

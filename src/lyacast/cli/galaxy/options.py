@@ -28,6 +28,11 @@ def _repeated(flag: str, name: str, metavar: str, text: str) -> Callable[..., An
     )
 
 
+def _switch(flag: str, name: str, text: str) -> Callable[..., Any]:
+    """Unless it is given it is None, which leaves a saved mapping's value alone."""
+    return click.option(flag, name, is_flag=True, default=None, help=text)
+
+
 _OPTIONS = [
     _repeated(
         "--column",
@@ -42,7 +47,8 @@ _OPTIONS = [
         "--limit",
         "table_limits",
         "NAME=RULE",
-        "What marks its upper limits: negative, negative-error, a column of flags, or COLUMN=TEXT.",
+        "What marks its upper limits: negative, negative-error, no-error, a column of flags, COLUMN=TEXT "
+        "or COLUMN<NUMBER.",
     ),
     click.option("--limit-sigma", "table_limit_sigma", type=float, help="How many σ the upper limits are."),
     click.option(
@@ -52,9 +58,23 @@ _OPTIONS = [
         help="Whether the nebular lines are already corrected for dust.",
     ),
     click.option(
+        "--deredden/--no-deredden",
+        "table_deredden",
+        default=None,
+        help="Whether to correct fluxes for the Milky Way's dust, by the table's Galactic E(B−V).",
+    ),
+    click.option(
         "--null", "table_nulls", type=float, multiple=True, help="A further number that means missing."
     ),
     click.option("--join", "table_join", metavar="TABLE", help="Add this table's columns, matched by id."),
+    _switch("--partial-join", "table_partial_join", "Let a sample have rows that --join has no row for."),
+    click.option(
+        "--duplicates",
+        "table_duplicates",
+        type=click.Choice(["first", "keep"]),
+        help="Where a sample's ids or rows repeat: count each galaxy's first row, or all as other galaxies.",
+    ),
+    _switch("--keep-summaries", "table_keep_summaries", "Take rows labelled Mean or Stack as galaxies."),
     click.option("--mapping", type=click.Path(path_type=Path), help="Start from a saved column mapping."),
     click.option("--save-mapping", type=click.Path(path_type=Path), help="Save the column mapping, as TOML."),
 ]

@@ -13,14 +13,9 @@ from lyacast.cli.galaxy.preview import Preview
 from lyacast.cli.options import output_option, overwrite_option, plot_option, relation_option
 from lyacast.cli.outputs import Outputs
 from lyacast.estimate import SUFFIXES
-from lyacast.galaxy.catalog.read import ColumnMapping, ColumnOptions
+from lyacast.galaxy.catalog.read import ColumnOptions
 from lyacast.galaxy.predict import load_relation
 from lyacast.galaxy.relation import Target
-
-_LOCAL_ONLY = (
-    "Note: The table has no redshifts, so these are predictions for local galaxies. "
-    "For distant ones give z, as with --column z=6."
-)
 
 
 @click.command()
@@ -53,11 +48,6 @@ def predict(
     outputs = Outputs(table, overwrite=overwrite)
     figure = outputs.claim_figure(output) if plot else None
 
-    def explain(mapping: ColumnMapping) -> None:
-        report_mapping(mapping)
-        if relation == "default" and "z" not in mapping.sources:
-            click.echo(_LOCAL_ONLY, err=True)
-
     preview = Preview(len(SUFFIXES) + 1, draw=plot)
     report = predict_galaxy_file(
         table,
@@ -66,7 +56,7 @@ def predict(
         relation=relation,
         columns=columns,
         overwrite=overwrite,
-        on_mapping=explain,
+        on_mapping=report_mapping,
         on_chunk=preview,
         workers=workers,
         chunk_rows=chunk_rows,

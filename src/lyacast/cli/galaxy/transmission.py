@@ -54,7 +54,7 @@ def transmission(
 
     report = extend_table(
         table,
-        transmission_job(load_relation(relation)),
+        transmission_job(table, load_relation(relation), columns, chunk_rows),
         output,
         columns=columns,
         overwrite=overwrite,

@@ -9,8 +9,10 @@ from astropy.table import Column, Table
 from lyacast.arrays import Bools
 from lyacast.io.cells import NULL_MARKERS, Cells, as_text, is_among, is_null, parse_cells
 
-_TRUE = {"1", "1.0", "true", "t", "yes", "y", "<", "<=", "≤", "u", "ul", "upper", "limit", "upper limit"}
-_FALSE = {"0", "0.0", "false", "f", "no", "n", "=", "~", ">", *(marker.lower() for marker in NULL_MARKERS)}
+YES = {"1", "1.0", "true", "t", "yes", "y"}
+NO = {"0", "0.0", "false", "f", "no", "n"}
+_TRUE = {*YES, "<", "<=", "≤", "u", "ul", "upper", "limit", "upper limit"}
+_FALSE = {*NO, "=", "~", ">", *(marker.lower() for marker in NULL_MARKERS)}
 
 
 def scalar_columns(table: Table) -> list[str]:
@@ -26,6 +28,10 @@ def read_cells(column: Column, nulls: Collection[float] = ()) -> Cells:
     if nulls:
         null |= is_among(cells.values, nulls)
     return replace(cells, values=np.where(null, np.nan, cells.values)) if null.any() else cells
+
+
+def description(column: Column) -> str:
+    return column.description or ""
 
 
 def words(column: Column) -> np.ndarray:

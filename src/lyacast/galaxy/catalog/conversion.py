@@ -2,40 +2,61 @@
 
 from dataclasses import replace
 from functools import cached_property, reduce
+from itertools import permutations
 
 import numpy as np
 from astropy.table import Table
 
-from lyacast.arrays import Bools, Floats
+from lyacast.arrays import Bools, Floats, Ints
 from lyacast.galaxy.catalog.cells import read_cells, read_flags, words
+from lyacast.galaxy.catalog.foreground import dereddened
+from lyacast.galaxy.catalog.labels import summary_rows
 from lyacast.galaxy.catalog.mapping import ColumnMapping, MappedColumn, Source
-from lyacast.galaxy.catalog.units import UnitForm
+from lyacast.galaxy.catalog.units import NEGATED, ZERO_IS_LOCAL, UnitForm
 from lyacast.galaxy.derived import fuv_from_m_uv, recognise_derived, with_dust
 from lyacast.galaxy.galaxies import Galaxies
 from lyacast.galaxy.variables import DERIVED_COLUMN, LYA_STRENGTHS, VARIABLES
-from lyacast.io.cells import Cells, as_text, is_sentinel
+from lyacast.io.cells import Cells, as_text, is_sentinel, parse_cells
+from lyacast.io.redshift_columns import is_placeholder
 from lyacast.io.tables.columns import MALFORMED
 from lyacast.physics.cosmology import MAX_REDSHIFT, luminosity_distance
 
+SUMMARY_ROW, NOT_JOINED = "summary_row", "not_joined"
+# How far a limit over its error may lie from a whole number of σ, since tables round both.
+_ROUNDING = 0.12
+_LEAST_MARKER = 99
+
 
 class Rows:
-    """Some rows of a table, read by a mapping. Each column is read once, for the checks and the result."""
+    """Some rows of a table, read by a mapping. Each column is read once, for the checks and the result.
 
-    def __init__(self, table: Table, mapping: ColumnMapping) -> None:
-        self.table, self.mapping, self.size = table, mapping, len(table)
+    Attributes:
+        summaries: the rows that sum up others, and so are read as blank; None if there are none.
+        places: the row of a joined table that each has, or -1; None without a join.
+    """
+
+    def __init__(self, table: Table, mapping: ColumnMapping, places: Ints | None = None) -> None:
+        self.table, self.mapping, self.size, self.places = table, mapping, len(table), places
+        self.summaries = None if mapping.options.keep_summaries else summary_rows(table, mapping.labels)
         self._cells: dict[str, Cells] = {}
         self._read: dict[MappedColumn, Galaxies] = {}
         self._screened: dict[str, Galaxies] = {}
 
     def cells(self, column: str) -> Cells:
         if column not in self._cells:
-            self._cells[column] = read_cells(self.table[column], self.mapping.options.nulls)
+            cells = read_cells(self.table[column], self.mapping.options.nulls)
+            if self.summaries is not None:
+                marks = {mark: rows & ~self.summaries for mark, rows in cells.marks.items()}
+                cells = Cells(np.where(self.summaries, np.nan, cells.values), marks, cells.errors)
+            self._cells[column] = cells
         return self._cells[column]
 
     def read(self, term: MappedColumn) -> Galaxies:
         """One column in our unit, with its errors and limits, before any value is judged."""
         if term not in self._read:
             self._read[term] = self._converted(term)
+            if self.mapping.options.deredden and term.meaning.is_observed_light:
+                self._read[term] = dereddened(self._read[term], self.value("ebv_mw"), self._place[0])
         return self._read[term]
 
     def variable(self, name: str) -> Galaxies:
@@ -72,6 +93,8 @@ class Rows:
     def _converted(self, term: MappedColumn) -> Galaxies:
         name, meaning = term.variable, term.meaning
         raw, marks = self._marked(term)
+        if NEGATED in meaning.words:
+            raw, marks = self._with_emission_positive(term, raw, marks)
         place = self._place if meaning.needs_redshift else (np.array(np.nan), np.array(np.nan))
         value, slope = meaning.apply(name, raw, *place)
         error, limit = self._errors(term), marks.get("<")
@@ -85,6 +108,10 @@ class Rows:
             flags[f"no_redshift_for_{name}"] = np.isnan(value) & ~np.isnan(raw)
         if limit is not None and term.limit_sigma and name != "m_uv":
             error = np.where(limit, value / term.limit_sigma, np.nan if error is None else error)
+        elif limit is not None and error is not None and name in LYA_STRENGTHS:
+            # Any other error beside a limit is not the noise, and so does not say how many σ the limit is.
+            is_noise = _whole_sigmas(value, error) > (term.limit_values in term.errors)
+            error = np.where(limit & ~is_noise, np.nan, error)
         if error is not None:
             ceiling = np.abs(VARIABLES[name].possible).max() if name in VARIABLES else np.inf
             if (unusable := (error < 0) | (error > 1e3 * ceiling)).any():
@@ -99,18 +126,19 @@ class Rows:
     def _marked(self, term: MappedColumn) -> tuple[Floats, dict[str, Bools]]:
         """The column's numbers, and the `Cells.marks` that they, the rule and the partner columns give."""
         cells, rule = self.cells(term.column), term.limit_rule
-        raw, marks = cells.values, dict(cells.marks)
+        raw, marks = self._without_placeholders(term), dict(cells.marks)
         if rule == "negative":
             raw, found = np.abs(raw), raw < 0
         elif rule == "negative-error":
             found = self.cells(term.errors[-1]).values < 0 if term.errors else np.zeros(self.size, bool)
+        elif rule == "no-error":
+            found = self._lacks_error(term) & (raw > 0 if NEGATED not in term.meaning.words else raw != 0)
         elif rule in self.table.colnames:
             found, unclear = read_flags(self.table[rule])
             for mark, rows in {"?": unclear, ">": np.asarray(self.table[rule]).astype("U1") == ">"}.items():
                 raw, marks[mark] = np.where(rows, np.nan, raw), rows | marks.get(mark, False)
-        elif "=" in rule:
-            column, _, text = rule.partition("=")
-            found = np.isin(words(self.table[column]), [text.lower(), f"{text}.0"])
+        elif rule != term.limit_flags:
+            found = self._passing(term.limit_flags, rule.removeprefix(term.limit_flags))
         elif "<" in marks or term.limit_values:
             found = np.zeros(self.size, bool)
         else:
@@ -121,10 +149,53 @@ class Rows:
             if self.table[term.limit_values].dtype.kind == "U":  # flags, where the user named the column
                 found = found | (read_flags(self.table[term.limit_values])[0] & np.isnan(limits))
             # Tables that mark limits by their sign also write a non-detection as 0.
-            unmeasured = np.isnan(raw) | ((raw == 0) & (rule == "negative"))
+            unmeasured = np.isnan(raw) | (
+                (raw == 0) & (rule == "negative" or term.limit_values in term.errors)
+            )
             listed = ~np.isnan(limits) & (found | unmeasured)
             raw, found = np.where(listed, limits, raw), found | listed
         return raw, marks | {"<": found & ~np.isnan(raw)}
+
+    def _passing(self, column: str, test: str) -> Bools:
+        """The rows whose cell is "=A,B", any of those texts, or "<3", blank or below that number."""
+        if test[0] == "<":
+            return ~(self.cells(column).values >= parse_cells(np.array([test[1:]])).values[0])
+        texts = {text.rstrip(".") for text in (test[1:].lower(), *test[1:].lower().split(","))}
+        return np.isin(words(self.table[column]), [text + end for text in texts for end in ("", ".", ".0")])
+
+    def _without_placeholders(self, term: MappedColumn) -> Floats:
+        """The column's numbers, without a redshift of 0, or a 99 that no error shows to be a measurement."""
+        cells = self.cells(term.column)
+        raw = cells.values
+        if term.variable == "z":
+            is_local = (raw == 0) & (ZERO_IS_LOCAL in term.meaning.words)
+            return np.where(is_placeholder(raw) & ~is_local, np.nan, raw)
+        if not (term.errors or cells.errors is not None) or not (suspect := raw >= _LEAST_MARKER).any():
+            return raw
+        suspect[suspect] = is_sentinel(raw[suspect])
+        if not suspect.any():
+            return raw
+        errors = self.cells(term.errors[-1]).values if term.errors else cells.errors
+        is_bare = (
+            self._lacks_error(term) & (term.variable in LYA_STRENGTHS) & ~cells.marks.get("<", np.False_)
+        )
+        is_doubled = errors == raw if term.bounds else is_sentinel(np.asarray(errors))
+        return np.where(suspect & (is_bare | is_doubled), np.nan, raw)
+
+    def _with_emission_positive(
+        self, term: MappedColumn, raw: Floats, marks: dict[str, Bools]
+    ) -> tuple[Floats, dict[str, Bools]]:
+        """Turn the sign, and with it >-5 into <5. Any other upper limit is one on the line's strength."""
+        none = np.zeros(self.size, bool)
+        below = self.cells(term.column).marks.get("<", none) & (raw < 0)
+        limit = marks.get("<", none) & ~below | marks.get(">", none) & (raw < 0)
+        turned = {"<": limit, ">": below | marks.get(">", none) & ~limit}
+        return np.where(limit, np.abs(raw), -raw), marks | turned
+
+    def _lacks_error(self, term: MappedColumn) -> Bools:
+        """The rows whose error is blank, zero or negative."""
+        errors = self._errors(term)
+        return np.ones(self.size, bool) if errors is None else ~(errors > 0)
 
     def _errors(self, term: MappedColumn) -> Floats | None:
         """One error a row, in the column's own terms: the mean of the two sides. Negative if unusable."""
@@ -153,8 +224,8 @@ class Rows:
         if not outside.any():
             return read
         raw = self.cells(term.column).values
-        # Where they cannot be values, 99 and a redshift of -1 are null markers too.
-        null = outside & (is_sentinel(raw) | (raw == (-1 if name == "z" else 100)))
+        # Where they cannot be values, 99 and 100 are null markers too.
+        null = outside & (is_sentinel(raw) | (raw == 100))
         non_positive = outside & ~null & (value <= 0) & positive
         read = _dropped(read.without({name: null}), non_positive, "non_positive")
         return _dropped(read, outside & ~null & ~non_positive, "implausible")
@@ -162,7 +233,7 @@ class Rows:
     def galaxies(self, first_row: int) -> Galaxies:
         sources = self.mapping.sources
         with np.errstate(all="ignore"):
-            parts = [self.variable(name) for name in sources if name != "distance"]
+            parts = [self.variable(name) for name in sources if name not in ("distance", "ebv_mw")]
             if "distance" in sources:
                 parts.append(Galaxies(self.size, {"z": self._place[0]}))
         galaxies = Galaxies(self.size, {}, first_row=first_row)
@@ -171,15 +242,38 @@ class Rows:
             galaxies.errors.update(part.errors)
             galaxies.upper_limits.update(part.upper_limits)
             galaxies.flags.update({flag: rows for flag, rows in part.flags.items() if rows.any()})
+        _share_limits(galaxies)
         if MALFORMED in self.table.colnames and self.table[MALFORMED].dtype.kind == "U":
             galaxies.flags[MALFORMED] = as_text(self.table[MALFORMED]) != ""
+        if self.places is not None and (unjoined := self.places < 0).any():
+            galaxies.flags[NOT_JOINED] = unjoined
+        if self.summaries is not None:
+            galaxies = galaxies.set_aside(self.summaries, SUMMARY_ROW)
         if corrected := {term.variable for term in self.mapping.terms(sources) if term.corrected}:
             galaxies = with_dust(galaxies, sorted(corrected))
-        if DERIVED_COLUMN not in self.mapping.used:
+        if not (listing := [name for name in self.mapping.used if name.lower() == DERIVED_COLUMN]):
             return galaxies
-        lists, row = np.unique(as_text(self.table[DERIVED_COLUMN]), return_inverse=True)
+        lists, row = np.unique(as_text(self.table[listing[0]]), return_inverse=True)
         named = {name: np.array([name in text.split(",") for text in lists], bool) for name in sources}
         return recognise_derived(galaxies, {name: among[row] for name, among in named.items() if among.any()})
+
+
+def _share_limits(galaxies: Galaxies) -> None:
+    """Where Lyα was not detected, its other measures are limits too, unless they have errors of their own."""
+    for marked, other in permutations(sorted(galaxies.values.keys() & set(LYA_STRENGTHS)), 2):
+        if marked in galaxies.upper_limits:
+            rows = galaxies.is_limit(marked) & ~galaxies.is_limit(other)
+            if (rows := rows & (galaxies.values[other] > 0) & (galaxies.error(other) == 0)).any():
+                noise = galaxies.values[other] * galaxies.errors.get(marked, np.nan) / galaxies.values[marked]
+                galaxies.errors[other] = np.where(rows, noise, galaxies.errors.get(other, np.nan))
+                galaxies.upper_limits[other] = galaxies.is_limit(other) | rows
+
+
+def _whole_sigmas(value: Floats, error: Floats) -> Floats:
+    """Each value over its error where that is a whole number from 1 to 10, as a limit's is; otherwise 0."""
+    ratio = np.abs(value) / error
+    whole = np.rint(ratio)
+    return np.where((np.abs(ratio - whole) <= _ROUNDING * whole) & (whole <= 10), whole, 0)
 
 
 # The functions below take and give `Galaxies` of one variable.

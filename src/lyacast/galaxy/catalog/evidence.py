@@ -1,10 +1,11 @@
 """Running totals over a table's chunks, which depend neither on the rows' order nor on where chunks end."""
 
 from collections import defaultdict
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable, Iterable
 from typing import Any
 
 import numpy as np
+from astropy.table import Table
 from numpy.typing import ArrayLike
 
 from lyacast.arrays import Bools, Floats
@@ -58,3 +59,29 @@ class Evidence:
         """That of the sample, to quote in a message."""
         sample = self.sample(values)
         return float(np.median(sample)) if sample.size else np.nan
+
+
+class TableCounts:
+    """Totals that tell what a column holds: in a table's first rows, until they are made again over all.
+
+    A total is a function of some columns, and `merge` makes one total of two chunks'.
+    """
+
+    def __init__(self, head: Table) -> None:
+        self._head, self._totals = head, dict[tuple[Callable[..., Any], tuple[str, ...], np.ufunc], Any]()
+
+    def __call__(self, counter: Callable[..., Any], *columns: str, merge: np.ufunc = np.add) -> np.ndarray:
+        if (key := (counter, columns, merge)) not in self._totals:
+            self._totals[key] = counter(*(self._head[name] for name in columns))
+        return self._totals[key]
+
+    @property
+    def columns(self) -> set[str]:
+        return {name for _, columns, _ in self._totals for name in columns}
+
+    def recount(self, tables: Iterable[Table]) -> None:
+        """Make every total that was asked for again, over all of a table's chunks."""
+        for index, table in enumerate(tables):
+            for (counter, columns, merge), so_far in self._totals.items():
+                total = counter(*(table[name] for name in columns))
+                self._totals[counter, columns, merge] = merge(so_far, total) if index else total

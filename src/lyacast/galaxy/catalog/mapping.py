@@ -1,5 +1,6 @@
 """The record of which columns hold each variable, and how they are read."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -36,9 +37,19 @@ class MappedColumn:
     corrected: bool = False
 
     @property
+    def limit_flags(self) -> str:
+        """What `limit_rule` tests, if it compares a column with something."""
+        return re.split("[=<]", self.limit_rule)[0]
+
+    @property
+    def has_own_name(self) -> bool:
+        """Whether the column is named as the variable is, in any letter case."""
+        return self.column.lower() == self.variable.lower()
+
+    @property
     def columns(self) -> set[str | None]:
         """Whatever of it may name a column."""
-        return {self.column, *self.errors, self.limit_values, self.limit_rule, self.limit_rule.split("=")[0]}
+        return {self.column, *self.errors, self.limit_values, self.limit_rule, self.limit_flags}
 
     def describe(self) -> str:
         notes = [
@@ -75,6 +86,9 @@ class ColumnMapping:
         sources: by variable.
         used: every column that is read for them.
         unused: the table's other columns.
+        labels: the columns that may name a row, or say that it sums up others.
+        identifiers: the columns that together tell one galaxy from another.
+        possible_redshifts: if no redshift was recognised, the columns that could be it.
         notes: what the user should know of it.
     """
 
@@ -83,6 +97,9 @@ class ColumnMapping:
     id_column: str | None
     used: tuple[str, ...]
     unused: tuple[str, ...]
+    labels: tuple[str, ...] = ()
+    identifiers: tuple[str, ...] = ()
+    possible_redshifts: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
 
     def column(self, variable: str) -> str | None:
@@ -106,8 +123,8 @@ class ColumnMapping:
         return replace(self.options, columns=columns | dict(self.options.columns))
 
     def settings(self) -> dict[str, Any]:
-        """For the provenance."""
-        return self.resolved().settings()
+        """For the provenance, which always says whether the Milky Way's dust was corrected for."""
+        return {"deredden": False} | self.resolved().settings()
 
     def save(self, path: str | Path, *, overwrite: bool = False) -> None:
         self.resolved().save(path, overwrite=overwrite)

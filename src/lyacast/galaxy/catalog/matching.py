@@ -1,23 +1,36 @@
 """Choosing the columns for each variable, from their names and the user's options."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
 from functools import lru_cache
 from typing import NamedTuple
 
-from astropy.table import Table
+import numpy as np
+from astropy.table import Column, Table
 
+from lyacast.arrays import Ints
 from lyacast.errors import InputError, Refusal
-from lyacast.galaxy.catalog.cells import scalar_columns
+from lyacast.galaxy.catalog import spellings
+from lyacast.galaxy.catalog.cells import description, read_cells, scalar_columns
+from lyacast.galaxy.catalog.evidence import TableCounts
+from lyacast.galaxy.catalog.foreground import galactic_columns
+from lyacast.galaxy.catalog.labels import find_id, identifying_columns, label_columns
 from lyacast.galaxy.catalog.mapping import ColumnMapping, MappedColumn, Source
 from lyacast.galaxy.catalog.options import ColumnOptions, say_column, say_unit
-from lyacast.galaxy.catalog.partners import PartnerCounts, Partners, find_column
+from lyacast.galaxy.catalog.partners import Partners, find_column
+from lyacast.galaxy.catalog.redshifts import (
+    find_redshifts,
+    possible_redshifts,
+    redshift_advice,
+    zero_is_local,
+)
 from lyacast.galaxy.catalog.spellings import OII_DOUBLET, SPELLINGS, ColumnName, normalise, readings
-from lyacast.galaxy.catalog.units import LINES, ColumnUnit, read_unit
+from lyacast.galaxy.catalog.units import LINES, REST, ZERO_IS_LOCAL, ColumnUnit, UnitForm, read_unit
 from lyacast.galaxy.variables import DERIVED_COLUMN, LYA_STRENGTHS, NEBULAR_LINES, VARIABLES
-from lyacast.io.tables.columns import MALFORMED, is_id_name
+from lyacast.io.cells import is_sentinel
+from lyacast.io.tables.columns import MALFORMED
 
 _GROUPS = {"lines": NEBULAR_LINES, "lya": LYA_STRENGTHS}
 # Elsewhere these are more often a ratio, or a distance within a galaxy or cluster.
@@ -40,37 +53,49 @@ class _Match(NamedTuple):
 
 
 def match_columns(
-    head: Table, options: ColumnOptions, extra: Sequence[str] = (), counts: PartnerCounts | None = None
+    head: Table, options: ColumnOptions, extra: Sequence[str] = (), counts: TableCounts | None = None
 ) -> tuple[ColumnMapping, list[InputError]]:
     """The mapping for a table that starts with `head`, and the questions that the user must answer first."""
     expanded = _expand(options, extra)
-    columns, partners = scalar_columns(head), Partners(head, expanded, counts or PartnerCounts(head))
+    columns, counts = scalar_columns(head), counts or TableCounts(head)
+    partners = Partners(head, expanded, counts)
     given = {
         name: _parse(expanded.columns.get(name, name), name, head) for name in [*expanded.columns, *extra]
     }
     taken = {column for choice in given.values() for column in choice.columns}
     free = [column for column in columns if column not in taken and normalise(column) not in _NOT_BY_NAME]
+    galactic = galactic_columns(head, [column for column in free if _match("ebv", column)])
+    if galactic and not any(_match("ebv_mw", column) for column in free):
+        given.setdefault("ebv_mw", _Choice(galactic[:1]))
+    free = [column for column in free if column not in galactic]
     sources, problems = {}, []
     for variable in dict.fromkeys([*VARIABLES, *extra]):
         try:
-            chosen, summed, constant = given.get(variable) or _recognise(variable, free, columns, expanded)
+            if variable == "z" and variable not in given:
+                given["z"] = _Choice(find_redshifts(head, free, counts))
+            chosen, summed, constant = given.get(variable) or _recognise(variable, free, expanded)
             terms = [_term(variable, column, head, expanded) for column in chosen]
+            terms = [_as_its_values_show(term, chosen, head, expanded, counts) for term in terms]
             terms = [partners.added_to(term, first=term is terms[0]) for term in terms]
             if terms or constant is not None:
                 sources[variable] = Source(tuple(terms), summed, constant)
         except InputError as problem:
             problems.append(problem)
-    problems = [*(problems or _unusable_options(options, sources)), *_unusable_sources(sources)]
     used = {column for source in sources.values() for term in source.terms for column in term.columns}
-    used |= {DERIVED_COLUMN} & set(columns)
-    id_column = next(iter(given["id"].columns if "id" in given else ()), find_id(columns))
-    unused = tuple(name for name in head.colnames if name not in used and name not in (id_column, MALFORMED))
-    in_order = tuple(name for name in columns if name in used)
-    return ColumnMapping(sources, options, id_column, in_order, unused), problems
-
-
-def find_id(columns: Collection[str]) -> str | None:
-    return min(filter(is_id_name, columns), key=lambda name: name.lower() != "id", default=None)
+    used |= {name for name in columns if name.lower() == DERIVED_COLUMN}
+    ids = given["id"].columns if "id" in given else []
+    id_column = next(iter(ids), find_id(columns))
+    mapping = ColumnMapping(
+        sources,
+        options,
+        id_column,
+        used=tuple(name for name in columns if name in used),
+        unused=tuple(name for name in head.colnames if name not in {*used, id_column, MALFORMED}),
+        labels=label_columns(columns, ids),
+        identifiers=identifying_columns(columns, ids if "id" in given else None),
+        possible_redshifts=() if "z" in sources else possible_redshifts(head, free),
+    )
+    return mapping, [*(problems or _unusable_options(options, sources)), *_unusable_sources(mapping)]
 
 
 def _expand(options: ColumnOptions, extra: Sequence[str]) -> ColumnOptions:
@@ -116,7 +141,7 @@ def _match(variable: str, column: str) -> _Match | None:
     for name in readings(column):
         if name.corrected and variable not in NEBULAR_LINES:
             continue
-        for rank, (pattern, implied) in enumerate(SPELLINGS[variable]):
+        for rank, (pattern, implied) in enumerate(SPELLINGS.get(variable, ())):
             if re.fullmatch(pattern, name.stem) and _is_unit(variable, name.unit):
                 return _Match(rank, column, name, implied)
     return None
@@ -131,15 +156,17 @@ def _is_unit(variable: str, label: str) -> bool:
         return bool(re.search(r"[/^]|erg|sun", label))  # so that the user hears why it cannot be read
 
 
-def _recognise(variable: str, free: list[str], columns: list[str], options: ColumnOptions) -> _Choice:
+def _recognise(variable: str, free: list[str], options: ColumnOptions) -> _Choice:
     """The columns whose names say that they hold the variable."""
     matches = [match for column in free if (match := _match(variable, column))]
-    if variable == "z":
-        return _Choice(_redshifts(matches, columns))
+    own = [column for column in free if column.lower() == variable]
+    if variable == "ew_lya":  # without its punctuation, the error e_W_Lya would be an EW
+        errors = {f"e_{match.column.lower()}" for match in matches}
+        matches = [match for match in matches if match.column.lower() not in errors]
     if variable in LINES and re.search(r"cm|m2|e-\d", options.units.get(variable, "")):
         # The user speaks of a flux, so of a line that has both, the luminosity is not meant.
         matches = [match for match in matches if match.rank] or matches
-    if variable == "lum_oii" and variable not in free:
+    if variable == "lum_oii" and not own:
         halves = [
             [c for c in free if any(re.fullmatch(half, n.stem) for n in readings(c))] for half in OII_DOUBLET
         ]
@@ -149,14 +176,17 @@ def _recognise(variable: str, free: list[str], columns: list[str], options: Colu
             question = f"Say which [O II] columns make up the doublet, with {say_column(variable, 'A+B')}."
             raise InputError(question, Refusal.AMBIGUOUS)
     # In a simulation, "mass" beside a stellar mass is the halo's.
-    if variable in free and not (variable == "mass" and min(matches).rank == 0 and not min(matches).name.log):
-        return _Choice([variable])
+    is_doubtful = variable == "mass" and own and min(matches).rank == 0 and not min(matches).name.log
+    if len(own) == 1 and not is_doubtful:
+        return _Choice(own)
 
     def merit(match: _Match) -> tuple[bool, int, bool]:
         return match.name.corrected, match.rank, match.name.log
 
     best = [match.column for match in matches if merit(match) == min(map(merit, matches))]
-    best += [variable] if variable in free else []
+    best += [column for column in own if column not in best]
+    if variable == "ebv_mw":  # a table may give several maps' values, which hardly differ
+        return _Choice(sorted(best, key=str.lower)[:1])
     if len(best) > 1:
         raise InputError(
             f"{' and '.join(map(repr, best))} could each be the {VARIABLES[variable].label}. "
@@ -166,28 +196,16 @@ def _recognise(variable: str, free: list[str], columns: list[str], options: Colu
     return _Choice(best)
 
 
-def _redshifts(matches: list[_Match], columns: list[str]) -> list[str]:
-    """Every redshift column, best first, since a table often has each kind for only some rows."""
-    keys = set(map(normalise, columns))
-    if {"x", "y"} <= keys or {"r", "i"} <= keys or any(match.rank == 0 for match in matches):
-        # Then z is a position, a magnitude or a metallicity.
-        matches = [match for match in matches if match.name.key != "z"]
-    matches = [
-        match for match in matches if not match.name.log and (match.column != "Z" or "z" not in columns)
-    ]
-    if any(match.rank < 4 for match in matches):  # Lyα is offset, and its column may even hold 1 + z
-        matches = [match for match in matches if match.rank != 4]
-    return [match.column for match in sorted(matches, key=lambda match: (match.column != "z", match.rank))]
-
-
 def _term(variable: str, column: str, head: Table, options: ColumnOptions) -> MappedColumn:
     if variable not in VARIABLES:
         return MappedColumn(variable, column, ColumnUnit())
     match = _match(variable, column) or _unfamiliar(variable, column)
     given = options.units.get(variable, "")
     in_file = str(head[column].unit or "") or match.name.unit
+    log = match.name.log or _is_said_to_be_logarithm(variable, head[column], head.colnames)
+    implied = _frame(head[column]) if variable == "ew_lya" else match.implied
     try:
-        meaning = read_unit(variable, log=match.name.log, implied=match.implied, in_file=in_file, given=given)
+        meaning = read_unit(variable, log=log, implied=implied, in_file=in_file, given=given)
     except InputError as error:
         raise InputError(
             f"For {column!r} as the {VARIABLES[variable].label}, {error}. "
@@ -196,6 +214,50 @@ def _term(variable: str, column: str, head: Table, options: ColumnOptions) -> Ma
         ) from None
     corrected = match.name.corrected if options.dust_corrected is None else options.dust_corrected
     return MappedColumn(variable, column, meaning, corrected=corrected and variable in NEBULAR_LINES)
+
+
+def _is_said_to_be_logarithm(variable: str, column: Column, names: list[str]) -> bool:
+    """By its description, or by the code that wrote the table."""
+    if variable in ("sfr", "mass") and re.fullmatch("(sfr|mass)(med|best)", normalise(column.name)):
+        return any(re.fullmatch(spellings.LEPHARE_COLUMNS, normalise(name)) for name in names)
+    return variable != "z" and bool(re.search(spellings.SAYS_LOGARITHM, description(column), re.I))
+
+
+def _frame(column: Column) -> str:
+    """The frame that an EW's description or else its name states; "" if neither states one."""
+    described = {UnitForm.OBSERVED: spellings.SAYS_OBSERVED_FRAME, REST: spellings.SAYS_REST_FRAME}
+    said = [frame for frame, pattern in described.items() if re.search(pattern, description(column), re.I)]
+    if len(said) == 1:
+        return said[0]
+    if re.search(spellings.IN_REST_FRAME, key := normalise(column.name)):
+        return REST
+    return UnitForm.OBSERVED if re.search(spellings.IN_OBSERVED_FRAME, key) else ""
+
+
+def _count_log_masses(column: Column) -> Ints:
+    """The values that could be the logarithm of a stellar mass, the usual ones among them, and the others."""
+    values = read_cells(column).values
+    values = values[(values > 0) & ~is_sentinel(values)]
+    possible = np.sum((values > 2) & (values < 14))
+    return np.array([possible, np.sum((values > 6) & (values < 12)), values.size - possible])
+
+
+def _as_its_values_show(
+    term: MappedColumn, chosen: list[str], head: Table, options: ColumnOptions, counts: TableCounts
+) -> MappedColumn:
+    """The two cases in which a column's values leave it only one meaning."""
+    meaning = term.meaning
+    if term.variable == "z" and len(chosen) == 1 and zero_is_local(head[term.column], counts):
+        return replace(term, meaning=replace(meaning, words=meaning.words | {ZERO_IS_LOCAL}))
+    is_open = (
+        term.variable == "mass" and "mass" not in options.units and not meaning.log and meaning.scale < 2
+    )
+    # One mass among the first rows settles that they are not all logarithms, and spares reading the rest.
+    if is_open and not _count_log_masses(head[term.column])[-1]:
+        possible, usual, others = counts(_count_log_masses, term.column)
+        if 2 * usual > possible and not others:
+            return replace(term, meaning=replace(meaning, log=True, text=f"log {meaning.text}".strip()))
+    return term
 
 
 def _unfamiliar(variable: str, column: str) -> _Match:
@@ -221,16 +283,14 @@ def _unusable_options(options: ColumnOptions, sources: dict[str, Source]) -> Ite
             yield InputError(f"The option for {key} has no column to apply to. {advice}")
 
 
-def _unusable_sources(sources: dict[str, Source]) -> Iterator[InputError]:
+def _unusable_sources(mapping: ColumnMapping) -> Iterator[InputError]:
     """What cannot be read, whatever the values are."""
+    sources = mapping.sources
     for name, source in sources.items():
         for term in source.terms:
             if term.meaning.needs_redshift and not {"z", "distance"} & sources.keys():
-                yield InputError(
-                    f"{term.column!r} ({term.meaning.text}) needs a redshift. "
-                    f"Give {say_column('z', 'COLUMN')}, or a number.",
-                    Refusal.NO_REDSHIFT,
-                )
+                cause = f"{term.column!r} ({term.meaning.text}) needs a redshift."
+                yield InputError(f"{cause} {redshift_advice(mapping)}", Refusal.NO_REDSHIFT)
             elif term.limit_rule == "negative-error" and not term.errors:
                 advice = f"Give {say_column(f'{name}_err', 'COLUMN')}."
                 yield InputError(f"{term.column!r} has no errors to mark its limits. {advice}")

@@ -6,7 +6,7 @@ import tomllib
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import tomli_w
 
@@ -38,12 +38,18 @@ class ColumnOptions:
             not blank. The keys `NAME_err` (one column, or "LOWER,UPPER") and `NAME_limit` name its partners.
         units: variable → a unit such as "1e-17 erg/s/cm2", "log" or "log Msun". "lines" stands for all
             the nebular lines.
-        limits: variable → what marks an upper limit: "negative", "negative-error", "none", a column of
-            flags, or "COLUMN=TEXT". "lya" stands for the luminosity, EW and escape fraction.
+        limits: variable → what marks an upper limit: "negative", "negative-error", "no-error", "none", a
+            column of flags, "COLUMN=TEXT" or "COLUMN<NUMBER".
+            "lya" stands for the luminosity, EW and escape fraction.
         limit_sigma: how many σ the upper limits are.
         dust_corrected: whether the nebular lines are corrected for dust; None goes by their names.
+        deredden: whether to correct fluxes and apparent magnitudes for the Milky Way's dust, by `ebv_mw`.
         nulls: further numbers that mean "missing".
         join: a second table, whose columns are added to the rows with the same id.
+        partial_join: whether a sample may have rows that `join` has no row for.
+        duplicates: where a sample's ids or rows repeat, "first" counts each galaxy's first row, and "keep"
+            takes every row as another galaxy.
+        keep_summaries: whether rows labelled "Mean", "Total", "Stack" or the like are galaxies after all.
 
     Example:
         >>> import lyacast
@@ -59,6 +65,10 @@ class ColumnOptions:
     dust_corrected: bool | None = None
     nulls: tuple[float, ...] = ()
     join: str | None = None
+    deredden: bool | None = None
+    partial_join: bool | None = None
+    duplicates: Literal["first", "keep"] | None = None
+    keep_summaries: bool | None = None
 
     def __post_init__(self) -> None:
         for section in _SECTIONS:
@@ -70,8 +80,11 @@ class ColumnOptions:
         object.__setattr__(self, "join", self.join and str(self.join))
         if self.limit_sigma is not None and not 0 < self.limit_sigma <= 100:
             raise InputError(f"`limit_sigma=` must be a positive number of σ, not {self.limit_sigma}.")
-        if self.dust_corrected not in (None, True, False):
-            raise InputError(f"dust_corrected must be true or false, not {self.dust_corrected!r}.")
+        for name in "dust_corrected", "deredden", "partial_join", "keep_summaries":
+            if (said := getattr(self, name)) not in (None, True, False):
+                raise InputError(f"{name} must be true or false, not {said!r}.")
+        if self.duplicates not in (None, "first", "keep"):
+            raise InputError(f"duplicates must be 'first' or 'keep', not {self.duplicates!r}.")
 
     @classmethod
     def of(cls, given: ColumnOptions | Mapping[str, str] | str | Path | None) -> ColumnOptions:

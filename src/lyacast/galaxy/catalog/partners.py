@@ -2,7 +2,6 @@
 
 import math
 import re
-from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 
@@ -12,14 +11,16 @@ from astropy.table import Column, Table
 from lyacast.arrays import Ints
 from lyacast.errors import InputError, listing
 from lyacast.galaxy.catalog import spellings
-from lyacast.galaxy.catalog.cells import read_cells, read_flags, scalar_columns
+from lyacast.galaxy.catalog.cells import description, read_cells, read_flags, scalar_columns
+from lyacast.galaxy.catalog.evidence import TableCounts
 from lyacast.galaxy.catalog.mapping import MappedColumn
 from lyacast.galaxy.catalog.options import ColumnOptions, say_unit
 from lyacast.galaxy.catalog.spellings import normalise, readings
 from lyacast.galaxy.catalog.units import ColumnUnit, UnitForm, read_unit
 from lyacast.galaxy.variables import LYA_STRENGTHS, VARIABLES
+from lyacast.io.cells import parse_cells
 
-LIMIT_CONVENTIONS = ("negative", "negative-error", "none")
+LIMIT_CONVENTIONS = ("negative", "negative-error", "no-error", "none")
 
 
 def find_column(wanted: str, head: Table, key: str) -> str:
@@ -36,30 +37,6 @@ def find_column(wanted: str, head: Table, key: str) -> str:
             f"The column {column!r} (for {key}) has an array, a coordinate or a time in each row."
         )
     return column
-
-
-class PartnerCounts:
-    """Counts of rows that tell what a partner column holds: in `head`, until they are made again."""
-
-    def __init__(self, head: Table) -> None:
-        self._head, self._counts = head, dict[tuple[Callable[..., Ints], tuple[str, ...]], Ints]()
-
-    def __call__(self, counter: Callable[..., Ints], *columns: str) -> Ints:
-        if (counter, columns) not in self._counts:
-            self._counts[counter, columns] = counter(*(self._head[name] for name in columns))
-        return self._counts[counter, columns]
-
-    @property
-    def columns(self) -> set[str]:
-        return {name for _, columns in self._counts for name in columns}
-
-    def recount(self, tables: Iterable[Table]) -> None:
-        """Make every count that was asked for again, over all of a table's chunks."""
-        for counts in self._counts.values():
-            counts[:] = 0
-        for table in tables:
-            for (counter, columns), counts in self._counts.items():
-                counts += counter(*(table[name] for name in columns))
 
 
 def _count_enclosed(*columns: Column) -> Ints:
@@ -83,26 +60,38 @@ class Partners:
 
     head: Table
     options: ColumnOptions
-    counts: PartnerCounts
+    counts: TableCounts
 
     def added_to(self, term: MappedColumn, *, first: bool) -> MappedColumn:
         """With its errors and limits. The user's options for them apply to a variable's first column."""
         named = self.options.columns if first else {}
-        found_rule, found_values, sigma = self._find_limits(term)
+        found_rule, found_values = self._find_limits(term)
         term = self._with_errors(term, named.get(f"{term.variable}_err"))
         rule, values = self.options.limits.get(term.variable), named.get(key := f"{term.variable}_limit")
         if rule is None:
             rule = found_rule
         elif rule not in LIMIT_CONVENTIONS:
-            column, equals, text = (rule, "", "") if rule in self.head.colnames else rule.partition("=")
-            rule = find_column(column, self.head, f"the limits of {term.variable}") + equals + text
+            column, *test = [rule] if rule in self.head.colnames else re.split("([=<])", rule, maxsplit=1)
+            if test[:1] == ["<"] and np.isnan(parse_cells(np.array(test[1:])).values[0]):
+                raise InputError(
+                    f"The rule {rule!r} for the limits of {term.variable} needs a number after <."
+                )
+            rule = "".join([find_column(column, self.head, f"the limits of {term.variable}"), *test])
         if values is not None:
             values = None if values == "none" else find_column(values, self.head, key)
         elif rule != "none" and found_values not in term.errors:
             values = found_values
-        return replace(
-            term, limit_rule=rule, limit_values=values, limit_sigma=self.options.limit_sigma or sigma
-        )
+        term = replace(term, limit_rule=rule, limit_values=values)
+        return replace(term, limit_sigma=self.options.limit_sigma or self._stated_sigma(term))
+
+    def _stated_sigma(self, term: MappedColumn) -> float | None:
+        """How many σ the limits are, if the names or descriptions of their columns agree on it."""
+        clauses = re.split("[;,]", description(self.head[term.column]))
+        texts = [clause for clause in clauses if "limit" in clause.lower()]
+        for column in {term.limit_values, term.limit_flags} & set(self.head.colnames) - set(term.errors):
+            texts += [str(column), description(self.head[column])]
+        stated = {float(number) for text in texts for number in re.findall(spellings.SAYS_SIGMA, text, re.I)}
+        return stated.pop() or None if len(stated) == 1 else None
 
     def _with_errors(self, term: MappedColumn, said: str | None) -> MappedColumn:
         key = f"{term.variable}_err"
@@ -119,23 +108,20 @@ class Partners:
             return replace(term, error_meaning=self._error_meaning(term, unit))
         return term
 
-    def _matches(self, pattern: str, column: str) -> dict[str, re.Match[str]]:
+    def _matches(self, pattern: str, column: str, *also: str) -> list[str]:
         """The other columns whose names fit a pattern around this one's, with or without units."""
-        keys = {name.key for name in readings(column) if len(name.key) > 1 or name.key == "z"}
+        keys = {name.key for name in readings(column) if len(name.key) > 1 or name.key == "z"} | {*also}
         compiled = re.compile(pattern.replace("@", f"(?:{'|'.join(keys or '@')})"))
-        return {
-            other: found
-            for other in scalar_columns(self.head)
-            if other != column
-            for name in readings(other)
-            if (found := compiled.fullmatch(name.key))
-        }
+        others = [other for other in scalar_columns(self.head) if other != column]
+        return [other for other in others if any(compiled.fullmatch(name.key) for name in readings(other))]
 
     def _find_errors(self, term: MappedColumn) -> tuple[str, ...]:
         column = term.column
-        # The pairs are as CDS names them.
-        for names in (f"{column}_err",), (f"e_{column}", f"E_{column}"), (f"b_{column}", f"B_{column}"):
-            if set(names) <= set(scalar_columns(self.head)):
+        plain = scalar_columns(self.head)
+        if own := [name for name in plain if name.lower() == f"{column.lower()}_err"]:
+            return (max(own, key=lambda name: name.startswith(column)),)
+        for names in (f"e_{column}", f"E_{column}"), (f"b_{column}", f"B_{column}"):  # as CDS names them
+            if set(names) <= set(plain):
                 return names
         sigma = f"|{spellings.SIGMA}" if term.variable in spellings.TAKES_SIGMA else ""
         for patterns in (spellings.ERROR_PAIR, (spellings.ERROR + sigma,), spellings.RANGE_PAIR):
@@ -147,11 +133,11 @@ class Partners:
 
     def _are_bounds(self, term: MappedColumn, unit: str) -> bool:
         if unit or all(
-            self._matches(side, term.column).keys() & term.errors for side in spellings.ERROR_PAIR
+            set(self._matches(side, term.column)) & set(term.errors) for side in spellings.ERROR_PAIR
         ):
             return unit == "bounds"
         known, enclosed = self.counts(_count_enclosed, term.column, *term.errors)
-        return bool(enclosed / known >= 0.8 if known else re.search("16|68|min|^b_", term.errors[0]))
+        return bool(enclosed / known >= 0.8 if known else re.search("(?i)16|68|min|inf|^b_", term.errors[0]))
 
     def _error_meaning(self, term: MappedColumn, given: str) -> ColumnUnit | None:
         """The errors' own unit. "dex" is a relative error, and "log" the logarithm of a linear one."""
@@ -174,17 +160,20 @@ class Partners:
         is_same = (own.log, own.form) == (value.log, value.form) and math.isclose(own.scale, value.scale)
         return None if is_same else own
 
-    def _find_limits(self, term: MappedColumn) -> tuple[str, str | None, float | None]:
-        """A column that flags limits, one that holds them, and the σ in that one's name."""
-        names, at_sigma = scalar_columns(self.head), self._matches(spellings.LIMIT_AT_SIGMA, term.column)
-        candidates = [*at_sigma, *self._matches(spellings.LIMIT, term.column)]
-        candidates += [name for name in names if name == f"l_{term.column}"]  # as CDS names it
-        flags = [name for name in candidates if name not in at_sigma and self._holds_flags(name)]
+    def _find_limits(self, term: MappedColumn) -> tuple[str, str | None]:
+        """A column that flags limits, and one that holds them."""
+        names, short = scalar_columns(self.head), spellings.SHORT_NAMES.get(term.variable, ())
+        candidates = self._matches(spellings.LIMIT_AT_SIGMA, term.column, *short)
+        candidates += self._matches(spellings.LIMIT, term.column)
+        as_cds = [name for name in names if name.lower() == f"l_{term.column.lower()}"]
+        # With a capital, it may as well be a luminosity.
+        candidates += [name for name in as_cds if name[0] == "l" or self._holds_flags(name)]
+        flags = [name for name in candidates if self._holds_flags(name)]
         if term.variable in LYA_STRENGTHS:
             shared = [name for name in names if re.fullmatch(spellings.LYA_LIMIT, normalise(name))]
             flags += filter(self._holds_flags, shared)
         values = next((name for name in candidates if name not in flags), None)
-        return next(iter(flags), ""), values, float(at_sigma[values][1]) if values in at_sigma else None
+        return next(iter(flags), ""), values
 
     def _holds_flags(self, column: str) -> bool:
         given, unclear, marked = self.counts(_count_flags, column)

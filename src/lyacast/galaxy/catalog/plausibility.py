@@ -1,6 +1,6 @@
 """Stopping where a column's values do not fit the meaning that its name suggests.
 
-Values never choose a unit; they only refuse one. Each judgement rests on counts over the whole table.
+Values here never choose a unit; they only refuse one. Each judgement rests on counts over the whole table.
 """
 
 from dataclasses import dataclass, replace
@@ -8,21 +8,19 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from lyacast.errors import InputError, Refusal
-from lyacast.galaxy.catalog.consistency import ENOUGH_ROWS, compare_columns, unmarked_limits
+from lyacast.galaxy.catalog.consistency import compare_columns
 from lyacast.galaxy.catalog.conversion import Rows
 from lyacast.galaxy.catalog.evidence import Evidence
+from lyacast.galaxy.catalog.limit_signs import unmarked_limits
+from lyacast.galaxy.catalog.logarithms import may_be_logarithm
 from lyacast.galaxy.catalog.mapping import MappedColumn
 from lyacast.galaxy.catalog.options import say_column, say_limit, say_unit
 from lyacast.galaxy.catalog.spellings import normalise
 from lyacast.galaxy.catalog.units import LINES, read_unit
-from lyacast.galaxy.variables import NEBULAR_LINES, VARIABLES
+from lyacast.galaxy.variables import LYA_STRENGTHS, NEBULAR_LINES, VARIABLES
 from lyacast.io.cells import is_sentinel
 
-_SFR_PER_FUV = 6e-41  # M☉/yr per erg/s/Å, roughly, and with no dust: a floor on the SFR
 _RARE_CONTINUUM = 1e41  # erg/s/Å; M(UV) = -22.6
-# The quantities whose logarithms are plausible values too, and what those logarithms seldom pass.
-_LARGEST_LOGARITHM = {"o32": 2, "sfr": 3, "uv_size": 2}
-_MANY_NEGATIVES = 50  # distinct ones: too many to be null markers, in a table of any length
 _OTHER_UNITS = {
     "m_uv": ("unsigned", "apparent"),
     "lum_fuv": ("erg/s/Hz", "log erg/s/Hz", "erg/s", "log erg/s", "erg/s/cm2/Angstrom", "1e40"),
@@ -68,11 +66,17 @@ def judge(rows: Rows, seen: Evidence) -> Verdict:
             if term in misfits:
                 found.append(_misfit(term, misfits, rows, seen["misfit", term]))
             if term.variable in VARIABLES:
-                checks = _may_be_logarithm, _units_left_open, _doubtful_errors
+                checks = [may_be_logarithm, _units_left_open, _doubtful_errors]
+                checks += [] if term.variable in LYA_STRENGTHS else [repeated_marker]
                 found += [check(term, rows, seen[check, term]) for check in checks]
             doubts += [doubt for doubt in found if doubt][:1]
         doubts += unmarked_limits(rows, seen["limits"])
         disagreements, notes = compare_columns(rows, seen["pairs"])
+    if seen["summaries"].totals(rows.summaries is not None) != [0]:
+        notes += (
+            "Rows labelled Total, Mean, Stack or the like are no galaxies, and get no result. "
+            "If they should, say `ColumnOptions(keep_summaries=True)`.",
+        )
     return Verdict([InputError(doubt, Refusal.AMBIGUOUS) for doubt in doubts or disagreements], notes)
 
 
@@ -95,9 +99,7 @@ def _fits(term: MappedColumn, rows: Rows, seen: Evidence) -> bool:
     raw, values = rows.cells(term.column).values, rows.read(term).value(name)
     counted = ~np.isnan(values) & (raw != 0) & ~is_sentinel(raw)
     low, high = variable.possible if term.meaning.stated else variable.typical
-    if name == "z":
-        counted &= raw != -1
-    elif name == "lum_lya":  # absorption is negative
+    if name == "lum_lya":  # absorption is negative
         values, low = np.abs(values), variable.typical[0]
     is_inside = counted & (values >= low) & (values <= high)
     inside, given, positive, size = seen.totals(is_inside, counted, counted & (values > 0), rows.size)
@@ -135,26 +137,26 @@ def _fitting_units(term: MappedColumn, rows: Rows, seen: Evidence) -> list[str]:
     return ["log"] if "log" in fitting else fitting[:2] or ["UNIT"]
 
 
-def _may_be_logarithm(term: MappedColumn, rows: Rows, seen: Evidence) -> str | None:
-    name, raw = term.variable, rows.cells(term.column).values
-    if name not in _LARGEST_LOGARITHM or term.meaning.log or name in rows.mapping.options.units:
-        return None
-    largest, sample = _LARGEST_LOGARITHM[name], seen.sample(raw)
-    given, large, negative = seen.totals(~np.isnan(raw), np.abs(raw) >= largest, raw < 0)
-    variety = len(seen.distinct(raw[raw < 0], _MANY_NEGATIVES))
-    suspect = negative >= given / 20 and variety >= np.clip(given / 20, 3, _MANY_NEGATIVES)
-    if not (term.meaning.stated or term.column == name):
-        suspect |= name == "o32"
-        if name == "sfr":
-            share = raw / (_SFR_PER_FUV * rows.continuum)
-            suspect |= seen["beside the UV"].mostly(share < 0.25, np.isfinite(share), fewest=ENOUGH_ROWS)
-    is_small = np.percentile(np.abs(sample), 90) < largest if 0 < given == sample.size else large < given / 10
-    if not (suspect and is_small):
-        return None
-    return (
-        f"{term.column!r} has values from {sample.min():.2g} to {sample.max():.2g}, so it may be the "
-        f"logarithm of {VARIABLES[name].label}. Say {say_unit(name, 'log')} or {say_unit(name, 'linear')}."
+def repeated_marker(term: MappedColumn, rows: Rows, seen: Evidence) -> str | None:
+    """The question about a 99, 999 or the like that could be a value, but is too common to be one."""
+    raw, read = rows.cells(term.column).values, rows.read(term).value(term.variable)
+    usable = np.abs(read) < VARIABLES[term.variable].possible[1]
+    (size,), large = seen.totals(usable), raw[usable & (raw > 88)]
+    is_marker = is_sentinel(large)
+    whole, doubt = large[~is_marker & (large == np.rint(large))], None
+    # In a table of whole numbers 99 is as common as its neighbours, so those show what chance gives.
+    neighbours = seen["neighbours"].totals(
+        *(np.abs(whole - centre) <= 10 for centre in (99, 999, 9999, 99999))
     )
+    for marker in seen.distinct(large[is_marker], 24):
+        (count,), digits = seen[marker].totals(large == marker), len(str(int(marker)))
+        fewest = 1 if digits > 2 and term.variable == "ew_lya" and not term.errors else 2
+        if fewest + neighbours[digits - 2] / 2 <= count < size and not rows.mapping.options.nulls:
+            doubt = doubt or (
+                f"{term.column!r} is exactly {marker:g} in {count:,.0f} rows. If that means missing, say "
+                f"`ColumnOptions(nulls=[{marker:g}])`; if they are measured, `ColumnOptions(nulls=[-99])`."
+            )
+    return doubt
 
 
 def _units_left_open(term: MappedColumn, rows: Rows, seen: Evidence) -> str | None:

@@ -6,16 +6,17 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Protocol
 
+import numpy as np
 from astropy.table import Table
 
-from lyacast.galaxy.catalog.consistency import lya_without_limits
-from lyacast.galaxy.catalog.conversion import Rows
-from lyacast.galaxy.catalog.evidence import Evidence
+from lyacast.arrays import Ints
+from lyacast.galaxy.catalog.conversion import NOT_JOINED, Rows
+from lyacast.galaxy.catalog.evidence import Evidence, TableCounts
 from lyacast.galaxy.catalog.joining import Join
+from lyacast.galaxy.catalog.limit_signs import lya_without_limits
 from lyacast.galaxy.catalog.mapping import ColumnMapping
 from lyacast.galaxy.catalog.matching import match_columns
 from lyacast.galaxy.catalog.options import ColumnOptions
-from lyacast.galaxy.catalog.partners import PartnerCounts
 from lyacast.galaxy.catalog.plausibility import Verdict, judge
 from lyacast.galaxy.galaxies import Galaxies
 from lyacast.io.tables.columns import MALFORMED, require_columns
@@ -71,35 +72,57 @@ class _CatalogReader:
         self.own_columns = [name for name in self.head.colnames if name != MALFORMED]
         joined = isinstance(source, Catalog) and source.mapping.options.join == options.join
         self._join = Join(self.head, options) if options.join and not joined else None
-        self.head = self._join(self.head) if self._join else self.head
-        counts = PartnerCounts(self.head)
+        self.head, self._head_places = self._joined(self.head)
+        # A catalogue that was joined before remembers which rows had no match.
+        self._unjoined = (
+            source.galaxies.flags.get(NOT_JOINED) if isinstance(source, Catalog) and joined else None
+        )
+        counts = TableCounts(self.head)
         self.mapping, self._problems = match_columns(self.head, options, extra, counts)
         if counts.columns and not whole:
-            counts.recount(self.tables(counts.columns))
+            counts.recount(table for table, _ in self._tables(counts.columns, CHUNK_ROWS))
             self.mapping, self._problems = match_columns(self.head, options, extra, counts)
 
-    def tables(self, wanted: Collection[str] | None, chunk_rows: int = CHUNK_ROWS) -> Iterator[Table]:
-        """Chunks with at least the wanted columns, or with all."""
+    def _joined(self, table: Table) -> tuple[Table, Ints | None]:
+        if self._join is None:
+            return table, None
+        places = self._join.places(table)
+        return self._join(table, places), places
+
+    def _tables(self, wanted: Collection[str] | None, chunk_rows: int) -> Iterator[tuple[Table, Ints | None]]:
         key = self._join.key if self._join else None
         names = (
             None if wanted is None else [name for name in self.own_columns if name in wanted or name == key]
         )
-        for table in iter_table(self.source, chunk_rows=chunk_rows, columns=names):
-            yield self._join(table) if self._join else table
+        return map(self._joined, iter_table(self.source, chunk_rows=chunk_rows, columns=names))
+
+    def chunks(self, wanted: Collection[str] | None, chunk_rows: int = CHUNK_ROWS) -> Iterator[Rows]:
+        """Chunks with at least the wanted columns, or with all."""
+        for index, (table, places) in enumerate(self._tables(wanted, chunk_rows)):
+            yield self._rows(table, places, index * chunk_rows)
+
+    def all_rows(self) -> Rows:
+        return self._rows(self.head, self._head_places, 0)
+
+    def _rows(self, table: Table, places: Ints | None, start: int) -> Rows:
+        if self._unjoined is not None:
+            places = np.where(self._unjoined[start : start + len(table)], -1, 0)
+        return Rows(table, self.mapping, places)
 
     @property
     def judged_columns(self) -> tuple[str, ...]:
-        return self.mapping.used + (self.mapping.unused if lya_without_limits(self.mapping) else ())
+        mapping = self.mapping
+        return mapping.used + mapping.labels + (mapping.unused if lya_without_limits(mapping) else ())
 
     def judge(self, rows: Rows, seen: Evidence) -> Verdict:
         verdict = judge(rows, seen)
-        unjoined = self._join.problems if self._join else []
-        return replace(verdict, problems=unjoined or self._problems + verdict.problems)
+        unjoined, notes = self._join.judge(rows, seen["join"]) if self._join else ([], [])
+        return Verdict(unjoined or self._problems + verdict.problems, (*verdict.notes, *notes))
 
     def judge_whole(self) -> Verdict:
         seen = Evidence()
-        for table in self.tables(self.judged_columns):
-            verdict = self.judge(Rows(table, self.mapping), seen)
+        for rows in self.chunks(self.judged_columns):
+            verdict = self.judge(rows, seen)
         return verdict
 
 
@@ -131,7 +154,7 @@ def read_galaxies(source: TableLike, columns: ColumnsLike = None, *, extra: Sequ
         if is_unchanged and set(extra) <= set(source.galaxies.values):
             return source
     reader = _CatalogReader(source, columns, extra, whole=True)
-    rows = Rows(reader.head, reader.mapping)
+    rows = reader.all_rows()
     verdict = reader.judge(rows, Evidence())
     verdict.enforce()
     return Catalog(reader.head, rows.galaxies(0), replace(reader.mapping, notes=verdict.notes))
@@ -154,16 +177,17 @@ def iter_galaxies(
     mapping, seen, is_settled = reader.mapping, Evidence(), False
     require_columns(reader.head, keep or ())
     wanted = None if keep is None else {*keep, *reader.judged_columns}
-    for index, table in enumerate(reader.tables(wanted, chunk_rows)):
-        rows = Rows(table, mapping)
+    first_row = 0
+    for rows in reader.chunks(wanted, chunk_rows):
+        table = rows.table
         if not is_settled:
             verdict, is_settled = reader.judge(rows, seen), len(table) < chunk_rows
-            if index == 0 and not is_settled and (verdict.problems or verdict.notes):
+            if first_row == 0 and not is_settled and (verdict.problems or verdict.notes):
                 verdict, is_settled = reader.judge_whole(), True
             if is_settled:
                 verdict.enforce()
                 mapping = replace(mapping, notes=verdict.notes)
-        galaxies = rows.galaxies(index * chunk_rows)
+        galaxies, first_row = rows.galaxies(first_row), first_row + chunk_rows
         del rows  # or its arrays would stay in memory while the caller works
         if keep is not None and (kept := [name for name in table.colnames if name in {*keep, *mapping.used}]):
             table.keep_columns(kept)

@@ -1,5 +1,6 @@
-"""The usual names of our variables, and of their errors and limits.
+"""The usual names of our variables, of their errors and limits, and of rows that are no galaxies.
 
+Redshifts are spelled in `io/redshift_columns.py`, since quasar catalogues share them.
 Patterns match a name in lower case, without punctuation and with Greek letters spelled out.
 """
 
@@ -22,24 +23,37 @@ _LINES = {
     "lum_nii": "(nii|n2)(658[3-5]a?)?",
     "lum_lya": _LYA,
 }
-_EW = f"(r?ew|w|eqw)(0|rest)?{_LYA}(0|rest)?|{_LYA}(rest)?(r?ew|eqw)(0|rest)?"
+_WIDTH = "(r?ew|w|eqw(idth)?|equiv(alent)?width)"
+_REST, _OBSERVED = "(0|rest(frame)?|rf)?", "(obs(erve[dr])?(frame)?)?"
+_EAZY, _LEPHARE = "(ez|eazy)", "(lp|lephare)"
+_GALACTIC = "(mw|milkyway|gal(actic)?|sfd(98)?|schlegel|schlafly|sf11|planck|f(ore)?g(round)?)"
 _SIZE = "(r(e|eff|50|half|h)|size|halflightradius)"
+
+
+def _ew(frame: str) -> str:
+    return f"{frame}({_WIDTH}{frame}{_LYA}|{_LYA}{frame}(?!w){_WIDTH}){frame}"
+
+
+def _of_cigale(quantity: str) -> list[tuple[str, str]]:
+    """One of CIGALE's results, whose Bayesian estimate goes before its best fit."""
+    return [(f"{estimate}{quantity}", "") for estimate in ("bayes", "best")]
+
+
+def _of_lephare(quantity: str) -> list[tuple[str, str]]:
+    """LePhare writes logarithms, and its median goes before its best fit."""
+    return [(f"{_LEPHARE}{quantity}{estimate}", "log") for estimate in ("med(pdf)?", "(best|minchi2)")]
+
 
 # variable → (pattern, unit that the name implies), best first. Two columns that match one entry are a tie.
 SPELLINGS: dict[str, list[tuple[str, str]]] = {
-    "z": [
-        ("redshift", ""),
-        ("z(sys(temic)?|neb|cii|oiii|ha(lpha)?)", ""),
-        ("z(best|gal)?", ""),
-        ("zsp(ec)?|specz|spec(troscopic)?redshift", ""),
-        (f"z{_LYA}", ""),
-        ("zph(ot)?|photo?z", ""),
-    ],
     "distance": [("dl(um)?|lum(inosity)?dist(ance)?", "")],
     "lum_fuv": [(f"{_LUMINOSITY}(lambda)?{_UV}|{_UV}{_LUMINOSITY}", ""), (f"lnu{_UV}", "erg/s/Hz")],
     **{f"lum_{band}": [(f"lum(inosity)?{band}|l{band}(band)?|{band}lum", "")] for band in "ubi"},
     "m_uv": [(f"(abs)?m(ag)?(ab|abs)?{_UV}(ab|abs|obs)?|{_UV}(abs)?mag", "")],
-    "beta": [(f"(beta|slope){_UV}?(obs)?|uv(beta|slope)(beta)?|betaslope", "")],
+    "beta": [
+        (f"(beta|slope){_UV}?(obs)?|uv(beta|slope)(beta)?|betaslope", ""),
+        *_of_cigale("parambetacalz94"),
+    ],
     **{
         name: [
             (f"{_LUMINOSITY}({line})|({line})lum(inosity)?", ""),
@@ -52,22 +66,52 @@ SPELLINGS: dict[str, list[tuple[str, str]]] = {
     "v95": [("v95", "")],
     "w90": [("w90", "")],
     "f_cov": [("fc(ov(er)?)?|cf|covering(frac(tion)?)?", "")],
-    "mass": [("(m|mass)(star(s|formed)?|stel(lar)?|formed)|(stellar|star)mass|mstarmass", ""), ("mass", "")],
+    "mass": [
+        ("(m|mass)(star(s|formed)?|stel(lar)?|formed)|(stellar|star)mass|mstarmass", ""),
+        ("mass", ""),
+        *_of_cigale("stellarmstar"),
+        *_of_lephare("mass"),
+        (f"{_EAZY}mass|massbest|formedmass", ""),
+    ],
     "sfr": [
         ("sfr(ha(lpha)?|hb(eta)?)?|starformationrate", ""),
         ("sfr10(myr)?", ""),
         ("sfr(sed|tot(al)?|uv)", ""),
+        *_of_cigale("sfhsfr"),
+        *_of_cigale("sfhsfr10myrs"),
+        *_of_lephare("sfr"),
+        (f"{_EAZY}sfr|sfrbest", ""),
     ],
-    "ebv": [("e(bv|bminusv)(neb(ular)?|gas|balmer)", ""), ("ebv|ebminusv", "")],
+    "ebv": [
+        ("e(bv|bminusv)(neb(ular)?|gas|balmer)", ""),
+        ("ebv|ebminusv", ""),
+        *_of_cigale("attenuationebvlines"),
+    ],
+    "ebv_mw": [(f"ebv{_GALACTIC}+|{_GALACTIC}+ebv", "")],
     "o32": [("o32|o3o2|oiiioii", "")],
     "oh": [("(12)?(log(10)?)?oh(12)?", ""), ("(gas)?metallicity", "")],
-    "ew_lya": [(_EW, ""), (f"({_EW})obs|ewobs{_LYA}", "observed")],
+    "ew_lya": [(_ew(_REST), ""), (_ew(_OBSERVED), "")],
     "ew_fuv": [("ewfuv", "")],
     "fesc_lya": [(f"fesc{_LYA}|{_LYA}fesc", "")],
     "v_red": [(f"vred|vpeakred|(dv|deltav|voff(set)?|offset){_LYA}|{_LYA}(dv|v?offset)|voff", "")],
 }
 # The halves of the [O II] doublet, which are summed where a table has both.
 OII_DOUBLET = tuple(f"({_LUMINOSITY}|{_FLUX})?(oii|o2)37{half}a?(flux)?" for half in ("2[67]", "(29|30)"))
+# Beside these columns, LePhare's own output has logarithms under the bare names SFR_MED and MASS_MED.
+LEPHARE_COLUMNS = "ident|modbest|chibest|nbandused|sfrinf|sfrsup|massinf|masssup"
+# The Legacy Surveys and DESI, whose tables have these columns, call the Milky Way's reddening EBV.
+BESIDE_GALACTIC_EBV = "mwtransmission.*|brick(name|id|objid)|targetid|desitarget"
+
+# These search a unit or a description as it is written, in any letter case.
+SAYS_OBSERVED_FRAME = r"\bobs(\.|erve(d|r'?s?))?[ _-]*frame"
+SAYS_REST_FRAME = r"\brest([ _-]*frame)?\b"
+SAYS_LOGARITHM = r"^\W*(the |decimal |base.10 )*log(10|_10|arithm(ic)?)?\b|\b(in|as) (a )?log(10|arithm)?\b"
+SAYS_GALACTIC = r"\b(galactic|milky way|MW|foreground|SFD\d*|schlegel|schlafly|planck)\b"
+SAYS_CORRECTED = r"correct|remov|subtract|intrinsic|internal"
+SAYS_SIGMA = r"(?<![\d.])(\d(?:\.\d+)?)[ _$\\{-]*(?:sig|σ)"
+# These search an EW's name.
+IN_OBSERVED_FRAME, IN_REST_FRAME = "obs", f"rest|rew|(w|{_LYA})(0|rf)"
+BEFORE_ABSORPTION = f"(?=.*{_LYA})(?=.*(ew|^w)).*(int|emit|pred|model)"
 
 _UNIT_ENDINGS = {
     **{unit.lower(): unit for unit in ("kpc", "Mpc", "pc", "arcsec", "mag")},
@@ -99,12 +143,51 @@ SIGMA = _either_side("(sig(ma)?|sd)")
 TAKES_SIGMA = ("z", "m_uv", "beta", "uv_size", "f_cov", "ebv", "o32", "oh", "ew_lya", "fesc_lya")
 ERROR_PAIR = (_one_sided(_LOWER), _one_sided(_UPPER))
 # Either the ends of an interval or their distances from the value.
-RANGE_PAIR = (f"@({_LOWER}|[pq]?16|l68)", f"@({_UPPER}|[pq]?84|u68)")
+RANGE_PAIR = (f"@({_LOWER}|[pq]?16|l68|inf)", f"@({_UPPER}|[pq]?84|u68|sup)")
 LIMIT = "@(is)?(up(per)?|u)?lim(it)?(flag)?|@(is)?(ul|upperflag)|(is)?(up(per)?)?lim(it)?@|ul@"
-LIMIT_AT_SIGMA = r"@(?:lim(?:it)?|ul)?(\d)sig(?:ma)?(?:(?:upper)?lim(?:it)?|ul)?"
+_UPPER_LIMIT = "((up(per)?|u)?lim(it)?|ul|upper)"
+LIMIT_AT_SIGMA = rf"@(is)?{_UPPER_LIMIT}?\dsig(ma)?{_UPPER_LIMIT}?"
+# What the name of a limit may shorten its variable's to.
+SHORT_NAMES = {"ew_lya": ("ew", "rew", "ew0"), "lum_lya": ("flux",)}
 LYA_LIMIT = LIMIT.replace("@", _LYA)
 # A column like this marks limits, but does not say of what.
 ANY_LIMIT = "(is)?((up(per)?|u)?lim(it)?(flag)?|ul|non?detect(ed|ion)?|undetected|detected|detection)"
+# Columns that may tell detections from limits. Each name may also have words from LYA_WORDS.
+LYA_WORDS = f"{_LYA}|r?ew0?|flux|line|emission"
+NAMES_LYA = f"{_LYA}|^r?ew|ew$|lae|emitter"
+TRUE_IF_DETECTED = "(is|has|was)?(det(ect(ed|ion)?)?|seen|found|measured|significant)(flag)?|flagdet|has|is"
+TRUE_IF_LIMIT = f"(is|flag)?({_UPPER_LIMIT}|(non?|un|not)det(ect(ed|ion)?)?|nd|cens(or(ed)?)?)(flag)?"
+QUALITY = (
+    "f|q|l|qf|(q(ual(ity)?)?|det(ection)?)?(flag|type|status|class)?|conf(idence)?|grade|"
+    "(note|comment|remark)s?|(is)?(lae|emitter)"
+)
+SIGNAL_TO_NOISE = "s2?nr?|signaltonoise|n?sig(ma)?det|nsig(ma)?|signif(icance)?"
+# How a cell, in lower case, says that nothing was detected.
+NOT_DETECTED = r"(non?|un|not)[ _-]?det|(up(per)?|u)[ _.-]*lim|(lim|limit|upper|u|u\.?l\.?|n\.?d\.?|<=?|≤)$"
+
+# The labels of rows that sum up the others. The first kind may have other words beside it: "Mean (z > 6)".
+SUMMARIES = (
+    *("total", "totals", "subtotal", "mean", "means", "median", "medians", "average", "averages", "avg"),
+    *("stack", "stacks", "stacked", "composite", "coadd", "stdev", "stddev", "deviation"),
+)
+BARE_SUMMARIES = (
+    *("sum", "tot", "all", "overall", "combined", "summary", "count", "min", "max", "minimum", "maximum"),
+    *("std", "sd", "std dev", "st dev", "sigma", "σ", "rms", "scatter", "dispersion", "variance", "mad"),
+    *(
+        "ave",
+        "med",
+        "range",
+        "all galaxies",
+        "all sources",
+        "full sample",
+        "whole sample",
+        "25%",
+        "50%",
+        "75%",
+    ),
+)
+# Ids need only differ within one value of a column like this.
+ID_SCOPE = "(field|cluster|region|snap(shot)?|sim(ulation)?|box|volume|run)(id|name|num(ber)?|no)?"
 
 
 @dataclass(frozen=True)
@@ -138,7 +221,7 @@ def readings(column: str) -> tuple[ColumnName, ...]:
     name, label = split_brackets(column)
     if label:
         ways.append(ColumnName(normalise(name), normalise(name), label))
-    if found := re.fullmatch(r"(?i)(.{3,})[ _]([pq]?50|med(ian)?)", column):  # the middle of a posterior
+    if found := re.fullmatch(r"(?i)(.{3,})[ _.]([pq]?50|med(ian)?)", column):  # the middle of a posterior
         ways.append(ColumnName(normalise(found[1]), normalise(found[1])))
     for ending, unit in _UNIT_ENDINGS.items():
         if found := re.fullmatch(f"(.+?){ending}", whole):

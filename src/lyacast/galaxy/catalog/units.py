@@ -9,6 +9,7 @@ import numpy as np
 
 from lyacast.arrays import Floats
 from lyacast.errors import InputError
+from lyacast.galaxy.catalog.spellings import SAYS_OBSERVED_FRAME, SAYS_REST_FRAME
 from lyacast.galaxy.variables import NEBULAR_LINES, VARIABLES
 from lyacast.physics.constants import MPC_CM
 from lyacast.physics.cosmology import LITTLE_H
@@ -34,19 +35,22 @@ class UnitForm(StrEnum):
     RESIDUAL = "residual"
     ONE_PLUS_Z = "1+z"
     OBSERVED = "observed"
-    NEGATED = "negated"
     SOLAR = "solar"
 
 
-# The forms that a user names in words, since no unit expresses them, and the variables that each applies to.
-CONVENTIONS = {
+NEGATED, EMISSION_POSITIVE, REST, ZERO_IS_LOCAL = "negated", "emission-positive", "rest", "zero-is-local"
+# What a user says in words, since no unit expresses it, and the variables that each word applies to.
+CONVENTIONS: dict[str, tuple[str, ...]] = {
     UnitForm.UNSIGNED: ("m_uv", "v95", "w90"),
     UnitForm.APPARENT: ("m_uv",),
     UnitForm.RESIDUAL: ("f_cov",),
     UnitForm.ONE_PLUS_Z: ("z",),
     UnitForm.OBSERVED: ("ew_lya",),
-    UnitForm.NEGATED: ("ew_lya",),
     UnitForm.SOLAR: ("oh",),
+    REST: ("ew_lya",),
+    NEGATED: ("ew_lya", "ew_fuv", "lum_lya"),
+    EMISSION_POSITIVE: ("ew_lya", "ew_fuv", "lum_lya"),
+    ZERO_IS_LOCAL: ("z",),
 }
 # A flux times 4π d_L², and times this power of 1 + z, is a luminosity.
 _FLUXES = {UnitForm.FLUX: 0, UnitForm.F_NU: -1, UnitForm.F_LAMBDA: 1}
@@ -70,6 +74,7 @@ class ColumnUnit:
     Attributes:
         text: the unit, for a person.
         stated: whether the user or the file gave the unit, which is then trusted further.
+        words: the conventions that were named and are no form, such as "negated" or "rest".
     """
 
     log: bool = False
@@ -77,15 +82,21 @@ class ColumnUnit:
     form: UnitForm = UnitForm.PLAIN
     text: str = ""
     stated: bool = False
+    words: frozenset[str] = frozenset()
+
+    @property
+    def is_observed_light(self) -> bool:
+        """Whether it is a flux or an apparent magnitude."""
+        return self.form in (*_FLUXES, UnitForm.APPARENT)
 
     @property
     def needs_redshift(self) -> bool:
-        return self.form in (*_FLUXES, UnitForm.ANGLE, UnitForm.APPARENT, UnitForm.OBSERVED)
+        return self.is_observed_light or self.form in (UnitForm.ANGLE, UnitForm.OBSERVED)
 
     @property
     def reverses_order(self) -> bool:
         """Whether an upper limit on the column may be a lower limit on the variable."""
-        return self.form in (UnitForm.RESIDUAL, UnitForm.NEGATED, UnitForm.UNSIGNED)
+        return self.form in (UnitForm.RESIDUAL, UnitForm.UNSIGNED)
 
     def apply(self, variable: str, raw: Floats, z: Floats, distance: Floats) -> tuple[Floats, Floats | float]:
         """The values, and the size of their change with `raw`, which carries errors over."""
@@ -96,8 +107,6 @@ class ColumnUnit:
         match self.form:
             case UnitForm.UNSIGNED:
                 return np.abs(value) * (-1 if variable == "m_uv" else 1), slope
-            case UnitForm.NEGATED:
-                return -value, slope
             case UnitForm.RESIDUAL:
                 return 1 - value, slope
             case UnitForm.ONE_PLUS_Z:
@@ -120,37 +129,49 @@ def read_unit(
     variable: str, *, log: bool = False, implied: str = "", in_file: str = "", given: str = ""
 ) -> ColumnUnit:
     """Combine what a column's name implies, what its file says and what the user says; later ones win."""
-    unit, form, stated = "", UnitForm.PLAIN, False
+    unit, form, stated, named = "", UnitForm.PLAIN, False, set[str]()
     for place, text in enumerate([implied, in_file, given]):
-        said_log, said_form, said_unit = _split(text)
+        said_log, said_words, said_unit = _split(text)
         log = log if said_log is None else said_log
-        if said_form and variable not in CONVENTIONS[said_form]:
-            raise InputError(f"{said_form.value!r} applies only to {', '.join(CONVENTIONS[said_form])}")
+        for word in said_words:
+            if variable not in CONVENTIONS[word]:
+                raise InputError(f"{word!r} applies only to {', '.join(CONVENTIONS[word])}")
+            if word in tuple(UnitForm):
+                form, named = UnitForm(word), named - {REST}
+            else:
+                form, named = UnitForm.PLAIN if word == REST else form, named | {word}
         if said_unit:  # a bare number scales the unit so far
             unit = f"{said_unit} {implied}" if _is_number(said_unit) and implied == "erg/s/cm2" else said_unit
-        form = said_form or form
-        stated |= bool(place and (said_unit or said_form or said_log is not None))
+        stated |= bool(place and (said_unit or said_words or said_log is not None))
     # These are logarithms already.
-    log &= form == UnitForm.SOLAR or variable not in ("oh", "m_uv", "ebv", "beta")
+    log &= form == UnitForm.SOLAR or variable not in ("oh", "m_uv", "ebv", "ebv_mw", "beta")
     scale, unit_form = _scale(variable, unit)
-    words = ["log" if log else "", f"× {unit}" if _is_number(unit) else unit, form]
-    return ColumnUnit(log, scale, unit_form or form, " ".join(filter(None, words)), stated)
+    words = [
+        "log" if log else "",
+        f"× {unit}" if _is_number(unit) else unit,
+        form,
+        *sorted(named - {ZERO_IS_LOCAL}),
+    ]
+    return ColumnUnit(log, scale, unit_form or form, " ".join(filter(None, words)), stated, frozenset(named))
 
 
 def _is_number(text: str) -> bool:
     return bool(re.fullmatch(r"[\d.]+(e[+-]?\d+)?", text, re.IGNORECASE))
 
 
-def _split(text: str) -> tuple[bool | None, UnitForm, str]:
-    """Whether it says log or linear, its convention, and the rest."""
+def _split(text: str) -> tuple[bool | None, list[str], str]:
+    """Whether it says log or linear, its conventions, and the rest."""
     text, log = text.strip(), None
     if found := re.fullmatch(r"(?i)(log10|log|dex|linear)(?![a-z])[\s_]*(?:[(\[](.*)[)\]]|(.*))", text):
         text, log = found[2] or found[3] or "", found[1].lower() != "linear"
     elif found := re.fullmatch(r"\[(.*)\]", text):  # as CDS writes a logarithm
         text, log = found[1], True
-    form = UnitForm(next((word for word in text.split() if word in CONVENTIONS), ""))
-    rest = " ".join(word for word in text.split() if word != form)
-    return log, form, "" if re.fullmatch(r"(?i)-*|none|dimensionless|unitless", rest) else rest
+    text = re.sub(f"(?i){SAYS_OBSERVED_FRAME}|\\bobs(erved)?\\b", UnitForm.OBSERVED, text)
+    text = re.sub(f"(?i){SAYS_REST_FRAME}", REST, text)
+    parts = {part: part.strip("(),;") for part in text.split()}
+    words = [word for word in parts.values() if word in CONVENTIONS]
+    rest = " ".join(part for part in text.split() if parts[part] not in words).strip(",;")
+    return log, words, "" if re.fullmatch(r"(?i)-*|none|dimensionless|unitless", rest) else rest
 
 
 @lru_cache(maxsize=256)

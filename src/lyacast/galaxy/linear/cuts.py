@@ -9,6 +9,7 @@ import numpy as np
 from lyacast.arrays import Bools, Ints
 from lyacast.errors import InputError
 from lyacast.galaxy.catalog.read import Catalog
+from lyacast.galaxy.catalog.sample import NO_GALAXY
 from lyacast.galaxy.galaxies import Galaxies
 from lyacast.galaxy.linear.terms import FitSpace, LinearTerm, response_term
 from lyacast.galaxy.relation import Target
@@ -52,7 +53,8 @@ class ResponseCuts:
     def failures(self, galaxies: Galaxies) -> dict[str, Bools]:
         name = self.response.name
         value, error = galaxies.values[name], galaxies.error(name)
-        failures = unusable(galaxies, [self.response])
+        failures = {flag: galaxies.flags[flag] for flag in NO_GALAXY if flag in galaxies.flags}
+        failures |= unusable(galaxies, [self.response])
         with np.errstate(invalid="ignore"):
             failures[f"S/N below {self.min_snr:g}"] = (error > 0) & (value < self.min_snr * error)
         if self.min_ew > -np.inf:

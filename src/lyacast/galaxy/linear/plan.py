@@ -24,7 +24,7 @@ from lyacast.io.tables.write import format_table
 from lyacast.provenance import provenance
 from lyacast.result import Result
 
-_MEASURABLE = [name for name in VARIABLES if name not in {*OBSERVED_LYA, "z", "distance"}]
+_MEASURABLE = [name for name in VARIABLES if name not in {*OBSERVED_LYA, "z", "distance", "ebv_mw"}]
 
 
 class MeasurementGain(NamedTuple):

@@ -13,6 +13,7 @@ from lyacast.draws import check_seed
 from lyacast.errors import InputError, Refusal
 from lyacast.galaxy.catalog.matching import match_columns
 from lyacast.galaxy.catalog.read import Catalog, ColumnOptions, ColumnsLike
+from lyacast.galaxy.catalog.sample import as_sample
 from lyacast.galaxy.galaxies import Galaxies
 from lyacast.galaxy.linear.cuts import ResponseCuts, describe_left_out, row_ids, sift, unusable
 from lyacast.galaxy.linear.least_squares import missed_by_mean, rms
@@ -172,7 +173,7 @@ def gather_sample(
     cuts = ResponseCuts.choose(target, space, min_snr, min_ew)
     words = [*listed(variables), *later]
     own = own_columns(term for word in words for term in parse_terms([word], target, space))
-    catalog = read_sample(source, columns, extra=own)
+    catalog = as_sample(read_sample(source, columns, extra=own))
     if space is not FitSpace.LINEAR:
         _refuse_skewed(catalog.galaxies, [name for name in own if name in words])
     sample = _select(source_name(source), catalog, target, space, parse_terms(variables, target, space), cuts)

@@ -11,6 +11,7 @@ from lyacast.arrays import Bools, Floats
 from lyacast.errors import InputError
 from lyacast.estimate import SUFFIXES
 from lyacast.galaxy.catalog.read import Catalog, ColumnsLike
+from lyacast.galaxy.catalog.sample import as_sample
 from lyacast.galaxy.linear import least_squares
 from lyacast.galaxy.linear.cuts import ResponseCuts, describe_left_out, row_ids, sift
 from lyacast.galaxy.linear.least_squares import rms
@@ -151,7 +152,7 @@ def score_with_cuts(
     fitted: FitSample | None = None,
 ) -> RelationScore:
     """`score_relation` with the cuts already chosen, leaving out the galaxies of `fitted`."""
-    catalog = read_for(relation, source, columns)
+    catalog = as_sample(read_for(relation, source, columns))
     if not isinstance(relation, LinearRelation):
         _check_default_ew(catalog, target)
     predictive = relation.predict(catalog.galaxies, target)

@@ -114,6 +114,7 @@ class PooledRelation:
     distant: Epoch
 
     name: ClassVar[str] = "default"
+    uses_redshift: ClassVar[bool] = True
 
     @cached_property
     def checksum(self) -> str:
@@ -135,12 +136,13 @@ class PooledRelation:
             moments[:, rows] = self._blend([column.rows(rows) for column in measured], z[rows], target)
         centre, variance, cap, excess, shared = moments
         known = _any_present(measured, galaxies.size)
-        centre[~known] = np.nan
+        no_redshift = np.isnan(z) & ("z" in galaxies.values)
+        centre[~known | no_redshift] = np.nan
         flags = {
             "no_usable_columns": ~known,
-            "outside_training_range": known & (excess > _RANGE_MARGIN**2),
+            "outside_training_range": known & ~no_redshift & (excess > _RANGE_MARGIN**2),
             "beyond_calibrated_redshift": z > HIGHEST_CALIBRATED_Z,
-            "no_redshift": np.isnan(z) & ("z" in galaxies.values),
+            "no_redshift": no_redshift,
         }
         if target == "luminosity":
             # A mass says next to nothing of the light, in samples that were chosen for their starbursts.

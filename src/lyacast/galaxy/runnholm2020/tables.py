@@ -21,7 +21,11 @@ _AS_PRINTED = (
 )
 
 
-class GreenPeasCatalog(Catalog):
+class PaperCatalog(Catalog):
+    """One of the paper's tables. They list no redshifts, but their galaxies are local."""
+
+
+class GreenPeasCatalog(PaperCatalog):
     """Table 8, read by its own conventions, which the paper's relations do not apply."""
 
 
@@ -37,7 +41,8 @@ def lars() -> Catalog:
         >>> len(lyacast.lars().table)
         42
     """
-    return read_galaxies(SAMPLE_FILES["lars"])
+    read = read_galaxies(SAMPLE_FILES["lars"])
+    return PaperCatalog(read.table, read.galaxies, read.mapping)
 
 
 def green_peas() -> Catalog:
@@ -70,6 +75,11 @@ _CATALOGS = {"lars": lars, "green-peas": green_peas}
 def is_packaged(source: Any) -> bool:
     """Whether `source` is the word "lars" or "green-peas", and no file has that name."""
     return isinstance(source, str) and source in SAMPLE_FILES and not Path(source).is_file()
+
+
+def is_local_sample(source: Any) -> bool:
+    """Whether `source` is one of the paper's tables, which need no redshifts."""
+    return is_packaged(source) or isinstance(source, PaperCatalog)
 
 
 def read_sample(

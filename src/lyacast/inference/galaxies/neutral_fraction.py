@@ -12,7 +12,9 @@ from astropy.table import Table
 from lyacast.arrays import Bools, Floats
 from lyacast.errors import InputError, Refusal
 from lyacast.estimate import Estimate
-from lyacast.galaxy.catalog.read import ColumnsLike, TableLike
+from lyacast.galaxy.catalog.read import Catalog, ColumnsLike, TableLike
+from lyacast.galaxy.catalog.redshifts import require_redshift
+from lyacast.galaxy.catalog.sample import as_sample, is_galaxy
 from lyacast.galaxy.predict import load_relation, read_for
 from lyacast.galaxy.relation import Relation
 from lyacast.inference.galaxies.anchor import AT_FACE_VALUE, ZeroPoint, anchored, zero_point
@@ -118,7 +120,8 @@ def fit_neutral_fraction(
         z_bins: rising edges; by default 4.5, 6, 7, 8, 10 and 30. Galaxies at z = 4.5–6 that fall in no bin
             refine the anchor. Without `z_bins` they do so if the table has ten on each side of z = 6.
         relation: anything that `load_relation` takes.
-        limit_sigma: how many times the noise the table's upper limits are; 3 if nothing says.
+        limit_sigma: how many times the noise the table's upper limits are. It is needed unless their
+            columns' names or their own errors say.
         min_ew, min_flux: the cut in observed rest EW (Å) or flux (erg/s/cm²) that chose the sample.
         complete: a sample without non-detections really is every galaxy that was observed.
         anchor: True ties the relation to our z = 5–6 samples, and carries their error. A table of
@@ -132,8 +135,8 @@ def fit_neutral_fraction(
         A result with a posterior in each of its `bins`, and as `x_hi` if there is only one.
 
     Raises:
-        InputError: if a column's meaning is open to doubt, or no galaxy has a redshift of 4.5 or more, a
-            predictor and an observed Lyα.
+        InputError: if a column's meaning is open to doubt, the limits' significance is not stated, galaxies
+            repeat, or no galaxy has a redshift of 4.5 or more, a predictor and an observed Lyα.
 
     Example:
         >>> import lyacast
@@ -145,7 +148,7 @@ def fit_neutral_fraction(
     igm = BubbleModel(bubble_size) if transmission_table is None else TabulatedModel.read(transmission_table)
     columns, notes = with_limit_sigma(columns, limit_sigma), list[str]()
     catalog = read_for(loaded, source, columns)
-    survey = _usable(Survey(catalog.galaxies, loaded, selection), "table", notes)
+    survey = _usable(catalog, loaded, selection, "table", notes)
     bins, spare = _bin_rows(survey.galaxies.value("z"), z_bins, notes, may_anchor=anchor is not False)
 
     zero, own = AT_FACE_VALUE, list[Survey]()
@@ -153,8 +156,8 @@ def fit_neutral_fraction(
         survey, offset, error = anchored(survey)
         own = [survey.rows(spare)] if spare.any() else []
         if anchor is not True:
-            given = Survey(read_for(loaded, anchor, columns).galaxies, loaded, selection)
-            own.append(replace(survey, galaxies=_usable(given, "anchor", notes).galaxies))
+            given = _usable(read_for(loaded, anchor, columns), loaded, selection, "anchor", notes)
+            own.append(replace(survey, galaxies=given.galaxies))
         zero = zero_point(offset, error, [_selected(part, "The anchor", notes, complete) for part in own])
 
     parts = {
@@ -193,23 +196,30 @@ def _name(source: TableLike | None) -> str | None:
     return None if source is None else str(source) if isinstance(source, str | Path) else "in memory"
 
 
-def _usable(survey: Survey, what: str, notes: list[str]) -> Survey:
-    check_size(survey.galaxies.size, MAX_GALAXIES, f"galaxies in the {what}")
-    if "z" not in survey.galaxies.values:
-        cause = f"The {what} has no redshifts. Give a column z, or say which column holds them."
-        raise InputError(cause, Refusal.NO_REDSHIFT)
+def _usable(
+    catalog: Catalog, relation: Relation, selection: LyaSelection, what: str, notes: list[str]
+) -> Survey:
+    check_size(catalog.galaxies.size, MAX_GALAXIES, f"galaxies in the {what}")
+    require_redshift(catalog.mapping)
+    survey = Survey(as_sample(catalog, needs_every_row=not selection).galaxies, relation, selection)
+    counted = is_galaxy(survey.galaxies)
+    if others := np.sum(~counted):
+        notes.append(f"{others:,} rows of the {what} are summaries or repeats, and were left out.")
     usable = survey.usable() & (survey.galaxies.value("z") >= LOWEST_Z)
     needs = f"a redshift of {LOWEST_Z} or more, a predictor such as m_uv, and an observed Lyα"
     if survey.selection:
         needs += " that passes the selection"
     if not usable.any():
         raise InputError(f"No galaxy in the {what} has {needs}.")
-    if not usable.all():
-        notes.append(f"{np.sum(~usable):,} rows of the {what} were left out: each needs {needs}.")
+    if lacking := np.sum(counted & ~usable):
+        notes.append(f"{lacking:,} rows of the {what} were left out: each needs {needs}.")
     survey = survey.rows(usable)
-    limits, errors = survey.galaxies.upper_limits, survey.galaxies.error
-    if any(np.any(limits[name] & (errors(name) == 0)) for name in limits.keys() & {"lum_lya", "ew_lya"}):
-        notes.append(f"The {what}'s upper limits were taken as 3σ. If they are not, give `limit_sigma=`.")
+    if unstated := survey.unstated_limits().sum():
+        raise InputError(
+            f"The {what} has {unstated:,} upper limits on Lyα, and does not say how many σ they are. "
+            "x_HI depends on it, so look it up in the table's source, and give it with `limit_sigma=`.",
+            Refusal.AMBIGUOUS,
+        )
     if outside := survey.compared()[1].flags["outside_training_range"].sum():
         notes.append(
             f"{outside:,} galaxies of the {what} are outside the relation's training range, "

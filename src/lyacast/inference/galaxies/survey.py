@@ -77,6 +77,12 @@ class Survey:
         shallow = observed.is_limit & (observed.value < 0.99 * _SURE_SIGMA * observed.error)
         return replace(self, censored=bool(shallow.any()))
 
+    def unstated_limits(self) -> Bools:
+        """The rows whose Lyα is a limit of unknown significance."""
+        observed, expected = self.compared()
+        noise = np.where(expected.use_ew, self.galaxies.error("ew_lya"), self.galaxies.error("lum_lya"))
+        return observed.is_limit & (noise == 0)
+
     def detected(self) -> Bools:
         observed, _ = self.compared()
         return ~observed.is_limit & (observed.value >= NON_DETECTION_SNR * observed.error)
@@ -100,14 +106,14 @@ class Survey:
                 "less and no error. Give their errors, or write them as positive upper limits, such as <25.",
                 Refusal.AMBIGUOUS,
             )
-        usable, placed = np.isfinite(observed.value + expected.quantile(0.5)), self.galaxies.value("z") >= 0
-        if not self.selection and (lost := usable & ~placed & ~self.detected()).any():
+        placed = self.galaxies.value("z") >= 0
+        if not self.selection and (lost := np.isfinite(observed.value) & ~placed & ~self.detected()).any():
             raise InputError(
                 f"{lost.sum():,} non-detections have no redshift, and leaving them out would make x_HI too "
                 "low. Give them photometric ones, as with `columns={'z': 'zspec,zphot'}`.",
                 Refusal.NO_REDSHIFT,
             )
-        usable &= placed
+        usable = np.isfinite(observed.value + expected.quantile(0.5)) & placed
         if self.selection:
             usable &= ~observed.is_limit & (observed.value >= self._threshold(expected))
         return usable

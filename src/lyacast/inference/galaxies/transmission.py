@@ -11,15 +11,15 @@ from astropy.table import Table
 from scipy.special import ndtri
 
 from lyacast.arrays import Floats
-from lyacast.errors import InputError, Refusal
+from lyacast.errors import InputError
 from lyacast.estimate import PROBABILITIES, SUFFIXES
+from lyacast.galaxy.catalog.lya_sense import check_lya
 from lyacast.galaxy.catalog.read import Catalog, ColumnsLike, TableLike
 from lyacast.galaxy.galaxies import Galaxies
-from lyacast.galaxy.likelihood import ASSUMED_LIMIT_SIGMA
 from lyacast.galaxy.predict import (
-    flag_text,
     load_relation,
     read_for,
+    row_flags,
     with_predictions,
 )
 from lyacast.galaxy.relation import Relation
@@ -32,11 +32,12 @@ from lyacast.result import Result
 _POINTS, _STRIDE = 233, 144
 _LATTICE = (np.arange(_POINTS) * np.array([[1], [_STRIDE]]) % _POINTS + 0.5) / _POINTS
 _BLOCK = 2048
+_USUAL_LIMIT_SIGMA = 3.0  # of the limit that a faint measurement is turned into
 WHAT_A_ROW_NEEDS = "A galaxy needs both an observed Lyα and something to predict it from, such as m_uv."
 
 
 def _limit_sigma(catalog: Catalog) -> float:
-    return catalog.mapping.options.limit_sigma or ASSUMED_LIMIT_SIGMA
+    return catalog.mapping.options.limit_sigma or _USUAL_LIMIT_SIGMA
 
 
 def _ratios(
@@ -55,15 +56,6 @@ def _ratios(
     }
     # Past the calibrated redshifts is where transmissions are meant to be measured.
     flags |= {name: rows for name, rows in expected.flags.items() if name != "beyond_calibrated_redshift"}
-    # A galaxy without a redshift is unlikely to be local, as the relation would take it.
-    if "no_redshift" in flags:
-        if "z" not in galaxies.values:
-            raise InputError(
-                "The table has no redshifts, and the prediction depends on them. Give a column z, "
-                "or one for all, as with `columns={'z': 7}` (0 for local galaxies).",
-                Refusal.NO_REDSHIFT,
-            )
-        light = np.where(flags["no_redshift"], np.nan, light)
     with np.errstate(over="ignore", invalid="ignore"):
         return light * np.exp(-np.log(10) * expected.quantile(uniforms[0])), flags
 
@@ -82,7 +74,7 @@ def transmission_columns(catalog: Catalog, relation: Relation) -> dict[str, np.n
         for name, where in raised.items():
             flags.setdefault(name, np.zeros(galaxies.size, dtype=bool))[rows] = where
     columns = {f"transmission{suffix}": row for suffix, row in zip(SUFFIXES, quantiles.round(6), strict=True)}
-    text = flag_text(galaxies.size, galaxies.flags, flags)
+    text = row_flags(galaxies, flags)
     return columns | {"transmission_is_limit": flags["upper_limit"], "flags": text}
 
 
@@ -169,8 +161,8 @@ def galaxy_transmission(
     Args:
         source: the galaxies, in any form that `read_galaxies` takes, with `z`, predictors and observed Lyα.
         relation: anything that `load_relation` takes.
-        limit_sigma: how many σ the table's upper limits are; 3 if nothing says. A measurement under 2σ
-            becomes an upper limit, this many times its error above it (or above zero).
+        limit_sigma: a measurement under 2σ becomes an upper limit, this many times its error above it (or
+            above zero); by default 3. The table's own limits keep whatever significance they have.
         columns: which of the table's columns hold which variables, as for `read_galaxies`.
 
     Returns:
@@ -188,6 +180,7 @@ def galaxy_transmission(
     """
     loaded = load_relation(relation)
     catalog = read_for(loaded, source, with_limit_sigma(columns, limit_sigma))
+    check_lya([catalog])
     table = with_predictions(catalog.table, transmission_columns(catalog, loaded))
     if not np.isfinite(table["transmission"]).any():
         raise InputError(f"No row has a result. {WHAT_A_ROW_NEEDS}")

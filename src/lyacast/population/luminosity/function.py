@@ -160,7 +160,7 @@ def luminosity_function(
 
     Raises:
         InputError: if the volume is not given, a setting cannot be right, no row has a prediction, or the
-            table mixes snapshots or repeats its galaxies.
+            table lacks a redshift, mixes snapshots or repeats its galaxies.
 
     Example:
         >>> import lyacast
@@ -240,16 +240,14 @@ def _from_sums(
         luminosity_density=luminosity_density,
         z=reader.mean_z,
         coverage=coverage,
-        notes=(*notes, *_cautions(sums, reader.mean_z, phi)),
+        notes=(*notes, *_cautions(sums, phi)),
         mapping=reader.mapping,
         meta=meta,
     )
 
 
-def _cautions(sums: Sums, z: float | None, phi: Floats) -> list[str]:
+def _cautions(sums: Sums, phi: Floats) -> list[str]:
     notes = []
-    if z is None:
-        notes.append("No redshift was given (`z=`), so the relation is applied as for nearby galaxies.")
     if sums["selected_light"] > MAX_COSMIC_DENSITY:
         notes.append(
             "No fair sample of the Universe is this bright. Is `volume=` the box's side, and not its cube?"

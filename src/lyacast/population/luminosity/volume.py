@@ -73,7 +73,7 @@ class CountingVolume:
     def weighted_chunks(self, reader: PopulationReader) -> Iterator[CatalogChunk]:
         """Chunks whose `weight` column is in galaxies per comoving Mpc³."""
         keep = [self.weight] if self.weight else []
-        for chunk in reader.chunks(keep, refuse_repeats=self.sightlines is None):
+        for chunk in reader.chunks(keep, sightlines=1 if self.uv else self.sightlines):
             weights = chunk.numbers(self.weight, low=0) if self.weight else np.ones(chunk.galaxies.size)
             yield chunk.carrying("weight", np.divide(weights, self.mpc3, dtype=float))
 

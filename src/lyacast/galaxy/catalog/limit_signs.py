@@ -1,0 +1,212 @@
+"""Signs that some of the observed Lyα values are limits, which would otherwise pass for detections."""
+
+import re
+from collections.abc import Iterator
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+from astropy.table import Column
+
+from lyacast.arrays import Bools
+from lyacast.galaxy.catalog import spellings
+from lyacast.galaxy.catalog.cells import NO, YES, scalar_columns, words
+from lyacast.galaxy.catalog.conversion import Rows
+from lyacast.galaxy.catalog.evidence import Evidence
+from lyacast.galaxy.catalog.mapping import ColumnMapping, MappedColumn
+from lyacast.galaxy.catalog.options import say_column, say_limit
+from lyacast.galaxy.catalog.spellings import ANY_LIMIT, normalise
+from lyacast.galaxy.galaxies import Galaxies
+from lyacast.io.cells import is_sentinel
+
+_NO_LIMITS = f"If there are no limits, say {say_limit('lya', 'none')}."
+_LIMIT_LABEL = r"(?i)(non?|un|not)[ _-]?detect\w*|upper[ _-]?lim\w*"
+# How such labels start, so that a column of ids need not be searched cell by cell.
+_LABEL_STARTS = np.array(["".join(start) for start in (*product("nN", "oO"), *product("uU", "nNpP"))])
+_MOST_GRADES = 8  # a column with more distinct values is no flag
+_DETECTION_SNR = 3
+
+
+def lya_without_limits(mapping: ColumnMapping) -> list[MappedColumn]:
+    """The observed Lyα columns whose limits, if there are any, some unused column might mark."""
+    return [term for term in mapping.terms(["lum_lya", "ew_lya"]) if not term.limit_rule]
+
+
+def _marks_limits(column: str, rule: str) -> str:
+    return f"{column!r} seems to mark upper limits. If of Lyα, say {say_limit('lya', rule)}. {_NO_LIMITS}"
+
+
+def unmarked_limits(rows: Rows, seen: Evidence) -> Iterator[str]:
+    """The plain signs, at which any reading of the table stops."""
+    terms = lya_without_limits(rows.mapping)
+    unused = [name for name in scalar_columns(rows.table) if name in rows.mapping.unused] if terms else []
+    rules = {name: _limit_rule(rows.table[name], seen[name]) for name in unused}
+    for term in terms:
+        cells, mirrors = rows.cells(term.column), []
+        negative = cells.values < 0
+        for column in filter(None, [term.limit_values, *term.errors]):
+            same = negative & (rows.cells(column).values == -cells.values)
+            size, mirrored = seen[term, column].totals(negative, same)
+            if size > 1 and mirrored / size > 0.8:
+                mirrors.append(column)
+        if seen[term].totals("<" in cells.marks) != [0]:
+            continue
+        for column in mirrors:
+            yield (
+                f"Negative values of {term.column!r} equal {column!r}, so they look like upper limits. "
+                f"If so, say {say_limit(term.variable, 'negative')}. {_NO_LIMITS}"
+            )
+        yield from (_marks_limits(column, rule) for column, rule in rules.items() if rule)
+
+
+def _limit_rule(column: Column, seen: Evidence) -> str | None:
+    """The rule for limits that a column's name or labels suggest."""
+    name = column.name
+    if column.dtype.kind == "U":
+        cells = np.asarray(column)
+        likely = np.unique(cells[np.isin(cells.astype("U2"), _LABEL_STARTS)]).tolist()
+        labels = seen["labels"].distinct([cell for cell in likely if re.fullmatch(_LIMIT_LABEL, cell)], 1)
+        is_flag = re.search(r"(?i)^(flag|sign|type)$|ly(a|α)|^(._)?ew_?(flag|lim\w*)?$", name)
+        if is_flag and seen.totals(cells == "<") != [0]:
+            return name
+        if labels:
+            return f"{name}={labels[0]}"
+    if not re.fullmatch(ANY_LIMIT, normalise(name)):
+        return None
+    if not re.match("(is)?detect", normalise(name)):
+        return name
+    negations = seen.distinct(np.intersect1d(words(column), list(NO)), 1)
+    return f"{name}={negations[0]}" if negations else None
+
+
+class _Group(NamedTuple):
+    """Totals over some rows' Lyα. A row's level is its value over its error or, without one, its value."""
+
+    given: float
+    bare: float  # positive, and without an error
+    near_zero: float  # under 1σ, as no limit is
+    total: float
+    levels: float
+    squares: float
+
+    @property
+    def is_level(self) -> bool:
+        """Whether they are all alike, as limits are."""
+        return self.given >= 3 and self.given * self.squares < 1.005 * self.levels**2
+
+    @property
+    def may_be_limits(self) -> bool:
+        return bool(self.bare or (self.given and not self.near_zero))
+
+
+class _Lya:
+    """One column of Lyα in some rows, without those that are known to be limits."""
+
+    def __init__(self, term: MappedColumn, rows: Rows, galaxies: Galaxies) -> None:
+        self.value, error = galaxies.value(term.variable), galaxies.error(term.variable)
+        self.given = np.isfinite(self.value) & ~galaxies.is_limit(term.variable)
+        self.given &= ~galaxies.derived.get(term.variable, np.False_)
+        self.has_error = error > 0
+        self.bare = self.given & ~self.has_error & (self.value > 0)
+        self.level = np.where(self.has_error, self.value / error, rows.cells(term.column).values)
+
+    def group(self, chosen: Bools, seen: Evidence) -> _Group:
+        chosen = chosen & self.given
+        level, near_zero = self.level[chosen], chosen & self.has_error & (self.level < 0.85)
+        return _Group(
+            *seen.totals(chosen, chosen & self.bare, near_zero, self.value[chosen], level, level**2)
+        )
+
+
+def hidden_limits(rows: Rows, galaxies: Galaxies, seen: Evidence, *, needs_every_row: bool) -> Iterator[str]:
+    """The subtler signs, which matter only to what infers something from the Lyα.
+
+    With `needs_every_row`, a non-detection without any limit is a doubt too.
+    """
+    unused = [name for name in scalar_columns(rows.table) if name in rows.mapping.unused]
+    no_lya = np.isnan(galaxies.value("lum_lya")) & np.isnan(galaxies.value("ew_lya")) & needs_every_row
+    no_lya &= np.isfinite(galaxies.value("z"))
+    for term in lya_without_limits(rows.mapping):
+        lya, here = _Lya(term, rows, galaxies), seen[term]
+        doubts = [_flagged(rows, name, lya, no_lya, here[name]) for name in unused]
+        doubts += _by_their_errors(term, rows, lya, no_lya, here["errors"])
+        if here.totals(galaxies.is_limit(term.variable)) == [0]:
+            yield from [doubt for doubt in doubts if doubt][:1]
+
+
+def _flagged(rows: Rows, name: str, lya: _Lya, no_lya: Bools, seen: Evidence) -> str | None:
+    """The doubt that a column of flags, grades or signal-to-noise ratios raises."""
+    key = re.sub(spellings.LYA_WORDS, "", normalise(name))
+    names_lya = bool(re.search(spellings.NAMES_LYA, normalise(name)))
+    if re.fullmatch(spellings.SIGNAL_TO_NOISE, key):
+        snr = rows.cells(name).values
+        # A bare S/N may be the continuum's, so it counts only where those rows stand out.
+        unexplained = ~(snr >= _DETECTION_SNR) & (lya.bare | (lya.level > 1.5 * np.maximum(snr, 1)))
+        low, others = lya.group(unexplained, seen["low"]), lya.group(~unexplained, seen["high"])
+        is_odd = (names_lya and low.given > 0) or (low.is_level and not others.is_level)
+        return _marks_limits(name, f"{name}<{_DETECTION_SNR}") if is_odd else None
+    if re.fullmatch(spellings.TRUE_IF_DETECTED, key):
+        meant = {*NO, "", "nan", "-", "--", "-1"}
+    elif re.fullmatch(spellings.TRUE_IF_LIMIT, key):
+        meant = YES
+    elif re.fullmatch(spellings.QUALITY, key):
+        meant = set()
+    else:
+        return None
+    cells = words(rows.table[name])
+    labels = [
+        text for text in np.unique(cells).tolist() if text in meant or re.match(spellings.NOT_DETECTED, text)
+    ]
+    marked, labels = np.isin(cells, labels), seen["labels"].distinct(labels, _MOST_GRADES)
+    unmeasured, unmarked = seen.totals(marked & no_lya, ~marked)
+    faintest = _faintest_grade(cells, lya, seen["grades"], names_lya=names_lya and not labels)
+    if lya.group(marked, seen["marked"]).may_be_limits and (unmarked or any(labels)):
+        return _marks_limits(name, f"{name}={','.join(label.rstrip('.') for label in labels)}")
+    if unmeasured and unmarked:
+        return (
+            f"{name!r} marks non-detections that have no Lyα limit, and leaving them out would bias the "
+            f"result. Name a column of their limits, as with {say_column('ew_lya_limit', 'COLUMN')}, or give "
+            f"the cut that the others passed with `min_ew=` or `min_flux=`. {_NO_LIMITS}"
+        )
+    return None if faintest is None else _marks_limits(name, f"{name}={faintest}")
+
+
+def _faintest_grade(cells: np.ndarray, lya: _Lya, seen: Evidence, *, names_lya: bool) -> str | None:
+    """The grade with the least Lyα, if its rows are all alike, or if no errors show them to be measured."""
+    grades = seen.distinct(cells[lya.given], _MOST_GRADES + 1)
+    groups = {grade: lya.group(cells == grade, seen[grade]) for grade in grades}
+    if not 1 < len(grades) <= _MOST_GRADES:
+        return None
+    faintest = min(grades, key=lambda grade: groups[grade].total / groups[grade].given)
+    stands_out = groups[faintest].is_level and not all(
+        group.is_level or group.given < 3 for grade, group in groups.items() if grade != faintest
+    )
+    has_no_errors = all(group.bare == group.given for group in groups.values())
+    return str(faintest) if stands_out or (names_lya and has_no_errors) else None
+
+
+def _by_their_errors(term: MappedColumn, rows: Rows, lya: _Lya, no_lya: Bools, seen: Evidence) -> list[str]:
+    name, column, doubts = term.variable, term.column, []
+    bare, measured = seen.totals(lya.bare, lya.given & lya.has_error)
+    if bare and measured:
+        doubts.append(
+            f"{column!r} has no error in {bare:,.0f} rows, where others have one. If those are upper limits, "
+            f"say {say_limit(name, 'no-error')}. {_NO_LIMITS}"
+        )
+    negative, others = lya.group(lya.value < 0, seen["negative"]), lya.group(lya.value > 0, seen["positive"])
+    if negative.is_level and others.given >= 3 and not others.is_level and negative.near_zero:
+        doubts.append(
+            f"Negative values of {column!r} are all the same multiple of their errors, so they look like "
+            f"upper limits. If so, say {say_limit(name, 'negative')}. {_NO_LIMITS}"
+        )
+    if len(term.errors) == 1:
+        errors = rows.cells(term.errors[0]).values
+        only_error = no_lya & (errors > 0) & ~is_sentinel(errors)
+        blank, zero = seen["alone"].totals(only_error, lya.given & lya.has_error & (lya.value == 0))
+        if blank or (zero >= max(3, measured / 5) and others.given and not negative.given):
+            doubts.append(
+                f"In {blank + zero:,.0f} rows {term.errors[0]!r} has a value and {column!r} is blank or 0. "
+                f"If it holds their upper limits, say {say_column(f'{name}_limit', term.errors[0])}. "
+                f"{_NO_LIMITS}"
+            )
+    return doubts
