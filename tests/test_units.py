@@ -78,7 +78,12 @@ def test_wavelength_units(text, value):
     assert parse_wavelength_unit(text).to_angstrom(np.array([value])) == pytest.approx(5000)
 
 
-@pytest.mark.parametrize("text", ["cm-1", "1/cm", "Hz", "pixel", "km/s"])
+@pytest.mark.parametrize(("text", "value"), [("cm-1", 2e4), ("1/cm", 2e4), ("THz", 599.585), ("eV", 2.47968)])
+def test_frequencies_and_energies(text, value):
+    assert parse_wavelength_unit(text).to_angstrom(np.array([value])) == pytest.approx(5000, rel=1e-5)
+
+
+@pytest.mark.parametrize("text", ["log(Hz)", "pixel", "km/s", "deg"])
 def test_what_is_no_wavelength(text):
     assert parse_wavelength_unit(text) is None
 

@@ -4,10 +4,14 @@ from statistics import NormalDist
 
 import numpy as np
 
-from lyacast.arrays import Bools, Floats
+from lyacast.arrays import Bools, Floats, Ints
 from lyacast.errors import InputError
 
 _NOISE_BLOCK = 100
+# The share of values that repeat in a rounded flux, and in one whose noise the rounding hides.
+_ROUNDED, _NOISELESS = 0.02, 0.25
+_SEVERAL = 5
+_MAX_WEIGHT = 1e10  # times the typical one
 
 
 def air_to_vacuum(wavelength: Floats) -> Floats:
@@ -27,6 +31,11 @@ def to_ivar(kind: str, noise: Floats) -> Floats:
         return np.where(noise > 0, 1 / (noise**2 if kind == "error" else noise), 0.0)
 
 
+def from_ivar(kind: str, ivar: Floats) -> Floats:
+    """The reverse, for good pixels."""
+    return ivar if kind == "ivar" else 1 / (np.sqrt(ivar) if kind == "error" else ivar)
+
+
 def ascending(wavelength: Floats, flux: Floats, ivar: Floats) -> tuple[Floats, Floats, Floats]:
     """Drop padding, sort, and average pixels that share a wavelength."""
     if wavelength.size > 1 and wavelength[0] > 0 and wavelength[-1] < np.inf:  # noqa: SIM102
@@ -41,6 +50,73 @@ def ascending(wavelength: Floats, flux: Floats, ivar: Floats) -> tuple[Floats, F
     # Where every copy of a pixel is bad, their plain mean stands in.
     share = np.divide(ivar, total[pixel], out=1 / np.bincount(pixel)[pixel], where=total[pixel] > 0)
     return grid, np.bincount(pixel, share * flux), total  # type: ignore[return-value]
+
+
+def typical_size(values: Floats) -> float:
+    """The median size of the values, from a few hundred of them."""
+    sample = np.abs(values[:: max(values.size // 200, 1)])
+    sample = np.sort(sample[sample > 0])
+    return float(sample[sample.size // 2]) if sample.size else 1e-17
+
+
+def clean_weights(flux: Floats, ivar: Floats) -> Bools:
+    """Take the weight from pixels that hold no data, in place. Returns those that keep any to speak of.
+
+    Where their calibration fails, pipelines leave errors of almost 0, which would outweigh all the rest. They
+    do not mark these pixels as bad, so they stay, but with a negligible weight.
+    """
+    ivar[~(np.isfinite(flux) & (ivar > 0) & (ivar < np.inf))] = 0.0
+    typical = typical_size(ivar[ivar > 0])
+    ivar[ivar > _MAX_WEIGHT * typical] = typical / _MAX_WEIGHT
+    weighty = ivar > 10 * typical / _MAX_WEIGHT
+    if (kept := without_fill(flux, weighty)) is not weighty:
+        ivar[weighty & ~kept] = 0.0
+    return kept
+
+
+def without_fill(flux: Floats, good: Bools) -> Bools:
+    """The good pixels, less runs of one value that stand in for missing data.
+
+    A run stays if chance explains it, as in a flux that is rounded or was resampled by repeating pixels.
+    """
+    values = flux[good]
+    repeats = values[1:] == values[:-1]
+    if not (repeats[1:] & repeats[:-1]).any():
+        return good
+    starts = np.flatnonzero(np.append(True, ~repeats))
+    lengths, is_zero = np.diff(starts, append=values.size), values[starts] == 0
+    steps = lengths / np.median(lengths)
+    chance = np.count_nonzero(steps[~is_zero] > 1) / steps.size
+    is_rounded = chance > _ROUNDED
+    is_fill = _outlasts_chance(steps) & (is_zero | (chance < _NOISELESS)) if is_rounded else steps > 2
+    if _stops_at_zero(values, steps[is_zero]):
+        is_fill[is_zero] = _outlasts_chance(steps[is_zero])
+    elif not is_rounded and is_fill[is_zero].any():
+        is_fill |= is_zero  # Where 0 fills gaps, it fills single pixels too.
+    kept = good.copy()
+    kept[good] = np.repeat(~is_fill, lengths)
+    return kept
+
+
+def _outlasts_chance(runs: Floats) -> Bools:
+    """Chance gives geometric lengths, of which one in a million is six times their 90th percentile."""
+    return runs > 6 * np.quantile(runs, 0.9, method="lower")
+
+
+def _stops_at_zero(values: Floats, zero_runs: Floats) -> bool:
+    """Whether 0 is what a dark pixel reads, as in photon counts or a flux whose negatives were clipped."""
+    if values.min() < 0 or np.count_nonzero(zero_runs <= 1) < _SEVERAL:
+        return False
+    lit = values[values > 0]
+    return bool(np.count_nonzero(lit <= np.abs(np.diff(lit)).mean()) >= _SEVERAL)
+
+
+def pixel_order(wavelength: Floats) -> slice | Ints:
+    """An index that sorts shuffled pixels. Echelle orders that follow one another stay as they are."""
+    falls = np.count_nonzero(wavelength[1:] < wavelength[:-1])
+    return (
+        np.argsort(wavelength, kind="stable") if 0.1 < falls / max(wavelength.size, 1) < 0.9 else slice(None)
+    )
 
 
 def row_quantile(values: Floats, usable: Bools, probability: float) -> Floats:
@@ -74,13 +150,11 @@ def pixel_scatter(
 
 
 def estimate_ivar(flux: Floats, good: Bools) -> Floats:
-    """Inverse variance from the scatter of the good pixels. Runs of exact zeros count as padding.
+    """Inverse variance from the scatter of the good pixels.
 
     Each block of pixels takes the scatter of the next block to the red, so that absorption on the blue side
     of Lyα never sets the weights of the red side.
     """
-    zero = flux == 0
-    good = good & ~(zero & (np.roll(zero, 1) | np.roll(zero, -1)))
     values, ivar = flux[good], np.zeros_like(flux)
     if values.size < 5:
         return ivar

@@ -8,14 +8,24 @@ from astropy import units as u
 from numpy.typing import ArrayLike
 
 from lyacast.arrays import Floats
-from lyacast.errors import InputError
+from lyacast.errors import InputError, Refusal
 from lyacast.limits import MAX_PIXELS, check_size
-from lyacast.pixels import air_to_vacuum, ascending, estimate_ivar, to_ivar
+from lyacast.noise import doubt_noise
+from lyacast.pixels import (
+    air_to_vacuum,
+    ascending,
+    clean_weights,
+    estimate_ivar,
+    from_ivar,
+    pixel_order,
+    to_ivar,
+)
 from lyacast.units import flambda_factor, sigma_in_flux_units, to_angstrom, unit_of
 
 FLUX_UNIT = "erg / (s cm2 Angstrom)"  # of a calibrated spectrum
 # A stated redshift outside this range is a null marker or a mistake.
 PLAUSIBLE_REDSHIFTS = (-0.01, 20.0)
+PLAUSIBLE_EBV = (0.0, 5.0)
 _PIXEL_ARGUMENTS = {"wavelength", "flux", "ivar", "error", "variance", "air"}
 
 
@@ -23,7 +33,8 @@ class Spectrum:
     """A one-dimensional spectrum.
 
     Quantities are converted, and plain numbers are taken as Å and f_λ. Masked or non-finite pixels become bad
-    pixels, and those with no positive wavelength are dropped. The arrays are copied.
+    pixels, as do runs of one repeated flux, and those with no positive wavelength are dropped. The arrays are
+    copied.
 
     Args:
         wavelength: observed Å, or a Quantity of length, frequency or energy, in any order.
@@ -31,7 +42,8 @@ class Spectrum:
         ivar, error, variance: the noise, as one of inverse variance, 1σ and variance, in the flux's unit
             unless it has its own. Without any it is estimated from the pixel-to-pixel scatter.
         air: whether the wavelengths are in air.
-        z, z_err, name, calibrated, resolution, flags, position, catalog_row: the attributes below.
+        check_noise: whether to refuse a noise that the flux's own scatter contradicts.
+        z, z_err, name, calibrated, resolution, ebv, dereddened, flags, position, catalog_row: the attributes.
 
     Attributes:
         wavelength: observed vacuum Å, strictly ascending, float64.
@@ -42,12 +54,15 @@ class Spectrum:
         name: the object's label.
         calibrated: whether the flux unit was known.
         resolution: resolving power λ/FWHM, or None if unknown.
+        ebv: the Milky Way's E(B−V) towards the object in magnitudes, or None if unknown.
+        dereddened: whether `flux` is already corrected for that dust. If not, only luminosities are.
         flags: what was assumed in reading it, such as "noise_estimated".
         position: right ascension and declination in degrees, if a survey's file gave them.
         catalog_row: the row of the redshift catalogue that matched, counted from 0.
 
     Raises:
-        InputError: for arrays of different lengths, a unit of the wrong kind or an impossible redshift.
+        InputError: for arrays of different lengths, a unit of the wrong kind, an impossible redshift, or a
+            noise that is not of the kind given.
 
     Example:
         >>> import lyacast
@@ -64,6 +79,8 @@ class Spectrum:
     name: str = ""
     calibrated: bool = False
     resolution: float | None = None
+    ebv: float | None = None
+    dereddened: bool = False
     flags: tuple[str, ...] = ()
     position: tuple[float, float] | None = None
     catalog_row: int | None = None
@@ -77,11 +94,14 @@ class Spectrum:
         error: ArrayLike | None = None,
         variance: ArrayLike | None = None,
         air: bool = False,
+        check_noise: bool = True,
         z: float | None = None,
         z_err: float | None = None,
         name: str = "",
         calibrated: bool = False,
         resolution: float | None = None,
+        ebv: float | None = None,
+        dereddened: bool = False,
         flags: tuple[str, ...] = (),
         position: tuple[float, float] | None = None,
         catalog_row: int | None = None,
@@ -97,20 +117,24 @@ class Spectrum:
         if wavelength_unit is not None:
             grid = to_angstrom(grid, wavelength_unit)
         weight = _weights(given[0], noises[given[0]], grid, flux_unit) if given else np.ones_like(values)
+        order = pixel_order(grid)
+        grid, values, weight = grid[order], values[order], weight[order]
+        good = clean_weights(values, weight)
+        if given and check_noise:
+            _check_noise(values[good], weight[good], given[0])
         with np.errstate(all="ignore"):
             if flux_unit is not None:
                 factor, calibrated = flambda_factor(grid, flux_unit)
                 values, weight = values * factor, weight / factor**2
-            finite = np.isfinite(values)
-            values[~finite] = 0.0
-            weight[~(finite & (weight > 0) & (weight < np.inf))] = 0.0
+                clean_weights(values, weight)
+        values[~np.isfinite(values)] = 0.0
 
         grid, values, weight = ascending(grid, values, weight)
         if not given:
             weight, flags = estimate_ivar(values, weight > 0), (*flags, "noise_estimated")
         self.wavelength, self.flux, self.ivar = air_to_vacuum(grid) if air else grid, values, weight
         self.z, self.z_err, self.name, self.calibrated = z, z_err, name, calibrated
-        self.resolution, self.flags = resolution, flags
+        self.resolution, self.ebv, self.dereddened, self.flags = resolution, ebv, dereddened, flags
         self.position, self.catalog_row = position, catalog_row
         self._check_labels()
 
@@ -140,6 +164,8 @@ class Spectrum:
         name: str | EllipsisType = ...,
         calibrated: bool | EllipsisType = ...,
         resolution: float | EllipsisType | None = ...,
+        ebv: float | EllipsisType | None = ...,
+        dereddened: bool | EllipsisType = ...,
         flags: tuple[str, ...] | EllipsisType = ...,
         position: tuple[float, float] | EllipsisType | None = ...,
         catalog_row: int | EllipsisType | None = ...,
@@ -148,8 +174,8 @@ class Spectrum:
 
         Args:
             wavelength, flux, ivar, error, variance, air: new pixels, as the class takes them.
-            z, z_err, name, calibrated, resolution, flags, position, catalog_row: new labels. If only these
-                change, the copy shares the arrays.
+            z, z_err, name, calibrated, resolution, ebv, dereddened, flags, position, catalog_row: new labels.
+                If only these change, the copy shares the arrays.
         """
         changes = {key: value for key, value in locals().items() if key != "self" and value is not ...}
         attributes = vars(self) | changes
@@ -158,13 +184,14 @@ class Spectrum:
             vars(copy).update(attributes)
             copy._check_labels()
             return copy
-        if "ivar" not in changes and ("error" in changes or "variance" in changes):
+        if is_new_noise := "ivar" not in changes and ("error" in changes or "variance" in changes):
             del attributes["ivar"]
-        return Spectrum(**attributes)
+        return Spectrum(**attributes, check_noise=is_new_noise)
 
     def _check_labels(self) -> None:
         self.z, self.z_err = check_redshift(self.z, self.z_err)
         self.resolution = number_within(self.resolution, 1.0, 1e7, "The resolving power")
+        self.ebv = number_within(self.ebv, *PLAUSIBLE_EBV, "E(B−V)")
         self.name, self.calibrated = str(self.name), bool(self.calibrated)
         self.flags = tuple(dict.fromkeys(self.flags))
 
@@ -214,6 +241,12 @@ def _check_shapes(wavelength: Floats, values: Floats, what: str) -> None:
             f"The wavelength has shape {wavelength.shape} and the {what} {values.shape}. "
             "Give one-dimensional arrays of one length, for one object."
         )
+
+
+def _check_noise(flux: Floats, ivar: Floats, kind: str) -> None:
+    if doubt := doubt_noise(flux, from_ivar(kind, ivar), kind):
+        advice = f"Give it as {doubt.kind}=" if doubt.kind else "Leave it out to have it estimated"
+        raise InputError(f"The {kind} {doubt.reason}. {advice}.", Refusal.AMBIGUOUS)
 
 
 def _weights(kind: str, noise: Any, wavelength: Floats, flux_unit: u.UnitBase | None) -> Floats:

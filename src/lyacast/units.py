@@ -112,12 +112,16 @@ def _split_scale(text: str) -> tuple[float, str]:
 
 
 class WavelengthUnit(NamedTuple):
-    """Å = scale × value, or scale × base^value for a logarithm."""
+    """Å = scale × value; scale × base^value for a logarithm; scale / value for a frequency or an energy."""
 
     scale: float
     base: float | None = None
+    inverse: bool = False
 
     def to_angstrom(self, values: Floats) -> Floats:
+        if self.inverse:
+            with np.errstate(divide="ignore"):
+                return self.scale / values
         if self.base is None:
             return values * self.scale
         with np.errstate(over="ignore"):  # A logarithm of exactly 0 is padding, not 1 Å.
@@ -142,12 +146,15 @@ class FluxUnit(NamedTuple):
 
 @lru_cache(maxsize=256)
 def parse_wavelength_unit(text: str) -> WavelengthUnit | None:
-    """Read "Angstroms", "nm", "0.1 nm", "log10", "log(nm)" and the like; None if it is no such unit."""
+    """Read "Angstroms", "nm", "0.1 nm", "log10", "log(nm)", "THz" and the like; None for anything else."""
     if logarithm := re.fullmatch(r"(log10|log|ln)[\s_(\[]*(.*?)[\s)\]]*", text.lower().strip()):
         inner = parse_wavelength_unit(logarithm[2] or "A")
-        return inner and WavelengthUnit(inner.scale, np.e if logarithm[1] == "ln" else 10.0)
+        base = np.e if logarithm[1] == "ln" else 10.0
+        return WavelengthUnit(inner.scale, base) if inner and not inner.inverse else None
     unit = parse_unit(_unwrapped(text))
-    return WavelengthUnit(_rounded(unit.to(u.AA))) if unit is not None and unit.is_equivalent(u.AA) else None
+    if unit is None or not unit.is_equivalent(u.AA, u.spectral()):
+        return None
+    return WavelengthUnit(_rounded(unit.to(u.AA, 1.0, u.spectral())), inverse=not unit.is_equivalent(u.AA))
 
 
 @lru_cache(maxsize=256)
@@ -230,12 +237,9 @@ def unit_of(values: ArrayLike) -> u.UnitBase | None:
 
 def to_angstrom(values: Floats, unit: u.UnitBase) -> Floats:
     """Wavelengths in Å from lengths, frequencies or energies."""
-    if parsed := parse_wavelength_unit(str(unit)):  # first, since astropy takes "A" for ampere
-        return parsed.to_angstrom(values)
-    if not unit.is_equivalent(u.AA, u.spectral()):
+    if not (parsed := parse_wavelength_unit(str(unit))):  # by its text, since astropy takes "A" for ampere
         raise InputError(f"The wavelength is in '{unit}', which is not a length, frequency or energy.")
-    with np.errstate(divide="ignore"):
-        return unit.to(u.AA, values, u.spectral())
+    return parsed.to_angstrom(values)
 
 
 def flambda_factor(wavelength: Floats, unit: u.UnitBase) -> tuple[Floats | float, bool]:

@@ -96,10 +96,10 @@ def test_sdss_v_spec(write, arrays, check):
 
 def test_an_image_of_another_survey_is_not_taken_for_spspec(write, arrays):
     w, f, e = arrays
-    path = write(
-        (np.array([f, e**-2, w, 0 * w, 0 * w]), {"COEFF0": 3.6, "COEFF1": 1e-4, "TELESCOP": "LAMOST"})
-    )
-    with pytest.raises(InputError, match="do not say which is which"):
+    path = write((np.array([f, e**-2, w, 0 * w, 0 * w]), {"COEFF0": 3.6, "COEFF1": 1e-4, "TELESCOP": "4m"}))
+    with pytest.raises(
+        InputError, match=r"which is which.*'flux': '0:1', 'ivar': '0:2', 'wavelength': '0:3'"
+    ):
         read_spectrum(path)
 
 
@@ -152,8 +152,8 @@ def test_redrock_doubts_what_it_finds_to_be_no_quasar(desi, write):
 
 def test_blank_pixels_of_desi_are_bad(desi):
     with fits.open(desi, mode="update") as hdus:
-        hdus["B_FLUX"].data = np.where(np.arange(350) == 7, -5, hdus["B_FLUX"].data).astype(np.int32)
-        hdus["B_FLUX"].header["BLANK"] = -5
+        hdus["B_FLUX"].data = np.where(np.arange(350) == 7, -5, 1e3 * hdus["B_FLUX"].data).astype(np.int32)
+        hdus["B_FLUX"].header.update(BLANK=-5, BSCALE=1e-3)
     assert np.flatnonzero(read_spectra(desi)[0].ivar == 0).tolist() == [7]
 
 

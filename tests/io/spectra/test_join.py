@@ -71,3 +71,17 @@ def test_files_of_different_formats_join(write, write_text, arrays, truth):
     assert (joined.z, joined.calibrated, joined.flags) == (2.5, True, ())
     with pytest.raises(InputError, match="If they really are one object"):
         read_spectrum([blue, write_text("# z = 3.1", w, f, e)])
+
+
+@pytest.mark.parametrize("together", [False, True])
+@pytest.mark.parametrize(("step", "sigma"), [(1.0, 1.3), (1.0, 0.6), (5.0, 0.55)])
+def test_noisy_arms_that_clearly_differ_are_matched_and_equal_ones_are_left(step, sigma, together):
+    def ratio(scale, seed):
+        """Of the red end to the blue, as a multiple of what the arms had."""
+        blue, red = arm(4000, 5600, step, 1, sigma, seed), arm(5100, 7000, step, scale, sigma, seed)
+        joined = join_spectra([blue, red], calibrated_together=together)
+        return (joined.flux[-1] / red.flux[-1]) / (joined.flux[0] / blue.flux[0])
+
+    matched = np.array([ratio(1.5, seed) for seed in range(40)])
+    assert (matched < 0.9).mean() > 0.9 and np.median(matched) == pytest.approx(1 / 1.5, rel=0.05)
+    assert np.isclose([ratio(1.0, seed) for seed in range(40)], 1).mean() > 0.85

@@ -45,7 +45,7 @@ _OPTIONS = (
         metavar="ROLE=NAME,...",
         multiple=True,
         callback=_parts,
-        help="Columns or HDUs of the wavelength, flux, error, variance, ivar, and good or bad mask.",
+        help="Columns or HDUs of the wavelength, flux, error, variance, ivar, continuum, good or bad mask.",
     ),
     click.option("--error-file", metavar="FILE", help="An image with the 1σ error of a flux image."),
     click.option("--wave-unit", metavar="UNIT", help="angstrom, nm, um, m, log10 or ln."),
@@ -57,7 +57,8 @@ _OPTIONS = (
     click.option(
         "--scale-match/--no-scale-match", default=True, help="Match joined pieces where they overlap."
     ),
-    click.option("--ebv", type=float, help="Remove Galactic extinction with this E(B−V)."),
+    click.option("--check-noise/--no-check-noise", default=True, help="Hold the noise against the scatter."),
+    click.option("--ebv", type=float, help="Remove Galactic extinction with this E(B−V); 0 for none."),
     click.option("--mask", metavar="A-B", multiple=True, callback=_ranges, help="Ignore these observed Å."),
     click.option("--mask-rest", metavar="A-B", multiple=True, callback=_ranges, help="Ignore these rest Å."),
 )

@@ -11,36 +11,15 @@ import numpy as np
 from lyacast.arrays import Floats
 from lyacast.errors import InputError, Refusal, listing
 from lyacast.io.cells import parse_cells
-from lyacast.spectrum import PLAUSIBLE_REDSHIFTS, Spectrum
+from lyacast.io.spectra.spellings import IMPLIED_UNITS, LIKE_NOISE, ROLE_PATTERNS
+from lyacast.spectrum import PLAUSIBLE_EBV, PLAUSIBLE_REDSHIFTS, Spectrum
 from lyacast.units import NOISE_POWERS, parse_flux_unit, parse_wavelength_unit, split_brackets
 
-REDSHIFT_NAMES = ("REDSHIFT", "Z", "Z_QSO", "ZQSO", "Z_EM", "ZEM", "Z_SYS", "ZSYS", "Z_SPEC", "ZSPEC")
 NOISE_ROLES = tuple(NOISE_POWERS)
 MASK_ROLES = ("good", "bad", "mask")
 NAME_THE_COLUMNS = "`parts={'wavelength': 'NAME', 'flux': 'NAME', 'error': 'NAME'}`"
 
-_IMPLIED_UNITS = {"f(lux)?(nu|ν)(?!m)": "fnu", "f(lux)?(lam|λ)": "flambda", "^counts$": "counts"}
 _FRAME_WORDS = re.compile(r"\b(?:air|vac(?:uum)?|rest(?:[ -]?frame)?|obs(?:erved)?)\b", re.I)
-_WAVE = r"(?:wavelengths?|wavelen|wavel|waves?|wav|wvl|wl|lambda|lamb?|λ|spectralaxis|disp(?:ersion)?|w)"
-_FRAME = r"(?:obs(?:erved)?|vac(?:uum)?|air|rest(?:frame)?|rf|opt)"
-_DENSITY = r"(?:fluxf?|f)(?:lam(?:bda)?|nu|λ|ν)"
-_FLUX = rf"(?:{_DENSITY}|flux(?:density)?|spec(?:trum)?|sci|data|fl|fx|f|counts|intensity)"
-_KIND = r"(?:obs(?:erved)?|opt|cal|cgs|reduced)"
-_ERROR = r"(?:err(?:ors?|s)?|sig(?:ma)?|σ|unc(?:ert(?:ainty)?)?|noise|std(?:dev)?|stdev|er|e)"
-# Patterns for lower-case names without punctuation. Within a role, an earlier pattern wins.
-_PATTERNS = {
-    "wavelength": (
-        rf"(?:obs(?:erved)?|vac(?:uum)?)*{_WAVE}(?:obs(?:erved)?|vac(?:uum)?)*",
-        rf"(?:log|log10|ln)?{_FRAME}*{_WAVE}{_FRAME}*",
-    ),
-    "flux": ("flux", _FLUX, f"{_KIND}{_FLUX}|{_FLUX}{_KIND}"),
-    "ivar": (rf"{_FLUX}?(?:ivar|inv?var|inv(?:erse)?variance|1var){_FLUX}?",),
-    "error": (rf"{_FLUX}?{_ERROR}|{_ERROR}{_FLUX}|d{_FLUX}|{_FLUX}staterr(?:or)?|1sigma", "rms"),
-    "variance": (rf"{_FLUX}?(?:var|variance){_FLUX}?|stat",),
-    "good": ("gpm|good(?:pix(?:els?)?)?|valid|use",),
-    "bad": ("bpm|bad(?:pix(?:els?)?)?|masked|dq|qual(?:ity)?",),
-    "mask": ("mask|flags?",),
-}
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +46,7 @@ class SpectrumColumn:
     @property
     def implied_unit(self) -> str:
         """The kind of flux that the name shows, as in "obs_fnu"."""
-        return next((unit for pattern, unit in _IMPLIED_UNITS.items() if re.search(pattern, self.name)), "")
+        return next((unit for pattern, unit in IMPLIED_UNITS.items() if re.search(pattern, self.name)), "")
 
     def or_in(self, unit: str) -> Self:
         """The column, in `unit` unless it states its own."""
@@ -80,11 +59,6 @@ class SpectrumColumn:
             text = str(self.values[marked][0])[:40]
             raise InputError(f"Column {self} should hold only numbers, not {text!r}.", Refusal.UNREADABLE)
         return cells.values
-
-    def with_bits(self, bits: int) -> Self:
-        """A column of flags, cut down to whether each has one of these bits or is null."""
-        flags = self.numbers()
-        return replace(self, values=np.where(np.isfinite(flags), flags, -1).astype(np.int64) & bits != 0)
 
     def __str__(self) -> str:
         return f"{self.label} ({self.title})" if self.title else self.label
@@ -105,6 +79,9 @@ class RawSpectrum:
         notes: what `lyacast inspect` should show that the pieces do not.
         z, z_origin, z_doubted: the file's own redshift, where it stands, and whether the survey doubts it.
         air: whether the header declares air or vacuum wavelengths; None if it does not say.
+        remarks: the header's comments, which may say that in words.
+        ebv, dereddened: the Milky Way's E(B−V), and whether the flux is already corrected for it.
+        flags: what the format shows that results should carry.
     """
 
     pieces: Iterable[Roles | Spectrum] = ()
@@ -115,19 +92,30 @@ class RawSpectrum:
     z_origin: str = ""
     z_doubted: bool = False
     air: bool | None = None
+    remarks: Sequence[str] = ()
+    ebv: float | None = None
+    dereddened: bool = False
+    flags: tuple[str, ...] = ()
     resolution: float | None = None
     position: tuple[float, float] | None = None
 
 
 def usable_redshift(value: Any) -> float | None:
     """A stored redshift, or None for a null marker such as -1, -9999 or NaN."""
+    return _usable(value, *PLAUSIBLE_REDSHIFTS)
+
+
+def usable_ebv(value: Any) -> float | None:
+    """A stored E(B−V), or None for a null marker. No sightline has exactly 0."""
+    return _usable(value, *PLAUSIBLE_EBV) or None
+
+
+def _usable(value: Any, low: float, high: float) -> float | None:
     try:
-        z = float(value)
+        number = float(value)
     except (TypeError, ValueError):
         return None
-    return (
-        z if PLAUSIBLE_REDSHIFTS[0] <= z <= PLAUSIBLE_REDSHIFTS[1] and not isinstance(value, bool) else None
-    )
+    return number if low <= number <= high and not isinstance(value, bool) else None
 
 
 def rows_of(roles: Roles, rows: Any) -> Roles:
@@ -160,11 +148,25 @@ def split_label(label: str) -> tuple[str, str]:
 
 @lru_cache(maxsize=1024)
 def _role_of(name: str) -> tuple[str, int]:
-    for role, patterns in _PATTERNS.items():
+    for role, patterns in ROLE_PATTERNS.items():
         for rank, pattern in enumerate(patterns):
             if re.fullmatch(pattern, name):
                 return role, rank
     return "", 0
+
+
+def say_parts(chosen: Mapping[str, str | int], **roles: str) -> str:
+    """The user's `parts=` with these roles set, to be pasted whole. A new noise replaces the old."""
+    replaced = NOISE_ROLES if roles.keys() & NOISE_ROLES else ()
+    return f"`parts={ ({role: name for role, name in chosen.items() if role not in replaced} | roles)!r}`"
+
+
+def noise_advice(chosen: Mapping[str, str | int], kind: str | None, column: SpectrumColumn) -> str:
+    """How to name the noise, if the scatter has shown its `kind`, and how to do without it."""
+    otherwise = say_parts(chosen, error="none")
+    if kind is None:
+        return f"Name the noise with `parts=`, or have it estimated with {otherwise}."
+    return f"Say {say_parts(chosen, **{kind: column.label})}, or have the noise estimated with {otherwise}."
 
 
 def role_of(label: str) -> str:
@@ -178,7 +180,7 @@ def assign_roles(columns: Sequence[SpectrumColumn], chosen: Mapping[str, str | i
     settled = set(chosen)
     for group in (NOISE_ROLES, MASK_ROLES):
         settled.update(group if settled.intersection(group) else ())
-    for role in _PATTERNS:
+    for role in ROLE_PATTERNS:
         free = [column for column in columns if column not in roles.values()]
         if role in settled or (role in NOISE_ROLES and "flux" not in roles):
             continue
@@ -186,7 +188,7 @@ def assign_roles(columns: Sequence[SpectrumColumn], chosen: Mapping[str, str | i
         if len(best) > 1 and role in ("flux", *NOISE_ROLES) and ("wavelength" in roles or columns[0].title):
             raise InputError(
                 f"{' and '.join(map(str, best))} could each be the {role}. "
-                f"Choose with `parts={{{role!r}: {best[0].label!r}}}`.",
+                f"Choose with {say_parts(chosen, **{role: best[0].label})}.",
                 Refusal.AMBIGUOUS,
             )
         if best:
@@ -206,7 +208,7 @@ def _best(columns: Sequence[SpectrumColumn], role: str, without: str = "") -> li
 
 def _noise_of(flux: SpectrumColumn, columns: Sequence[SpectrumColumn], role: str) -> list[SpectrumColumn]:
     """The noise that belongs to a flux: ERR_FLUX_CORR, not ERR_FLUX, goes with FLUX_CORR."""
-    qualifier = re.sub("flux(?:density)?|flam(?:bda)?|fnu|counts", "", flux.name, count=1)
+    qualifier = re.sub("flux(?:density|spectrum)?|flam(?:bda)?|fnu|counts", "", flux.name, count=1)
     for word in (flux.name, qualifier):
         if word and any(_best(columns, kind, word) for kind in NOISE_ROLES):
             return _best(columns, role, word)
@@ -215,7 +217,7 @@ def _noise_of(flux: SpectrumColumn, columns: Sequence[SpectrumColumn], role: str
 
 
 def _check_no_noise_is_missed(flux: SpectrumColumn, unused: Sequence[SpectrumColumn]) -> None:
-    if likely := [column for column in unused if re.search("err|sig|unc|noise|var|^weights?$", column.name)]:
+    if likely := [column for column in unused if re.search(LIKE_NOISE, column.name)]:
         raise InputError(
             f"No column is clearly the noise of {flux}; it may be among: {listing(likely)}. Name it with "
             "`parts={'error': 'NAME'}` for a 1σ error, or as variance or ivar; error=none estimates it.",

@@ -1,164 +1,155 @@
 """From a file's own units to observed vacuum Å and f_λ: the one place where that happens."""
 
-import re
-from typing import Any
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from lyacast import units
-from lyacast.arrays import Bools, Floats
+from lyacast.arrays import Floats
 from lyacast.errors import InputError, Refusal
 from lyacast.io.cells import is_null
-from lyacast.io.spectra.columns import MASK_ROLES, NOISE_ROLES, Roles, SpectrumColumn
+from lyacast.io.spectra.axis import read_axis
+from lyacast.io.spectra.columns import NOISE_ROLES, RawSpectrum, Roles, noise_advice, say_parts
+from lyacast.io.spectra.flux_scale import check_unknown_flux, is_divided_by, stated_flux_unit
+from lyacast.io.spectra.masks import unmasked
 from lyacast.io.spectra.options import SpectrumOptions
+from lyacast.noise import doubt_noise
+from lyacast.pixels import clean_weights, from_ivar, pixel_order, to_ivar, typical_size
 from lyacast.spectrum import Spectrum
 
-NAME_THE_FLUX_UNIT = "Give the unit with `flux_unit=`: uJy, say, or flambda or fnu for an arbitrary scale."
-_NO_UNIT = ("", "none", "unknown", "undefined", "n/a", "---", "1", "dimensionless", "unitless")
 _PLAUSIBLE_FLUX = (1e-26, 1e-7)
-# A quasar in Jy. No usual scale of f_λ gives such numbers.
-_LIKE_JANSKY = (3e-8, 3e-3)
-_MAX_WEIGHT = 1e10
-_MEDIA = {True: "air, converted to vacuum", False: "vacuum", None: "taken as vacuum (else `air=True`)"}
 
 
-def convert(piece: Roles, air: bool | None, options: SpectrumOptions, notes: dict[str, str]) -> Spectrum:
-    """One piece as a Spectrum. `air` is what the header says. What was understood goes into `notes`."""
-    notes.update({role: str(column) for role, column in piece.items()})
-    kind = next((role for role in NOISE_ROLES if role in piece), "error")
-    stored, flux = piece["wavelength"].numbers(), piece["flux"].numbers()
-    noise = piece[kind].numbers() if kind in piece else None
-    if stored.shape != flux.shape or (noise is not None and noise.shape != flux.shape):
-        raise InputError(
-            "The wavelength, flux and noise differ in length. Name the right ones with `parts=`."
-        )
-    good = ~is_null(flux)
-    for role in piece.keys() & MASK_ROLES:
-        if piece[role].values.shape == flux.shape:  # and so no flag of the whole row
-            good &= _unmasked(piece[role], role)
+class Converted(NamedTuple):
+    """An object's pieces, and whether their flux had no unit and was taken as f_λ."""
 
-    wave_text = options.wave_unit or _wavelength_unit(piece["wavelength"])
-    if unlabelled := wave_text.lower() in _NO_UNIT:
-        wave_text = _only_possible_unit(stored, options)
-    if (wave_unit := units.parse_wavelength_unit(wave_text)) is None:
-        raise InputError(f"The wavelength unit '{wave_text}' is not understood. Give it with `wave_unit=`.")
-    wavelength = wave_unit.to_angstrom(stored)
-    air = _is_air(piece["wavelength"], air) if options.air is None else options.air
-    notes["wavelength unit"] = f"{wave_text}{' (from the values)' if unlabelled else ''}; {_MEDIA[air]}"
-
-    flux_text = options.flux_unit or _flux_unit(piece["flux"])
-    if flux_unit := units.parse_flux_unit(flux_text):
-        flags: tuple[str, ...] = ("not_flux_calibrated",) if flux_unit.counts else ()
-    else:
-        flags = _check_unknown_flux(flux, flux_text, in_microns=wave_unit.scale == 1e4, bare=unlabelled)
-        flux_unit, flux_text = units.FluxUnit(), f"{flux_text or 'not stated'}; taken as f_λ on any scale"
-    with np.errstate(all="ignore"):
-        factor = flux_unit.to_flambda(wavelength)
-        flux = flux * factor
-        if noise is not None:
-            own = units.parse_noise_unit(piece[kind].stated_unit, kind)
-            if own and own.absolute and flux_unit.absolute and not options.flux_unit:
-                factor = own.to_flambda(wavelength)
-            noise = noise * factor ** units.NOISE_POWERS[kind]
-    # Headers often keep their unit after the flux has been multiplied by 1e17 or normalised.
-    calibrated = flux_unit.absolute and _PLAUSIBLE_FLUX[0] < _level(flux) < _PLAUSIBLE_FLUX[1]
-    ruled_out = flux_unit.absolute and not calibrated
-    notes["flux unit"] = f"{flux_text}, but the values rule that scale out" if ruled_out else flux_text
-    # Through the noise where there is one, so that a masked pixel keeps its flux for figures.
-    (flux if noise is None else noise)[~good] = np.nan
-
-    noises: dict[str, Any] = {kind: noise}
-    spectrum = Spectrum(wavelength, flux, air=bool(air), calibrated=calibrated, flags=flags, **noises)
-    if count := _discount_incredible(spectrum.ivar):
-        notes["discounted"] = f"{count:,} pixels whose errors are almost 0"
-    return spectrum
+    pieces: list[Spectrum]
+    flux_assumed: bool
 
 
-def _unmasked(column: SpectrumColumn, role: str) -> Bools:
-    """Pipelines disagree on whether a set "mask" means good or bad, so the few it singles out are the bad."""
-    values = column.numbers()
-    is_set = (values != 0) & ~is_null(values)
-    if role == "mask":
-        share = is_set.mean()
-        role = "bad" if share <= 1 / 3 or (values.max() > 1 and share < 1) else "good"
-        if role == "good" and share < 2 / 3:
+def convert(
+    pieces: Sequence[Roles], raw: RawSpectrum, stretch: float, options: SpectrumOptions, notes: dict[str, str]
+) -> Converted:
+    """An object's pieces as spectra, with wavelengths times `stretch`. `notes` gets what was understood."""
+    if not any(_has_noise(piece) for piece in pieces):
+        pieces = [{role: piece[role] for role in piece if role not in NOISE_ROLES} for piece in pieces]
+    notes.update({role: str(column) for role, column in pieces[0].items() if role != "continuum"})
+    stored = [_StoredPiece(piece, raw, stretch, options, notes) for piece in pieces]
+    if options.check_noise:
+        _check_noise(stored, options)
+    if filled := sum(piece.filled for piece in stored):
+        notes["ignored"] = f"{filled:,} pixels that repeat one flux, or have errors of almost 0"
+    return Converted([piece.spectrum() for piece in stored], any(piece.unit is None for piece in stored))
+
+
+def _has_noise(piece: Roles) -> bool:
+    """Pipelines that compute no errors leave the column blank or 0. An ivar of 0 does mean bad, though."""
+    for kind in piece.keys() & NOISE_ROLES:
+        noise = piece[kind].numbers()
+        return bool((noise >= 0 if kind == "ivar" else noise > 0).any())
+    return False
+
+
+class _StoredPiece:
+    """A piece's numbers as they are stored, which is how fill and the kind of noise show.
+
+    Attributes:
+        kind: of its noise; None if it has none.
+        flux, ivar: in the flux's own unit.
+        good: the pixels with data.
+        filled: how many more had a flux and a noise, and no mask.
+        unit: of the flux; None if that is unknown.
+    """
+
+    def __init__(
+        self, roles: Roles, raw: RawSpectrum, stretch: float, options: SpectrumOptions, notes: dict[str, str]
+    ) -> None:
+        self.roles, self._notes = roles, notes
+        self.kind = next((role for role in NOISE_ROLES if role in roles), None)
+        if len({roles[role].values.shape for role in ("wavelength", "flux", self.kind or "flux")}) > 1:
             raise InputError(
-                f"{column} is set on {share:.0%} of the pixels, which may be the good or the bad ones. Say "
-                f"which with `parts={{'good': {column.label!r}}}` or `parts={{'bad': {column.label!r}}}`.",
+                "The wavelength, flux and noise differ in length. Name the right ones with `parts=`."
+            )
+        self._axis = read_axis(roles["wavelength"], raw, options)
+        self._order, notes["wavelength unit"] = pixel_order(self._axis.wavelength), self._axis.note
+        self._wavelength = self._axis.wavelength[self._order] * stretch
+        flux = roles["flux"].numbers()
+        ivar = to_ivar(self.kind, roles[self.kind].numbers()) if self.kind else np.ones(flux.shape)
+        usable = np.isfinite(flux) & ~is_null(flux) & unmasked(roles) & (ivar > 0)
+        self.flux, self.ivar = flux[self._order], np.where(usable, ivar, 0.0)[self._order]
+        self.good = clean_weights(self.flux, self.ivar)
+        self.filled = np.count_nonzero(usable) - np.count_nonzero(self.good)
+
+        self._continuum = self._divided_out(options)
+        scaled = [roles["flux"]] if self._continuum is None else [roles["continuum"], roles["flux"]]
+        self._unit_text = options.flux_unit or next(filter(None, map(stated_flux_unit, scaled)), "")
+        self.unit = units.parse_flux_unit(self._unit_text)
+        if self.kind and self.unit and self.unit.absolute and not options.flux_unit:
+            own = units.parse_noise_unit(roles[self.kind].stated_unit, self.kind)
+            if own and own.absolute and own != self.unit:
+                with np.errstate(all="ignore"):
+                    self.ivar *= (
+                        self.unit.to_flambda(self._wavelength) / own.to_flambda(self._wavelength)
+                    ) ** 2
+
+    def _divided_out(self, options: SpectrumOptions) -> Floats | None:
+        """The continuum, if the flux was divided by it."""
+        column = self.roles.get("continuum")
+        if column is None or column.values.shape != self.flux.shape or column.values.dtype.kind in "USO":
+            return None
+        continuum, order = column.numbers()[self._order], np.argsort(self._wavelength)
+        if not is_divided_by(np.where(self.good, self.flux, np.nan)[order], continuum[order]):
+            return None
+        if "flux" in options.parts and "continuum" not in options.parts:
+            raise InputError(
+                f"The flux, {self.roles['flux']}, is continuum-normalised, which removes the emission lines "
+                f"that a prediction reads. Multiply it by {column} with "
+                f"{say_parts(options.parts, continuum=column.label)}.",
                 Refusal.AMBIGUOUS,
             )
-    return (is_set == (role == "good")) & ~np.isnan(values)
+        self._notes["continuum"] = f"{column}, which multiplies the normalised flux"
+        return np.where(continuum > 0, continuum, np.nan)
+
+    def spectrum(self) -> Spectrum:
+        factor: Floats | float = 1.0 if self._continuum is None else self._continuum
+        unit, text, axis = self.unit, self._unit_text, self._axis
+        if unit:
+            flags: tuple[str, ...] = ("not_flux_calibrated",) if unit.counts else ()
+        else:
+            flags = check_unknown_flux(
+                (self.flux * factor)[self.good], text, axis.in_microns, axis.unlabelled
+            )
+            unit, text = units.FluxUnit(), f"{text or 'not stated'}; taken as f_λ on any scale"
+        with np.errstate(all="ignore"):
+            factor = factor * unit.to_flambda(self._wavelength)
+            flux, ivar = self.flux * factor, self.ivar / factor**2
+        # Headers often keep their unit after the flux has been multiplied by 1e17 or normalised.
+        calibrated = unit.absolute and _PLAUSIBLE_FLUX[0] < typical_size(flux[self.good]) < _PLAUSIBLE_FLUX[1]
+        ruled_out = unit.absolute and not calibrated
+        self._notes["flux unit"] = f"{text}, but the values rule that scale out" if ruled_out else text
+        return Spectrum(
+            self._wavelength,
+            # Where there is a noise, a masked pixel keeps its flux for figures.
+            flux if self.kind else np.where(self.good, flux, np.nan),
+            ivar=ivar if self.kind else None,
+            air=axis.in_air,
+            check_noise=False,
+            calibrated=calibrated,
+            flags=flags,
+        )
 
 
-def _wavelength_unit(column: SpectrumColumn) -> str:
-    """The stated unit, as a logarithm if the name shows one, as in "loglam"."""
-    unit, logarithm = column.stated_unit, re.match("log|ln", column.name)
-    if logarithm and not unit.lower().startswith(logarithm[0]):
-        return f"{logarithm[0]} {unit or 'Angstrom'}"
-    return unit
-
-
-def _is_air(column: SpectrumColumn, by_header: bool | None) -> bool | None:
-    """A wavelength column's own name, comment or UCD outranks the header."""
-    words = f"{column.name} {column.description}".lower()
-    if "vac" in words:
-        return False
-    return True if re.search(r"\bair\b|obs\.atmos", words) or "air" in column.name else by_header
-
-
-def _flux_unit(column: SpectrumColumn) -> str:
-    """The name decides where the unit is only a number or a remark, as in "fnu (normalised)"."""
-    stated = column.stated_unit
-    is_known = units.parse_flux_unit(stated) not in (None, units.FluxUnit())
-    return (
-        stated if is_known or units.is_magnitude(stated) or "/" in stated else column.implied_unit or stated
-    )
-
-
-def _discount_incredible(ivar: Floats) -> int:
-    """Where their calibration fails, pipelines leave errors of almost 0, which would outweigh all the rest.
-
-    The file does not mark these pixels as bad, so they stay, but with no weight to speak of.
-    """
-    typical = _level(ivar[ivar > 0])
-    incredible = ivar > _MAX_WEIGHT * typical
-    ivar[incredible] = typical / _MAX_WEIGHT
-    return int(np.count_nonzero(incredible))
-
-
-def _only_possible_unit(values: Floats, options: SpectrumOptions) -> str:
-    """The unit of unlabelled wavelengths, where only one could put Lyα in the spectrum."""
-    real = values[(values > 0) & (values < np.inf)]
-    if not real.size:
-        raise InputError("No wavelength is above 0. Name the column with `parts={'wavelength': 'NAME'}`.")
-    low, high = real.min(), real.max()
-    if high > 1200 and (low > 700 or high > 2700 or options.rest_frame or options.z == 0) and low > 50:
-        return "Angstrom"
-    if low >= 2.9 and high <= 4.5:
-        return "log10"
-    if 0.08 < low < 2.3 and high < 30:
-        return "um"
-    likely = "nm" if low > 50 else "m" if high < 1e-4 else "ln" if low > 6.5 and high < 11 else "UNIT"
-    raise InputError(
-        f"The wavelengths run from {low:.5g} to {high:.5g} with no unit. Give it with `wave_unit={likely!r}` "
-        "(angstrom, nm, um, m, log10 or ln).",
-        Refusal.AMBIGUOUS,
-    )
-
-
-def _check_unknown_flux(flux: Floats, text: str, *, in_microns: bool, bare: bool) -> tuple[str, ...]:
-    """Flux of no known unit is taken as f_λ. Refuse or flag it where f_ν is likely."""
-    if units.is_magnitude(text) or re.search(r"erg|jy|hz|\bw\b", text, re.I):
-        raise InputError(f"The unit '{text}' is not a flux density that lyacast knows. {NAME_THE_FLUX_UNIT}")
-    level = _level(flux)
-    if level < 1e-24 or _LIKE_JANSKY[0] < level < _LIKE_JANSKY[1] or (in_microns and bare and level > 1e-10):
-        message = f"The flux (about {level:.1g}) has no unit, and may be f_ν or f_λ. {NAME_THE_FLUX_UNIT}"
-        raise InputError(message, Refusal.AMBIGUOUS)
-    return ("flux_unit_assumed",) if in_microns and level > 1e-10 else ()
-
-
-def _level(values: Floats) -> float:
-    """The typical size of the values, from a few hundred of them."""
-    sample = np.abs(values[:: max(values.size // 200, 1)])
-    sample = np.sort(sample[sample > 0])
-    return float(sample[sample.size // 2]) if sample.size else 1e-17
+def _check_noise(pieces: list[_StoredPiece], options: SpectrumOptions) -> None:
+    """Refuse a column that cannot be its kind of noise. It has one meaning, so pieces are judged together."""
+    if (kind := pieces[0].kind) is None:
+        return
+    alike = [piece for piece in pieces if piece.kind == kind]
+    flux = np.concatenate([piece.flux[piece.good] for piece in alike])
+    ivar = np.concatenate([piece.ivar[piece.good] for piece in alike])
+    if doubt := doubt_noise(flux, from_ivar(kind, ivar), kind):
+        column = pieces[0].roles[kind]
+        raise InputError(
+            f"The noise, {column}, {doubt.reason}. {noise_advice(options.parts, doubt.kind, column)}",
+            Refusal.AMBIGUOUS,
+        )

@@ -2,11 +2,24 @@
 
 from pathlib import Path
 
+from lyacast.errors import InputError
 from lyacast.io.spectra.columns import RawSpectrum
 from lyacast.io.spectra.formats import image, table, text
+from lyacast.io.spectra.formats.by_specutils import read_with_specutils
 from lyacast.io.spectra.formats.hdus import is_fits, open_fits
 from lyacast.io.spectra.options import SpectrumOptions
-from lyacast.io.spectra.surveys import desi, eso, hst, jwst, pypeit, sdss, spextool
+from lyacast.io.spectra.surveys import (
+    desi,
+    eso,
+    euclid,
+    hst,
+    jwst,
+    lamost,
+    pypeit,
+    sdss,
+    spextool,
+    uves_popler,
+)
 from lyacast.io.tables.read import split_part
 
 IMAGE = "FITS image"
@@ -19,7 +32,11 @@ _FITS_READERS = {
     "PypeIt": pypeit.read_pypeit,
     "HST x1d": hst.read_x1d,
     "JWST": jwst.read_jwst,
+    "Euclid": euclid.read_euclid,
+    "LAMOST": lamost.read_lamost,
+    "UVES_popler": uves_popler.read_popler,
     "FITS table": table.read_fits_tables,
+    "FITS array of columns": image.read_pixel_rows,
 }
 
 
@@ -33,4 +50,10 @@ def read_raw(path: Path, options: SpectrumOptions) -> tuple[str, list[RawSpectru
         for name, read in _FITS_READERS.items():
             if spectra := read(hdus, options):
                 return name, spectra
-        return IMAGE, image.read_images(hdus, options)
+        try:
+            return IMAGE, image.read_images(hdus, options)
+        except InputError:
+            # Last, since specutils takes a second to import.
+            if options.parts or not (found := read_with_specutils(hdus)):
+                raise
+            return found

@@ -10,8 +10,8 @@ from lyacast.limits import check_size
 from lyacast.spectrum import Spectrum
 
 MAX_PIECES = 1000
-# A ratio less precise than this would add more error than it removes.
-_MAX_RATIO_ERROR = 0.05
+# A ratio less precise than this is applied only if it is clearly not 1, or it would add error.
+_MAX_RATIO_ERROR, _CLEAR_SIGMAS = 0.05, 3.0
 _FLAGGED_RATIO = 1.3
 _ORDER_TOLERANCE = 0.1
 
@@ -94,6 +94,7 @@ def _merged(first: Spectrum, second: Spectrum) -> Spectrum:
         np.concatenate([host.wavelength, host.wavelength[ivar > 0], guest.wavelength[~falls]]),
         np.concatenate([host.flux, flux[ivar > 0], guest.flux[~falls]]),
         ivar=np.concatenate([host.ivar, ivar[ivar > 0], guest.ivar[~falls]]),
+        check_noise=False,
     )
 
 
@@ -116,13 +117,16 @@ def _ratio(joined: Spectrum, piece: Spectrum, expected: float, calibrated_togeth
         spread = variances[0] + ratio**2 * variances[1]
         misfit = np.abs(fluxes[0] - ratio * fluxes[1]) / np.sqrt(spread)
         weight = (misfit < 5 * max(1.0, 1.5 * np.median(misfit))) / spread
-    error = np.hypot(*(errors / sums))
-    difference = abs(np.log(ratio / expected))
-    if error > _MAX_RATIO_ERROR and (difference < 5 * error or error > 0.2):
+    error, difference = np.hypot(*(errors / sums)), abs(np.log(ratio / expected))
+    sigmas = abs(sums[0] - expected * sums[1]) / np.hypot(errors[0], expected * errors[1])
+    if error > _MAX_RATIO_ERROR and (sigmas < _CLEAR_SIGMAS or error > 1 / _CLEAR_SIGMAS):
         return None
-    if difference < max(2 * error, _ORDER_TOLERANCE if calibrated_together else 0):
+    if sigmas < 2 or (calibrated_together and difference < _ORDER_TOLERANCE):
         return expected
     # The ratio of two orders often runs away at the edge of one, which is no error of scale.
-    thirds = np.array([part.sum(axis=1) for part in np.array_split(fluxes * weight, 3, axis=1)])
-    is_flat = (np.abs(thirds[:, 0] - ratio * thirds[:, 1]) <= difference / 4 * thirds[:, 0]).all()
+    terms = np.array([fluxes[0] * weight, (fluxes[0] - ratio * fluxes[1]) * weight, spread * weight**2])
+    level, excess, variance = np.array([part.sum(axis=1) for part in np.array_split(terms, 3, axis=1)]).T
+    # A small offset must be seen to be flat. A large one need only be so within the noise.
+    slack = _CLEAR_SIGMAS * np.sqrt(variance) if difference > np.log(_FLAGGED_RATIO) else 0
+    is_flat = (np.abs(excess) <= difference / 4 * level + slack).all()
     return float(ratio) if is_flat or not calibrated_together else expected

@@ -9,10 +9,10 @@ from astropy import units as u
 
 from lyacast.errors import InputError
 from lyacast.io.spectra.columns import NOISE_ROLES
-from lyacast.spectrum import check_redshift, number_within
+from lyacast.spectrum import PLAUSIBLE_EBV, check_redshift, number_within
 from lyacast.units import parse_flux_unit, parse_wavelength_unit
 
-ROLES = ("wavelength", "flux", *NOISE_ROLES, "good", "bad")
+ROLES = ("wavelength", "flux", *NOISE_ROLES, "continuum", "good", "bad")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,7 +26,7 @@ class SpectrumOptions:
         only_listed: leave out the objects that the catalogue lacks.
         select: names of the objects to take from a file that holds several.
         parts: the column or HDU that plays each role, as {"wavelength": 1, "flux": 0, "error": 2}.
-            The roles are wavelength, flux, error, variance, ivar, and the masks good and bad.
+            The roles are wavelength, flux, error, variance, ivar, continuum, and the masks good and bad.
         error_file: a FITS image with the 1σ error of a flux image.
         wave_unit: "angstrom", "nm", "um", "m", "log10" or "ln" (logarithms of Å).
         flux_unit: such as "uJy" or "1e-17 erg/s/cm2/A"; "flambda" or "fnu" for an arbitrary scale.
@@ -35,7 +35,9 @@ class SpectrumOptions:
         resolution: resolving power λ/FWHM.
         join: further files that hold other arms or exposures of the same object.
         scale_match: bring joined pieces to one level where they overlap.
-        ebv: remove Galactic extinction with this E(B−V), in magnitudes.
+        check_noise: refuse a noise that the flux's own scatter contradicts.
+        ebv: remove Galactic extinction from the flux with this E(B−V), in magnitudes. Without it the flux
+            stays as observed, and luminosities are corrected by the file's own value.
         mask, mask_rest: ranges of observed and rest-frame Å to ignore, as [(7590, 7680)].
 
     Raises:
@@ -63,6 +65,7 @@ class SpectrumOptions:
     resolution: float | None = None
     join: Sequence[str | Path] = ()
     scale_match: bool = True
+    check_noise: bool = True
     ebv: float | None = None
     mask: Sequence[tuple[float, float]] = ()
     mask_rest: Sequence[tuple[float, float]] = ()
@@ -74,7 +77,7 @@ class SpectrumOptions:
         plain = {
             "z": z,
             "z_err": z_err,
-            "ebv": number_within(self.ebv, 0.0, 5.0, "E(B−V)"),
+            "ebv": number_within(self.ebv, *PLAUSIBLE_EBV, "E(B−V)"),
             "resolution": number_within(self.resolution, 1.0, 1e7, "The resolving power"),
             "wave_unit": None if self.wave_unit is None else str(self.wave_unit),
             "flux_unit": None if self.flux_unit is None else str(self.flux_unit),
@@ -97,7 +100,8 @@ class SpectrumOptions:
             raise InputError("`z_column=`, `id_column=` and `only_listed=True` need a `catalog=`.")
         if unknown := set(self.parts) - set(ROLES):
             raise InputError(f"`parts=` has no role '{min(unknown)}'. The roles are {', '.join(ROLES)}.")
-        if len(set(self.parts) & set(NOISE_ROLES)) + bool(self.error_file) > 1:
+        named = [label for role, label in self.parts.items() if role in NOISE_ROLES]
+        if len(named) > 1 or (self.error_file and {*named} - {Path(self.error_file).name, "none"}):
             raise InputError("Name the noise once: in `parts=`, or with `error_file=`.")
         if self.error_file and self.join:
             raise InputError("One `error_file=` cannot serve several joined files.")

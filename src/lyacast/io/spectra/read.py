@@ -1,12 +1,10 @@
-"""From a file to finished spectra: the choice of objects, redshifts, joining, frames and corrections."""
+"""From a file to its spectra: the choice of objects, their catalogue rows, and what went wrong."""
 
 import os
-import re
 import warnings
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import fields, replace
-from itertools import compress
+from dataclasses import fields
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,15 +12,14 @@ import numpy as np
 from astropy import units as u
 
 from lyacast.errors import InputError, Refusal, listing
+from lyacast.io.spectra.assemble import assemble
 from lyacast.io.spectra.columns import RawSpectrum
-from lyacast.io.spectra.convert import convert
 from lyacast.io.spectra.detect import IMAGE, read_raw
+from lyacast.io.spectra.formats.by_specutils import NOISE_KINDS
 from lyacast.io.spectra.hints import ALL_MASKED
-from lyacast.io.spectra.join import join_spectra
 from lyacast.io.spectra.options import SpectrumOptions
-from lyacast.io.spectra.redshifts import CatalogEntry, load_catalog
+from lyacast.io.spectra.redshifts import load_catalog
 from lyacast.io.spectra.sources import file_stem
-from lyacast.limits import MAX_PIXELS, check_size
 from lyacast.spectrum import Spectrum
 
 _SAME_REDSHIFT = 0.05
@@ -55,6 +52,7 @@ def read_spectrum(
     resolution: float | None = None,
     join: Sequence[str | Path] = (),
     scale_match: bool = True,
+    check_noise: bool = True,
     ebv: float | None = None,
     mask: Sequence[tuple[float, float]] = (),
     mask_rest: Sequence[tuple[float, float]] = (),
@@ -69,7 +67,7 @@ def read_spectrum(
         only_listed: leave out the objects that the catalogue lacks.
         select: the name of the object to take from a file that holds several.
         parts: the column or HDU that plays each role, as {"wavelength": 1, "flux": 0, "error": 2}.
-            The roles are wavelength, flux, error, variance, ivar, and the masks good and bad.
+            The roles are wavelength, flux, error, variance, ivar, continuum, and the masks good and bad.
         error_file: a FITS image with the 1σ error of a flux image.
         wave_unit: "angstrom", "nm", "um", "m", "log10" or "ln" (logarithms of Å).
         flux_unit: such as "uJy" or "1e-17 erg/s/cm2/A"; "flambda" or "fnu" for an arbitrary scale.
@@ -78,7 +76,9 @@ def read_spectrum(
         resolution: resolving power λ/FWHM.
         join: further files that hold other arms or exposures of the same object.
         scale_match: bring joined pieces to one level where they overlap.
-        ebv: remove Galactic extinction with this E(B−V), in magnitudes.
+        check_noise: refuse a noise that the flux's own scatter contradicts.
+        ebv: remove Galactic extinction from the flux with this E(B−V), in magnitudes. Without it the flux
+            stays as observed, and luminosities are corrected by the file's own value.
         mask, mask_rest: ranges of observed and rest-frame Å to ignore, as [(7590, 7680)].
 
     Returns:
@@ -129,6 +129,7 @@ def read_spectra(
     resolution: float | None = None,
     join: Sequence[str | Path] = (),
     scale_match: bool = True,
+    check_noise: bool = True,
     ebv: float | None = None,
     mask: Sequence[tuple[float, float]] = (),
     mask_rest: Sequence[tuple[float, float]] = (),
@@ -140,7 +141,7 @@ def read_spectra(
         select: the names of the objects to take; by default, all.
         z, z_err, catalog, z_column, id_column, only_listed: the redshifts, as for `read_spectrum`.
         parts, error_file, wave_unit, flux_unit, air, rest_frame, resolution: what the file holds, likewise.
-        join, scale_match, ebv, mask, mask_rest: what to do to each spectrum, likewise.
+        join, scale_match, check_noise, ebv, mask, mask_rest: what to do to each spectrum, likewise.
 
     Returns:
         The spectra, in the file's order. One whose pixels are all bad keeps its place. One that cannot be
@@ -206,10 +207,9 @@ def as_spectrum(source: Any, z: float | None = None) -> Spectrum:
 def _from_specutils(source: Any) -> Spectrum:
     noise = {}
     if (uncertainty := source.uncertainty) is not None:
-        kinds = {"std": "error", "var": "variance", "ivar": "ivar"}
-        if uncertainty.uncertainty_type not in kinds:
+        if uncertainty.uncertainty_type not in NOISE_KINDS:
             raise InputError("The spectrum's uncertainty is of unknown kind. Make it a StdDevUncertainty.")
-        noise[kinds[uncertainty.uncertainty_type]] = uncertainty.quantity
+        noise[NOISE_KINDS[uncertainty.uncertainty_type]] = uncertainty.quantity
     flux = source.flux if source.mask is None else np.where(source.mask, np.nan, source.flux)
     # specutils reports 0 for a redshift that was never set.
     return Spectrum(source.spectral_axis.quantity, flux, z=float(source.redshift) or None, **noise)
@@ -242,7 +242,7 @@ def read_file(path: Path, options: SpectrumOptions) -> list[tuple[Spectrum | Unr
             if options.only_listed and (entry is None or entry.z is None):
                 continue
             with _blaming(source if own_file else f"{source}, object {name}"):
-                result: Spectrum | Unreadable = _assemble(group, name, entry, options, notes)
+                result: Spectrum | Unreadable = assemble(group, name, entry, options, notes)
         except InputError as error:
             result = Unreadable(name, str(error), error.kind)
         readings.append((result, notes))
@@ -302,79 +302,3 @@ def _to_join(path: Path, chosen: list[RawSpectrum], options: SpectrumOptions) ->
             Refusal.AMBIGUOUS,
         )
     return [raw for _, [raw] in files]
-
-
-def _assemble(
-    group: list[RawSpectrum],
-    name: str,
-    entry: CatalogEntry | None,
-    options: SpectrumOptions,
-    notes: dict[str, str],
-) -> Spectrum:
-    own = next((raw for raw in group if raw.z is not None), group[0])
-    z, z_err, notes["redshift"] = own.z, None, own.z_origin
-    flags = ["pipeline_redshift_warning"] if own.z_doubted else []
-    if options.z is not None:
-        z, flags, notes["redshift"] = options.z, [], "given"
-    elif entry is not None and entry.z is not None:
-        z, z_err, flags, notes["redshift"] = entry.z, entry.z_err, [], str(options.catalog)
-    elif options.catalog and z is not None:
-        flags.append("redshift_not_from_catalog")
-
-    pieces = [_pixels(raw, z, options, notes if raw is group[0] else {}) for raw in group]
-    spectrum = join_spectra(pieces, scale_match=options.scale_match)
-    if options.ebv:
-        spectrum = _dereddened(spectrum, options.ebv)
-    rest = [np.multiply(ends, _stretch(z, "`mask_rest=`")) for ends in options.mask_rest]
-    for low, high in (*options.mask, *rest):
-        is_masked = (spectrum.wavelength >= low) & (spectrum.wavelength <= high)
-        spectrum = spectrum.replace(ivar=np.where(is_masked, 0.0, spectrum.ivar))
-    lowest_resolution = min((raw.resolution for raw in group if raw.resolution), default=None)
-    return spectrum.replace(
-        name=(entry and entry.name) or name,
-        z=z,
-        z_err=z_err if options.z_err is None else options.z_err,
-        resolution=options.resolution or lowest_resolution,
-        flags=(*spectrum.flags, *flags),
-        position=group[0].position,
-        catalog_row=None if entry is None else entry.row,
-    )
-
-
-def _pixels(raw: RawSpectrum, z: float | None, options: SpectrumOptions, notes: dict[str, str]) -> Spectrum:
-    """One object's pieces, converted, joined and in the observed frame."""
-    pieces = list(raw.pieces)
-    axes = [piece["wavelength"] for piece in pieces if not isinstance(piece, Spectrum)]
-    if axes:
-        check_size(sum(axis.values.size for axis in axes), MAX_PIXELS, "pixels in a spectrum")
-        if re.search("rest|rf", axes[0].name):
-            options = replace(options, rest_frame=True)
-    if len(axes) > 1:
-        # An order that was never extracted has no wavelengths at all.
-        extracted = [(axis.numbers() > 0).sum() > 1 for axis in axes]
-        pieces = list(compress(pieces, extracted)) or pieces[:1]
-    spectra = [
-        each if isinstance(each, Spectrum) else convert(each, raw.air, options, notes) for each in pieces
-    ]
-    if len(spectra) > 1:
-        notes["pieces"] = f"{len(spectra)} joined"
-    spectrum = join_spectra(spectra, scale_match=options.scale_match, calibrated_together=True)
-    if options.rest_frame:
-        notes["frame"] = "rest, multiplied by 1 + z"
-        return spectrum.replace(wavelength=spectrum.wavelength * _stretch(z, "A rest-frame spectrum"))
-    return spectrum
-
-
-def _stretch(z: float | None, needed_by: str) -> float:
-    if z is None:
-        raise InputError(f"{needed_by} needs the redshift. Give `z=` or `catalog=`.", Refusal.NO_REDSHIFT)
-    return 1 + z
-
-
-def _dereddened(spectrum: Spectrum, ebv: float) -> Spectrum:
-    """Without Galactic extinction, by the Gordon et al. 2023 curve at R_V = 3.1."""
-    from dust_extinction.parameter_averages import G23
-
-    # The curve holds from 912 Å to 32 µm, which spans any spectrum that reaches the Earth.
-    transmission = G23(Rv=3.1).extinguish(np.clip(spectrum.wavelength, 912.1, 3.19e5) * u.AA, Ebv=ebv)
-    return spectrum.replace(flux=spectrum.flux / transmission, ivar=spectrum.ivar * transmission**2)

@@ -20,8 +20,12 @@ _NOT_SPECTRA = re.compile(
 )
 # DESI names the products of one healpixel or petal KIND-TAIL, such as coadd-main-dark-9144.fits.
 _DESI_PRODUCT = re.compile(r"[a-z_]+-([a-z]\w*-[a-z]+|\d-\d+)-\w+")
-# FIREHOSE and the XIDL pipelines write NAME_F.fits beside NAME_E.fits, or the same in lower case.
-_PAIRED = re.compile(r"(.*_)([FfEe])(\.fits(?:\.gz)?)")
+# The endings of a flux image's name and its error's. FIREHOSE and XIDL write NAME_F.fits beside NAME_E.fits,
+# and NAME_nF.fits for a normalised one.
+_PAIRS = (("F", "E"), ("f", "e"), *(("flux", end) for end in ("err", "error", "sig", "sigma")))
+_PAIRED = re.compile(
+    rf"(.*[_.-][a-z]?)({'|'.join({end for pair in _PAIRS for end in pair})})(\.fits(?:\.[gf]z)?)"
+)
 
 
 def file_stem(path: str | Path) -> str:
@@ -54,12 +58,21 @@ def expand_sources(words: Iterable[str | Path]) -> list[Path]:
     return paths
 
 
-def paired_image(path: Path) -> Path | None:
-    """NAME_E.fits for NAME_F.fits, and the reverse, if it exists."""
-    if not (paired := _PAIRED.fullmatch(path.name)):
+def error_image(path: Path) -> Path | None:
+    """NAME_E.fits for NAME_F.fits, and the like, if it exists."""
+    return _partner(path, _PAIRS)
+
+
+def flux_image(path: Path) -> Path | None:
+    """The reverse."""
+    return _partner(path, [(error, flux) for flux, error in _PAIRS])
+
+
+def _partner(path: Path, pairs: Iterable[tuple[str, str]]) -> Path | None:
+    if not (named := _PAIRED.fullmatch(path.name)):
         return None
-    partner = path.with_name(paired[1] + paired[2].translate(str.maketrans("FfEe", "EeFf")) + paired[3])
-    return partner if partner.exists() else None
+    partners = (path.with_name(named[1] + other + named[3]) for own, other in pairs if own == named[2])
+    return next(filter(Path.exists, partners), None)
 
 
 def redshift_file(path: Path) -> Path | None:
@@ -73,7 +86,7 @@ def files_read(paths: Iterable[Path]) -> list[Path]:
     """The spectra's files, then those that readers find beside them. No output may replace one."""
     files = [split_part(path)[0] for path in paths]
     beside = [
-        redshift_file(file) if file.name.startswith(("coadd", "spectra")) else paired_image(file)
+        redshift_file(file) if file.name.startswith(("coadd", "spectra")) else error_image(file)
         for file in files
     ]
     return [*files, *filter(None, beside)]
@@ -112,7 +125,11 @@ def _spectra_among(files: list[Path]) -> list[Path]:
         is_product = kind == "spectra" or (kind != "coadd" and _DESI_PRODUCT.fullmatch(file_stem(file)))
         return bool(is_product) and (file.parent, f"coadd-{tail}") in stems
 
-    return [file for file in files if not _NOT_SPECTRA.match(file.name) and not is_companion(file)]
+    return [
+        file
+        for file in files
+        if not _NOT_SPECTRA.match(file.name) and not is_companion(file) and not flux_image(file)
+    ]
 
 
 def _listed(listing: Path) -> list[Path]:

@@ -116,7 +116,7 @@ def whole(write, arrays):
         (lambda data: gzip.compress(data)[:-50], "cut short"),
         (lambda data: data.replace(b"=                  600", b"=         600000000000"), "cut short"),
         (lambda data: data.replace(b"'D       '", b"'9D      '"), "corrupt"),
-        (lambda data: b"\x89PNG\r\n" + data, "its content is not"),
+        (lambda data: b"\x89PNG\r\n" + data, "neither a known format nor text"),
         (lambda data: b"<html>404</html>", "web page"),
     ],
 )

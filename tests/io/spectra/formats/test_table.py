@@ -119,7 +119,7 @@ def test_an_unnamed_third_column_that_is_no_sigma(write_text, arrays, check, rol
         ("wave flux err sigma", lambda w, f, e: (w, f, e, e), "could each be the error"),
         ("wave flux err_lo err_hi", lambda w, f, e: (w, f, e, e), "No column is clearly the noise"),
         ("wave flux[ABmag] err", lambda w, f, e: (w, f, e), "not a flux density"),
-        ("wave[Hz] flux err", lambda w, f, e: (w, f, e), "'Hz' is not understood"),
+        ("wave[Hz] flux err", lambda w, f, e: (w, f, e), "In Hz, .* is far from"),
         ("wave flux err mask", lambda w, f, e: (w, f, e, w > 4600), "{'good': 'mask'}` or"),
     ],
 )

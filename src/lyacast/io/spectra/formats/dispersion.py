@@ -10,6 +10,7 @@ from numpy.polynomial import chebyshev, legendre
 from lyacast.arrays import Floats
 from lyacast.errors import InputError, Refusal
 from lyacast.io.spectra.formats.hdus import Hdu
+from lyacast.units import parse_wavelength_unit
 
 _CHEBYSHEV, _LEGENDRE, _CUBIC_SPLINE, _LINEAR_SPLINE, _PIXEL_ARRAY, _SAMPLED_ARRAY = range(1, 7)
 # Like IRAF, take a "logarithm" above this to be a wavelength that was mislabelled.
@@ -25,13 +26,22 @@ def has_dispersion(hdu: Hdu) -> bool:
     if is_multispec(hdu):
         return True
     not_spectral = re.match("PIX|RA-|DEC-|GLON", hdu.text("CTYPE1").upper()) or hdu.get("DC-FLAG") == -1
-    return not not_spectral and hdu.get("CRVAL1", 0) not in (0, 1) and _step(hdu) is not None
+    start, step = hdu.get("CRVAL1"), _step(hdu)
+    # Writers with no wavelengths number the pixels from 0 or 1, but 1 µm is a wavelength.
+    counts_pixels = start in (0, 1) and (step == 1 or not (_stated_unit(hdu) or 0 < (step or 0) < 0.05))
+    return not (not_spectral or start is None or step is None or counts_pixels)
+
+
+def _stated_unit(hdu: Hdu) -> str:
+    """IRAF states it in a card of its own, and leaves in CUNIT1 whatever the two-dimensional image had."""
+    by_iraf = re.search(r"units=\s*(\w+)", _attributes(hdu, 1))
+    stated = [unit for unit in (hdu.text("CUNIT1"), by_iraf and by_iraf[1]) if unit]
+    return min(stated, key=lambda unit: parse_wavelength_unit(unit) is None, default="")
 
 
 def dispersion_unit(hdu: Hdu) -> str:
     """The unit that the header states, as "log10 ..." where the coordinate is a logarithm; or empty."""
-    stated = re.search(r"units=\s*(\w+)", _attributes(hdu, 1))
-    unit = hdu.text("CUNIT1") or (stated[1] if stated else "")
+    unit = _stated_unit(hdu) or ("Hz" if hdu.text("CTYPE1").upper() == "FREQ" else "")
     is_logarithm = not is_multispec(hdu) and _is_log10(hdu)
     return f"log10 {unit}".strip() if is_logarithm and "log" not in unit.lower() else unit
 
@@ -45,7 +55,7 @@ def dispersion(hdu: Hdu) -> Floats:
     kind = hdu.text("CTYPE1").upper()
     if re.fullmatch("(WAVE|AWAV)-LOG", kind) and not _is_log10(hdu):
         return start * np.exp(offset / start)
-    if re.match(r"(WAVE|AWAV)-(?!LOG|WAV)\w{3}$|FREQ|ENER|WAVN|VELO|VRAD|VOPT", kind):
+    if re.match(r"(WAVE|AWAV)-(?!LOG|WAV)\w{3}$|(FREQ|ENER|WAVN)-|VELO|VRAD|VOPT", kind):
         message = f"Its spectral axis is of type {kind}. Save the wavelengths as a column or an HDU."
         raise InputError(message, Refusal.UNREADABLE)
     return start + offset
@@ -88,10 +98,12 @@ def _multispec(hdu: Hdu, pixel: Floats) -> Floats:
         if kind == 1 and abs(start) < _LARGEST_LOGARITHM:
             values = 10**values
         elif kind == 2:
-            values = np.zeros_like(pixel)
+            values, total = np.zeros_like(pixel), 0.0
             for weight in fields:
                 zero_point, function = islice(fields, 2)
                 values += weight * (zero_point + _function(int(function), fields, pixel))
+                total += weight
+            values /= total
         rows.append(np.where(np.arange(pixel.size) < valid, values / (1 + doppler), 0.0))
     return np.array(rows)
 

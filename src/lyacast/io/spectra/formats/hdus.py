@@ -14,7 +14,7 @@ from astropy.utils.exceptions import AstropyWarning
 
 from lyacast.errors import InputError, Refusal
 from lyacast.io.gzipped import unzipped
-from lyacast.io.spectra.columns import REDSHIFT_NAMES, RawSpectrum, SpectrumColumn, usable_redshift
+from lyacast.io.spectra.columns import SpectrumColumn
 from lyacast.limits import MAX_DECOMPRESSED_BYTES, check_size
 
 SURVEY_FLUX_UNIT = "1e-17 erg/s/cm2/A"
@@ -74,6 +74,17 @@ class Hdu:
     def text(self, key: str) -> str:
         """A card's value as text; empty if there is none."""
         return str(self.get(key, "")).strip()
+
+    @cached_property
+    def keys(self) -> list[str]:
+        return list(self._hdu.header)
+
+    def comment(self, key: str) -> str:
+        return self._hdu.header.comments[key]
+
+    def remarks(self) -> list[str]:
+        """The COMMENT and HISTORY cards."""
+        return [str(line) for key in ("COMMENT", "HISTORY") for line in self._hdu.header.get(key, ())]
 
     def has(self, *names: str) -> bool:
         """Whether this is a table with all these columns."""
@@ -165,30 +176,3 @@ def _is_null(stored: np.ndarray, values: np.ndarray, null: int | str) -> np.ndar
         return stored == str(null).strip()
     # The standard gives TNULL as it is stored, but astropy writes an unsigned column's with TZERO added.
     return (stored == null) | ((values == null) & (values.dtype.kind == "u"))
-
-
-def header_labels(*hdus: Hdu) -> RawSpectrum:
-    """An object with no pixels yet, labelled from customary cards. Earlier headers win."""
-
-    def cards(*keys: str) -> list[tuple[str, Any]]:
-        return [(key, value) for hdu in hdus for key in keys if (value := hdu.get(key)) not in (None, "")]
-
-    redshifts = [(key, z) for key, card in cards(*REDSHIFT_NAMES) if (z := usable_redshift(card)) is not None]
-    key, z = redshifts[0] if redshifts else ("", None)
-    powers = [value for _, value in cards("SPEC_RES", "SPECRES", "RP") if isinstance(value, int | float)]
-    return RawSpectrum(
-        z=z,
-        z_origin=f"header card {key}",
-        aliases=tuple(str(value).strip() for _, value in cards("OBJECT", "TARGNAME", "TARGET", "SRCNAME")),
-        resolution=next((power for power in powers if 20 <= power <= 1e6), None),
-        air=next((air for hdu in hdus if (air := _is_air(hdu)) is not None), None),
-    )
-
-
-def _is_air(hdu: Hdu) -> bool | None:
-    if isinstance(vacuum := hdu.get("VACUUM"), int):
-        return not vacuum
-    for key in ("AIRORVAC", "AIR_VAC", "WAVETYPE", "WAVE_MED", "MEDIUM"):
-        if (word := hdu.text(key).lower()[:3]) in ("air", "vac"):
-            return word == "air"
-    return {"AWAV": True, "WAVE": False}.get(hdu.text("CTYPE1").upper()[:4])

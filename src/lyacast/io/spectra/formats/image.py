@@ -16,15 +16,30 @@ from lyacast.io.spectra.columns import (
     assign_roles,
     role_of,
 )
+from lyacast.io.spectra.formats.cards import header_labels, noise_role
 from lyacast.io.spectra.formats.dispersion import dispersion, dispersion_unit, has_dispersion, is_multispec
-from lyacast.io.spectra.formats.hdus import Hdu, header_labels, open_fits
+from lyacast.io.spectra.formats.hdus import Hdu, open_fits
 from lyacast.io.spectra.formats.table import table_spectra
+from lyacast.io.spectra.formats.unnamed import proposed_roles, roles_by_position
 from lyacast.io.spectra.options import SpectrumOptions
-from lyacast.io.spectra.sources import file_stem, paired_image
+from lyacast.io.spectra.sources import error_image, flux_image
 from lyacast.limits import MAX_PIXELS, check_size
 
 # An unlabelled image with more rows than this is a picture or a slit, not a stack of flux, error and so on.
 _MAX_ROWS = 10
+_NO_NAMES = ("PRIMARY", "COMPRESSED_IMAGE")  # fpack gives the second
+
+
+def read_pixel_rows(hdus: list[Hdu], options: SpectrumOptions) -> list[RawSpectrum]:
+    """An array with a row a pixel, as numpy's column_stack leaves it, is a table without names."""
+    hdu, *others = [hdu for hdu in hdus if hdu.shape] or hdus
+    if others or len(hdu.shape) != 2 or not 1 < hdu.shape[1] <= _MAX_ROWS < hdu.shape[0]:
+        return []
+    check_size(hdu.shape[0], MAX_PIXELS, "pixels in a spectrum")
+    columns = [SpectrumColumn(f"col{n}", values) for n, values in enumerate(hdu.image().T, 1)]
+    roles = roles_by_position(columns, assign_roles(columns, options.parts), options)
+    roles["flux"] = roles["flux"].or_in(hdu.text("BUNIT"))
+    return table_spectra([], roles, header_labels(hdu, hdus[0]))
 
 
 def read_images(hdus: list[Hdu], options: SpectrumOptions) -> list[RawSpectrum]:
@@ -34,10 +49,11 @@ def read_images(hdus: list[Hdu], options: SpectrumOptions) -> list[RawSpectrum]:
         raise InputError(
             f"It holds no one-dimensional spectrum, only: {_contents(hdus)}.", Refusal.UNREADABLE
         )
-    roles = assign_roles(planes, options.parts)
+    beside, parts = _noise_beside(hdus[0].path, planes, options)
+    roles = assign_roles(planes + beside, parts)
     unnamed = [plane for plane in planes if not plane.title and plane not in roles.values()]
     if "flux" not in roles and planes[0] in unnamed and (len(unnamed) == 1 or options.parts):
-        roles = assign_roles(planes, {**options.parts, "flux": planes[0].label})
+        roles = assign_roles(planes + beside, parts | {"flux": planes[0].label})
     if "flux" not in roles or ("wavelength" not in roles and not has_dispersion(owners[roles["flux"]])):
         raise _unlabelled(planes)
 
@@ -45,9 +61,6 @@ def read_images(hdus: list[Hdu], options: SpectrumOptions) -> list[RawSpectrum]:
     roles["flux"] = roles["flux"].or_in(hdus[0].text("BUNIT"))
     if "wavelength" not in roles:
         roles["wavelength"] = SpectrumColumn("header", dispersion(hdu), dispersion_unit(hdu))
-    if error_file := options.error_file or (roles.keys().isdisjoint(NOISE_ROLES) and _beside(hdu.path)):
-        roles = {role: plane for role, plane in roles.items() if role not in NOISE_ROLES}
-        roles["error"] = _error_plane(Path(error_file))
     roles = {role: _like_flux(plane, roles["flux"]) for role, plane in roles.items()}
     return table_spectra([], roles, header_labels(hdu, hdus[0]))
 
@@ -60,7 +73,8 @@ def _planes(hdu: Hdu) -> list[SpectrumColumn]:
     check_size(shape[-1], MAX_PIXELS, "pixels in a spectrum")
     rows = math.prod(shape[: -2 if is_multispec(hdu) or hdu.get("APNUM2") is not None else -1])
     if rows == 1 or (role_of(hdu.name) and hdu.name not in ("SCI", "DATA", "SPECTRUM") and len(shape) == 2):
-        return [SpectrumColumn(str(hdu.number), hdu.image(), unit, hdu.name if hdu.name != "PRIMARY" else "")]
+        title = noise_role(hdu) or ("" if hdu.name in _NO_NAMES else hdu.name)
+        return [SpectrumColumn(str(hdu.number), hdu.image(), unit, title)]
     if rows > _MAX_ROWS:
         return []
     planes = []
@@ -78,11 +92,19 @@ def _like_flux(plane: SpectrumColumn, flux: SpectrumColumn) -> SpectrumColumn:
     return replace(plane, values=np.broadcast_to(values, shape))
 
 
-def _beside(path: Path) -> Path | None:
-    """The error file that goes with a flux file, if there is one."""
-    if (partner := paired_image(path)) and file_stem(path)[-1] in "Ee":
-        raise InputError(f"It holds the errors of {partner.name}. Give that file alone: it finds this one.")
-    return partner
+def _noise_beside(
+    path: Path, planes: list[SpectrumColumn], options: SpectrumOptions
+) -> tuple[list[SpectrumColumn], dict[str, str | int]]:
+    """The image of the error file, if one is to be read, and `parts` with its role, which is σ by default."""
+    if not options.error_file and (flux_file := flux_image(path)):
+        raise InputError(f"It holds the errors of {flux_file.name}. Give that file alone: it finds this one.")
+    parts, file = dict(options.parts), options.error_file or error_image(path)
+    if not file:
+        return [], parts
+    has_own_noise = any(role_of(plane.title) in NOISE_ROLES for plane in planes)
+    if parts.keys().isdisjoint(NOISE_ROLES) and (options.error_file or not has_own_noise):
+        parts["error"] = Path(file).name
+    return [_error_plane(Path(file))] if Path(file).name in parts.values() else [], parts
 
 
 def _error_plane(path: Path) -> SpectrumColumn:
@@ -100,15 +122,12 @@ def _unlabelled(planes: list[SpectrumColumn]) -> InputError:
             "Its header gives no wavelengths (CRVAL1 with CDELT1 or CD1_1), and no other HDU holds them."
         )
         return InputError(message, Refusal.UNREADABLE)
-    shown, guess = [], dict[str, str]()
-    for plane in planes[:_MAX_ROWS]:
-        values = plane.values[np.isfinite(plane.values)].astype(float)
-        if values.size < 2:
-            continue
-        steps = np.diff(values)
-        is_axis = values.min() > 0.05 and ((steps > 0).all() or (steps < 0).all())
-        guess.setdefault("wavelength" if is_axis else "error" if "flux" in guess else "flux", plane.label)
-        shown.append(f"{plane} ({values.size:,} values from {values.min():.4g} to {values.max():.4g})")
+    finite = {plane: plane.values[np.isfinite(plane.values)] for plane in planes[:_MAX_ROWS]}
+    finite = {plane: values for plane, values in finite.items() if values.size > 1}
+    shown = [
+        f"{plane} ({v.size:,} values from {v.min():.4g} to {v.max():.4g})" for plane, v in finite.items()
+    ]
+    guess = proposed_roles([replace(plane, values=plane.values.ravel()) for plane in finite])
     return InputError(
         f"Its images do not say which is which: {'; '.join(shown)}. Name them, perhaps as `parts={guess!r}`.",
         Refusal.AMBIGUOUS,

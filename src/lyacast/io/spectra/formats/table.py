@@ -1,49 +1,72 @@
 """Any table with a wavelength and a flux column: a row a pixel, or rows of arrays."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from lyacast.errors import InputError, Refusal, listing
 from lyacast.io.cells import parse_cells
+from lyacast.io.redshift_columns import RedshiftKind, redshift_columns, redshift_kind
 from lyacast.io.spectra.columns import (
     NAME_THE_COLUMNS,
-    REDSHIFT_NAMES,
     RawSpectrum,
     Roles,
     SpectrumColumn,
     assign_roles,
     rows_of,
+    usable_ebv,
     usable_redshift,
 )
-from lyacast.io.spectra.formats.hdus import Hdu, header_labels
+from lyacast.io.spectra.formats.cards import header_labels, is_ebv_name
+from lyacast.io.spectra.formats.hdus import Hdu
 from lyacast.io.spectra.options import SpectrumOptions
+from lyacast.io.spectra.spellings import ARM, ID_NAMES
 from lyacast.limits import MAX_PIXELS, check_size
-
-_ID_NAMES = ("targetid", "sourceid", "objid", "objectid", "object", "name", "target", "id")
-_REDSHIFT_NAMES = tuple(name.lower().replace("_", "") for name in REDSHIFT_NAMES)
 
 
 def read_fits_tables(hdus: list[Hdu], options: SpectrumOptions) -> list[RawSpectrum]:
-    """Each table is an object of its own, since nothing says that they are arms of one."""
-    tables, spectra = [hdu for hdu in hdus if hdu.is_table and _is_spectrum(hdu, options)], []
-    for hdu in tables:
-        roles = assign_roles(columns := hdu.columns(), options.parts)
-        roles["flux"] = roles["flux"].or_in(hdu.text("BUNIT") or hdus[0].text("BUNIT"))
-        name = f"{hdu.name or 'HDU'}-{hdu.number}" if len(tables) > 1 else ""
-        spectra += table_spectra(columns, roles, replace(header_labels(hdu, hdus[0]), name=name))
+    """Each table is an object of its own, unless their names show them to be arms or chips of one."""
+    # Judged by the names alone, since a table may be a large catalogue.
+    named = {
+        hdu: [SpectrumColumn(name, np.empty(0)) for name in hdu.column_names] for hdu in hdus if hdu.is_table
+    }
+    tables = [hdu for hdu, columns in named.items() if has_spectrum(columns, options)]
+    groups: dict[object, list[Hdu]] = {}
+    for hdu in [hdu for hdu in tables if hdu.shape[0]] or tables:
+        stem, is_arm = re.subn(ARM, "", hdu.name.lower())
+        is_alone = not is_arm or sum(other.name == hdu.name for other in tables) > 1
+        groups.setdefault(hdu if is_alone else (stem, hdu.text("OBJECT")), []).append(hdu)
+    spectra = []
+    for arms in groups.values():
+        name = f"{arms[0].name or 'HDU'}-{arms[0].number}" if len(groups) > 1 else ""
+        spectra += as_arms([_fits_table(hdu, hdus[0], name, options) for hdu in arms])
     return spectra
 
 
-def _is_spectrum(table: Hdu, options: SpectrumOptions) -> bool:
-    """Judged by the names alone, since the table may be a large catalogue."""
-    labels = {str(label).lower() for label in options.parts.values()} - {"none"}
-    if not all(table.has(label) or label.isdecimal() for label in labels):
+def _fits_table(hdu: Hdu, primary: Hdu, name: str, options: SpectrumOptions) -> list[RawSpectrum]:
+    roles = assign_roles(columns := hdu.columns(), options.parts)
+    roles["flux"] = roles["flux"].or_in(hdu.text("BUNIT") or primary.text("BUNIT"))
+    return table_spectra(columns, roles, replace(header_labels(hdu, primary), name=name))
+
+
+def as_arms(tables: Sequence[list[RawSpectrum]]) -> list[RawSpectrum]:
+    """The objects of tables that each hold one arm of them all."""
+    objects = zip(*tables, strict=True)
+    return [replace(arms[0], pieces=chain(*(arm.pieces for arm in arms))) for arms in objects]
+
+
+def has_spectrum(columns: Sequence[SpectrumColumn], options: SpectrumOptions) -> bool:
+    """Whether the names show a wavelength and a flux, and all that the user named."""
+    own = {name.lower() for column in columns for name in (column.label, column.title, column.name)}
+    if not all(
+        label.lower() in (*own, "none") or label.isdecimal() for label in map(str, options.parts.values())
+    ):
         return False
-    roles = assign_roles([SpectrumColumn(name, np.empty(0)) for name in table.column_names], options.parts)
-    return "wavelength" in roles and "flux" in roles
+    return {"wavelength", "flux"} <= assign_roles(columns, options.parts).keys()
 
 
 def table_spectra(columns: Sequence[SpectrumColumn], roles: Roles, labels: RawSpectrum) -> list[RawSpectrum]:
@@ -58,17 +81,36 @@ def table_spectra(columns: Sequence[SpectrumColumn], roles: Roles, labels: RawSp
     if not wavelength.size:
         raise InputError("The table has no rows.", Refusal.UNREADABLE)
     others = {column.name: column for column in columns if column not in roles.values()}
-    ids = next((others[name].values for name in _ID_NAMES if name in others), None)
-    redshifts = next((others[name] for name in _REDSHIFT_NAMES if name in others), None)
+    ids = next((others[name].values for name in ID_NAMES if name in others), None)
+    by_label = {column.label: column for column in others.values() if column.values.ndim == 1}
+    # A photometric redshift cannot place a line.
+    named = [
+        name
+        for name in redshift_columns(by_label, quasars=True)
+        if redshift_kind(name) != RedshiftKind.PHOTOMETRIC
+    ]
+    redshifts, dust = (
+        [by_label[name] for name in named],
+        [by_label[name] for name in by_label if is_ebv_name(name)],
+    )
     check_size(wavelength.shape[-1], MAX_PIXELS * (1 if ids is None else 10), "pixels in a spectrum")
     objects, spectra = _objects(roles["wavelength"], ids), []
     for name, rows in objects.items():
         own: dict[str, Any] = {"name": name} if len(objects) > 1 else {"aliases": (name, *labels.aliases)}
-        if redshifts and len(z := np.unique(parse_cells(redshifts.values[rows]).values)) == 1:
-            own |= {"z": usable_redshift(z[0]), "z_origin": f"column {redshifts}"}
+        for column in reversed(redshifts):
+            if z := usable_redshift(_one_value(column, rows)):
+                own |= {"z": z, "z_origin": f"column {column}"}
+        if dust and (ebv := usable_ebv(_one_value(dust[0], rows))):
+            own["ebv"] = ebv
         pieces = (rows_of(roles, piece) for piece in ([rows] if wavelength.ndim == 1 else rows))
         spectra.append(replace(labels, pieces=pieces, **own))
     return spectra
+
+
+def _one_value(column: SpectrumColumn, rows: np.ndarray) -> float | None:
+    """The number that all of an object's rows have."""
+    values = np.unique(parse_cells(column.values[rows]).values)
+    return values[0] if len(values) == 1 else None
 
 
 def _objects(wavelength: SpectrumColumn, ids: np.ndarray | None) -> dict[str, np.ndarray]:

@@ -1,21 +1,29 @@
 """DESI coadds: a row a target in each arm's images, with the redshifts in a redrock file beside them."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
+from lyacast.arrays import Ints
 from lyacast.errors import InputError, Refusal
-from lyacast.io.spectra.columns import RawSpectrum, Roles, SpectrumColumn, usable_redshift
+from lyacast.io.spectra.columns import RawSpectrum, Roles, SpectrumColumn, usable_ebv, usable_redshift
 from lyacast.io.spectra.formats.hdus import SURVEY_FLUX_UNIT, Hdu, open_fits
 from lyacast.io.spectra.options import SpectrumOptions
 from lyacast.io.spectra.sources import redshift_file
 from lyacast.limits import MAX_PIXELS, check_size
+from lyacast.noise import doubt_noise
+from lyacast.pixels import without_fill
 from lyacast.spectrum import Spectrum
 
 _RESOLUTION = 3000.0
 _BLOCK_ROWS = 8  # Few enough for the working arrays to stay in the processor's cache.
 _IMAGES = {"wavelength": "*_WAVELENGTH", "flux": "*_FLUX", "ivar": "*_IVAR", "bad": "*_MASK"}
+# FIBERSTATUS, as desispec defines it. A fibre that is broken or off its target, or has a bad trace, flat, arc
+# or columns, is of no use. A bad amplifier spoils one arm, and a restricted reach nothing.
+_FATAL_BITS = sum(1 << bit for bit in (2, 8, 9, 16, 17, 18, 19, 20, 21))
+_AMPLIFIER_BITS = {"B": 1 << 22, "R": 1 << 23, "Z": 1 << 24}
+_RESTRICTED = 1 << 3
 _NOTES = _IMAGES | {"wavelength unit": "Angstrom; vacuum", "flux unit": SURVEY_FLUX_UNIT}
 
 
@@ -26,12 +34,21 @@ def read_coadd(hdus: list[Hdu], options: SpectrumOptions) -> list[RawSpectrum]:
     if options.parts or "FIBERMAP" not in named or not arms:
         return []
     fibermap = named["FIBERMAP"]
-    pixels = _Arms(named, arms, few=bool(options.select or options.only_listed))
-    disputed = options.wave_unit or options.flux_unit or options.air
+    statuses = _cells(fibermap, "COADD_FIBERSTATUS" if fibermap.has("COADD_FIBERSTATUS") else "FIBERSTATUS")
+    status = np.array([cell or 0 for cell in statuses], dtype=np.int64) & ~_RESTRICTED
+    pixels = _Arms(named, arms, status, few=bool(options.select or options.only_listed))
+    if options.check_noise:
+        pixels.check_noise()
+    read = (
+        pixels.columns
+        if options.wave_unit or options.flux_unit or options.air or options.rest_frame
+        else pixels.spectrum
+    )
     rows_of: dict[int, list[int]] = {}
     for row, target in enumerate(_cells(fibermap, "TARGETID")):
         rows_of.setdefault(target, []).append(row)
-    ra, dec = _cells(fibermap, "TARGET_RA"), _cells(fibermap, "TARGET_DEC")
+    rows_of = {target: [row for row in rows if not status[row]] or rows for target, rows in rows_of.items()}
+    ra, dec, ebv = (_cells(fibermap, name) for name in ("TARGET_RA", "TARGET_DEC", "EBV"))
 
     needs_redshifts = options.z is None and not options.only_listed
     redshifts = _redshifts(hdus) if needs_redshifts else {}
@@ -40,10 +57,12 @@ def read_coadd(hdus: list[Hdu], options: SpectrumOptions) -> list[RawSpectrum]:
             redshifts = _redshifts(beside)
     return [
         RawSpectrum(
-            pieces=map(pixels.columns if disputed else pixels.spectrum, rows),
+            pieces=_exposures(read, rows, status),
             name=str(target),
             aliases=(f"desi-{target}",),
             notes=_NOTES,
+            ebv=usable_ebv(ebv[rows[0]]),
+            flags=("fiber_status_warning",) if status[rows[0]] else (),
             resolution=_RESOLUTION,
             position=None if ra[rows[0]] is None else (ra[rows[0]], dec[rows[0]]),
             **redshifts.get(target, {}),
@@ -52,10 +71,19 @@ def read_coadd(hdus: list[Hdu], options: SpectrumOptions) -> list[RawSpectrum]:
     ]
 
 
+def _exposures(
+    read: Callable[[int], Roles | Spectrum], rows: list[int], status: Ints
+) -> Iterator[Roles | Spectrum]:
+    if not (usable := [row for row in rows if not status[row] & _FATAL_BITS]):
+        message = f"Its FIBERSTATUS is {status[rows[0]]}, so the fibre was broken or off its target."
+        raise InputError(message, Refusal.NO_SIGNAL)
+    yield from map(read, usable)
+
+
 class _Arms:
     """The arms of a file, averaged onto their common grid."""
 
-    def __init__(self, named: Mapping[str, Hdu], arms: list[str], *, few: bool) -> None:
+    def __init__(self, named: Mapping[str, Hdu], arms: list[str], status: Ints, *, few: bool) -> None:
         grids = [named[f"{arm}_WAVELENGTH"].image().astype(float).round(4) for arm in arms]
         check_size(sum(grid.size for grid in grids), MAX_PIXELS, "pixels in a spectrum")
         self._wavelength = np.unique(np.concatenate(grids))
@@ -73,13 +101,26 @@ class _Arms:
             where: Any = self._wavelength.searchsorted(grid)
             if (np.diff(where) == 1).all():
                 where = slice(where[0], where[-1] + 1)
-            self._arms.append((where, [image.stored() for image in images if image]))
+            is_spoiled = status & _AMPLIFIER_BITS.get(arm, 0) != 0
+            self._arms.append((where, [image.stored() for image in images if image], is_spoiled))
         # All targets at once are quicker, but a few chosen ones should not pay for the rest.
         self._whole = None if few else self._averaged(0, named["FIBERMAP"].shape[0])
 
     def spectrum(self, row: int) -> Spectrum:
         flux, ivar = self._averaged(row, row + 1)[:, 0] if self._whole is None else self._whole[:, row]
+        good = ivar > 0
+        if (kept := without_fill(flux, good)) is not good:
+            ivar = ivar * kept
         return Spectrum.unchecked(self._wavelength, flux, ivar, calibrated=True)
+
+    def check_noise(self) -> None:
+        """The images have one meaning for all targets, so a few spread through the file stand for them."""
+        flux, ivar = (
+            scaling.apply(stored[:: max(len(stored) // 4, 1)]).ravel().astype(float)
+            for stored, scaling in self._arms[0][1][:2]
+        )
+        if doubt := doubt_noise(flux, ivar, "ivar"):
+            raise InputError(f"Its IVAR {doubt.reason}, which DESI's own files never do.", Refusal.AMBIGUOUS)
 
     @np.errstate(all="ignore")
     def _averaged(self, first: int, stop: int) -> np.ndarray:
@@ -89,12 +130,13 @@ class _Arms:
             rows = slice(start, min(start + _BLOCK_ROWS, stop))
             block = result[:, start - first : rows.stop - first]
             weighted, total = np.zeros(block.shape, np.float32)
-            for where, images in self._arms:
+            for where, images, is_spoiled in self._arms:
                 flux, ivar = (
                     scaling.apply(stored[rows]).astype(np.float32) for stored, scaling in images[:2]
                 )
                 flux *= ivar
                 bad = ~(np.isfinite(flux) & (ivar > 0))
+                bad[is_spoiled[rows]] = True
                 for mask, scaling in images[2:]:
                     bad |= mask[rows] != -scaling.zero  # As stored, which is quicker. BLANK is not 0 either.
                 flux[bad] = ivar[bad] = 0

@@ -4,7 +4,8 @@ from dataclasses import replace
 
 from lyacast.errors import InputError
 from lyacast.io.spectra.columns import RawSpectrum, assign_roles
-from lyacast.io.spectra.formats.hdus import Hdu, header_labels
+from lyacast.io.spectra.formats.cards import header_labels
+from lyacast.io.spectra.formats.hdus import Hdu
 from lyacast.io.spectra.formats.table import table_spectra
 from lyacast.io.spectra.options import SpectrumOptions
 

@@ -5,7 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from lyacast.io.spectra.columns import RawSpectrum, assign_roles, rows_of
-from lyacast.io.spectra.formats.hdus import Hdu, header_labels
+from lyacast.io.spectra.formats.cards import header_labels
+from lyacast.io.spectra.formats.hdus import Hdu
+from lyacast.io.spectra.masks import with_flag_bits
 from lyacast.io.spectra.options import SpectrumOptions
 
 
@@ -15,7 +17,7 @@ def read_x1d(hdus: list[Hdu], options: SpectrumOptions) -> list[RawSpectrum]:
     for hdu in (hdu for hdu in hdus if hdu.has("NELEM", "WAVELENGTH", "FLUX", "ERROR")):
         roles = assign_roles(hdu.columns(), options.parts)
         if "bad" in roles and roles["bad"].name == "dq":
-            roles["bad"] = roles["bad"].with_bits(hdu.get("SDQFLAGS", -1))
+            roles["bad"] = with_flag_bits(roles["bad"], hdu.get("SDQFLAGS", -1))
             if hdu.has("DQ_WGT"):
                 roles["bad"] = replace(roles["bad"], values=~(hdu.column("DQ_WGT").numbers() > 0))
         lengths = np.ma.filled(hdu.column("NELEM").values, 0)

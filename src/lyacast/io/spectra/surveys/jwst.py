@@ -4,13 +4,14 @@ from dataclasses import replace
 from itertools import chain
 
 from lyacast.io.spectra.columns import RawSpectrum, assign_roles
-from lyacast.io.spectra.formats.hdus import Hdu, header_labels
+from lyacast.io.spectra.formats.cards import header_labels
+from lyacast.io.spectra.formats.hdus import Hdu
 from lyacast.io.spectra.formats.table import table_spectra
+from lyacast.io.spectra.masks import JWST_DO_NOT_USE, with_flag_bits
 from lyacast.io.spectra.options import SpectrumOptions
 
 # Only the first of these that a file has is read; the others hold the same light.
 _TABLES = ("EXTRACT1D", "COMBINE1D", "EXTRACT5PIX1D", "EXTRACT3PIX1D", "SPEC1D")
-_DO_NOT_USE = 1
 # Nominal resolving powers of NIRSpec, by the last letter of a grating's name.
 _PRISM, _GRATINGS = 100.0, {"M": 1000.0, "H": 2700.0}
 
@@ -26,7 +27,7 @@ def read_jwst(hdus: list[Hdu], options: SpectrumOptions) -> list[RawSpectrum]:
         if "flux" in roles:
             roles["flux"] = roles["flux"].or_in(hdu.text("BUNIT") or hdus[0].text("BUNIT") or "Jy")
         if "bad" in roles and roles["bad"].name == "dq":
-            roles["bad"] = roles["bad"].with_bits(_DO_NOT_USE)
+            roles["bad"] = with_flag_bits(roles["bad"], JWST_DO_NOT_USE)
         grating = (hdu.text("GRATING") or hdus[0].text("GRATING")).upper()
         resolution = _PRISM if grating == "PRISM" else _GRATINGS.get(grating[-1:])
         labels = replace(header_labels(hdu, hdus[0]), resolution=resolution, air=False)

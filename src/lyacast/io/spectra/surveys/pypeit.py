@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from lyacast.io.spectra.columns import RawSpectrum, Roles, assign_roles
-from lyacast.io.spectra.formats.hdus import SURVEY_FLUX_UNIT, Hdu, header_labels
+from lyacast.io.spectra.formats.cards import header_labels
+from lyacast.io.spectra.formats.hdus import SURVEY_FLUX_UNIT, Hdu
 from lyacast.io.spectra.options import SpectrumOptions
 
 # Fluxed before unfluxed, and optimal extraction before boxcar.

@@ -5,16 +5,21 @@ from typing import Any
 
 import numpy as np
 
-from lyacast.io.spectra.columns import RawSpectrum, SpectrumColumn, usable_redshift
+from lyacast.arrays import Floats
+from lyacast.io.spectra.columns import RawSpectrum, SpectrumColumn, usable_ebv, usable_redshift
 from lyacast.io.spectra.formats.hdus import SURVEY_FLUX_UNIT, Hdu
+from lyacast.io.spectra.masks import SDSS_BRIGHT_SKY
 from lyacast.io.spectra.options import SpectrumOptions
 from lyacast.io.spectra.sources import sdss_name
-from lyacast.io.spectra.surveys.sdss_spec import COADD_COLUMNS, read_spec_tables
+from lyacast.io.spectra.surveys.sdss_spec import COADD_COLUMNS, plate_extinction, read_spec_tables
 
-# The other mask bits either describe the whole fibre, or have already set the inverse variance to 0.
-_BRIGHT_SKY = 1 << 23
 _MANY_OUTLIERS = 1 << 4  # The one ZWARNING bit that marks a high S/N more often than a wrong redshift.
 _RESOLUTION = 2000.0
+# spSpec's Z_STATUS: not measured, failed, inconsistent, and the three of low confidence.
+_DOUBTED_STATUSES = (0, 1, 2, 5, 8, 10)
+# Extinction in g and r for each magnitude of the dust map's E(B−V). Releases use that of Schlegel et al. 1998
+# or that of Schlafly & Finkbeiner 2011.
+_BAND_EXTINCTIONS = ((3.793, 2.751), (3.303, 2.285))
 
 
 def read_spec(path: Path) -> list[RawSpectrum]:
@@ -33,10 +38,14 @@ def read_spec(path: Path) -> list[RawSpectrum]:
         "wavelength": SpectrumColumn("loglam", loglam, "log10"),
         "flux": SpectrumColumn("flux", flux, SURVEY_FLUX_UNIT),
         "ivar": SpectrumColumn("ivar", ivar),
-        "bad": SpectrumColumn("and_mask bit 23", mask).with_bits(_BRIGHT_SKY),
+        "bad": _bright_sky("and_mask", mask),
     }
     warning, ids = cell("zwarning"), (cell("catalogid"), cell("specobjid"))
     ra, dec = cell("plug_ra", "racat", "ra"), cell("plug_dec", "deccat", "dec")
+    bands = next(
+        (row.values("extinction", float) for row in tables[1:] if row.rows and "extinction" in row.columns),
+        (),
+    )
     spectrum = RawSpectrum(
         pieces=[piece],
         # SDSS-V names a spectrum by field and catalogue id, as its file is named.
@@ -46,6 +55,9 @@ def read_spec(path: Path) -> list[RawSpectrum]:
         z_origin="column Z of HDU 2",
         z_doubted=isinstance(warning, int) and bool(warning & ~_MANY_OUTLIERS),
         air=False,
+        ebv=usable_ebv(cell("sfd_ebv", "ebv"))
+        or _from_bands(bands)
+        or _from_bands(plate_extinction(tables[0].primary)),
         resolution=_RESOLUTION,
         position=None if ra is None or dec is None else (ra, dec),
     )
@@ -65,14 +77,34 @@ def read_spspec(hdus: list[Hdu], options: SpectrumOptions) -> list[RawSpectrum]:
         "wavelength": SpectrumColumn("COEFF0, COEFF1", loglam, "log10"),
         "flux": SpectrumColumn("row 1", flux, SURVEY_FLUX_UNIT),
         "error": SpectrumColumn("row 3", error),
-        "bad": SpectrumColumn("row 4 bit 23", mask).with_bits(_BRIGHT_SKY),
+        "bad": _bright_sky("row 4", mask),
     }
     name, z = _name(hdu.get("PLATEID"), hdu.get("MJD"), hdu.get("FIBERID")), usable_redshift(hdu.get("Z"))
-    return [
-        RawSpectrum(
-            pieces=[piece], name=name, z=z, z_origin="header card Z", air=False, resolution=_RESOLUTION
-        )
-    ]
+    spectrum = RawSpectrum(
+        pieces=[piece],
+        name=name,
+        z=z,
+        z_origin="header card Z",
+        z_doubted=hdu.get("Z_STATUS") in _DOUBTED_STATUSES,
+        air=False,
+        ebv=usable_ebv(hdu.get("SFD_EBV")),
+        resolution=_RESOLUTION,
+    )
+    return [spectrum]
+
+
+def _bright_sky(label: str, mask: Floats) -> SpectrumColumn:
+    return SpectrumColumn(
+        f"{label} bit 23", np.where(mask == mask, mask, -1).astype(np.int64) & SDSS_BRIGHT_SKY != 0
+    )
+
+
+def _from_bands(ugriz: Any) -> float | None:
+    """The dust map's E(B−V), from the extinction in the five bands."""
+    if len(ugriz) != 5 or not ugriz[2] > 0:
+        return None
+    _, in_r = min(_BAND_EXTINCTIONS, key=lambda law: abs(law[0] / law[1] - ugriz[1] / ugriz[2]))
+    return usable_ebv(ugriz[2] / in_r)
 
 
 def _name(*numbers: Any) -> str:

@@ -24,6 +24,8 @@ _BLOCK, _CARD = 2880, 80
 _HEADER = re.compile(rb"(?s)(?:.{80})*?END {5}")
 _SIZE_CARD = re.compile(rb"(BITPIX|NAXIS[1-9]|PCOUNT) *= *-?(\d+)")
 _COLUMN_CARD = re.compile(rb"(T(?:TYPE|FORM|SCAL|ZERO|NULL)\d+) *= *(?:' *([^']*?) *')?")
+_REDDEN_CARD = re.compile(rb"REDDEN(?:  |0[1-5])=([^/A-Z]*)")
+_DECIMAL = re.compile(rb"-?\d+\.\d+")
 _WIDTHS = dict(zip("XLBAIJEKDCPMQ", (1 / 8, 1, 1, 1, 2, 4, 4, 8, 8, 8, 8, 16, 16), strict=True))
 _TYPES = {"B": "u1", "I": ">i2", "J": ">i4", "K": ">i8", "E": ">f4", "D": ">f8", "A": "S"}
 
@@ -31,9 +33,10 @@ _Layout = dict[str, tuple[int, tuple[str, int], Scaling]]
 
 
 class SpecTable:
-    """A binary table's columns of text and numbers, by lower-case name."""
+    """A binary table's columns of text and numbers, by lower-case name, and its file's `primary` header."""
 
-    def __init__(self, header: bytes, sizes: dict[bytes, int], data: memoryview) -> None:
+    def __init__(self, header: bytes, sizes: dict[bytes, int], data: memoryview, primary: bytes) -> None:
+        self.primary = primary
         self.columns, self._row_bytes = _lay_out(header)
         self.rows, self._data = sizes.get(b"NAXIS2", 0), data
         if self.columns and self._row_bytes != sizes.get(b"NAXIS1"):
@@ -53,17 +56,23 @@ def read_spec_tables(path: Path) -> list[SpecTable]:
     """The coadd, then its catalogue row if it has one. Empty for any other kind of FITS file."""
     with unzipped(path).open("rb", buffering=0) as file:
         content = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
-    tables = []
+    tables, primary = [], b""
     try:
         for number, hdu in enumerate(_hdus(content)):
+            primary = primary or hdu[0]
             if number in (1, 2):
-                tables.append(SpecTable(*hdu))
+                tables.append(SpecTable(*hdu, primary))
             if number == 1 and not tables[0].columns.keys() >= set(COADD_COLUMNS):
                 return []
     except (ValueError, LookupError, fits.VerifyError) as error:
         if tables:  # Read as a plain table, it would lose its unit, mask and redshift.
             raise InputError(f"It is cut short or corrupt ({error}).", Refusal.UNREADABLE) from error
     return tables
+
+
+def plate_extinction(primary: bytes) -> list[float]:
+    """The plate's median extinction in ugriz: all in the card REDDEN, or in REDDEN01 to REDDEN05."""
+    return [float(number) for card in _REDDEN_CARD.findall(primary) for number in _DECIMAL.findall(card)]
 
 
 def _hdus(content: memoryview) -> Iterator[tuple[bytes, dict[bytes, int], memoryview]]:

@@ -3,7 +3,8 @@
 from dataclasses import replace
 
 from lyacast.io.spectra.columns import RawSpectrum, SpectrumColumn, rows_of
-from lyacast.io.spectra.formats.hdus import Hdu, header_labels
+from lyacast.io.spectra.formats.cards import header_labels
+from lyacast.io.spectra.formats.hdus import Hdu
 from lyacast.io.spectra.options import SpectrumOptions
 
 

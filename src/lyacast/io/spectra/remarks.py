@@ -1,0 +1,80 @@
+"""What a file's comments say, in words, about its wavelengths' medium and the Milky Way's dust."""
+
+import re
+from collections.abc import Iterable
+
+from lyacast.errors import InputError, Refusal
+
+_MEDIUM = r"(air|vac(?:uum|uo)?)\b(?![ -]?(?:mass|temp|pres|glow|humid))"
+_WAVELENGTHS = r"wave ?lengths?|waves?|wav|wl|lambda|λ|medium"
+# The words, besides the medium, of which a plain statement is made.
+_PLAIN_WORDS = re.compile(
+    rf"{_WAVELENGTHS}|all|the|are|is|in|and|given|observed|obs|frame|scale|type|standard|(helio|bary)centric|"
+    r"å|aa?|ang(stroms?)?|nm|um|microns?|units?|col(umns?)?|flux|err(or)?|sigma|em|meta|main"
+)
+_DENIED_MEDIUM = re.compile(rf"\b(?:not|rather than|instead of) (?:in )?{_MEDIUM}")
+_NEGATION = re.compile(
+    r"\b(?:not?|never|without|before|should|must|needs?|to be)\b|\bun(?:corr|dered|conv)|n't"
+)
+# "from air to vacuum" or "air2vac", and "vacuum, converted from air"; each with the medium that is left.
+_CONVERSIONS = (
+    re.compile(
+        rf"(?:\bair|\bvac|conver|transform|correct|shift).*?(?:to|2|->|→)[ -]?(?:the |standard )?{_MEDIUM}"
+    ),
+    re.compile(rf"\b{_MEDIUM}.*\bfrom (?:the |standard )?(?:air|vac)"),
+)
+_DUST = re.compile(r"de-? ?red|galactic|milky|\bmw\b|foreground|reddening|\be\(?b[-− ]?v")
+_REMOVED = re.compile(r"de-? ?red|correct|applied|removed")
+_LONGEST_CLAUSE = 300
+
+
+def stated_air(remarks: Iterable[str]) -> bool | None:
+    """Whether the wavelengths are in air; None if the remarks do not say.
+
+    Only a plain statement or a conversion makes them so. Any other mention of air wavelengths raises
+    InputError, unless one of those settles it.
+    """
+    converted, stated, mentioned = set(), set(), set()
+    for clause in _clauses(remarks, "air|vac"):
+        if (air := _converted_to_air(clause)) is not None:
+            converted.add(air)
+            continue
+        media = {medium != "air" for medium in _DENIED_MEDIUM.findall(clause)}
+        rest = _DENIED_MEDIUM.sub("", clause)
+        media |= {medium == "air" for medium in re.findall(rf"\b{_MEDIUM}", rest)}
+        if all(map(_PLAIN_WORDS.fullmatch, re.findall(r"[^\W\d]+", re.sub(rf"\b{_MEDIUM}", "", rest)))):
+            stated |= media
+        elif re.search(rf"\b(?:{_WAVELENGTHS})\b", clause):
+            mentioned |= media
+    if len(verdicts := converted or stated) == 1:
+        return verdicts.pop()
+    if verdicts or True in mentioned:
+        raise InputError(
+            "The file leaves it in doubt whether its wavelengths are in air or in vacuum. "
+            "Say `air=True` or `air=False`.",
+            Refusal.AMBIGUOUS,
+        )
+    return False if mentioned else None
+
+
+def says_converted_to_vacuum(remarks: Iterable[str]) -> bool:
+    return any(_converted_to_air(clause) is False for clause in _clauses(remarks, "vac"))
+
+
+def says_dereddened(remarks: Iterable[str]) -> bool:
+    """Whether the flux is said to be corrected for the Milky Way's dust already."""
+    clauses = _clauses(remarks, _DUST.pattern)
+    return any(_REMOVED.search(clause) and not _NEGATION.search(clause) for clause in clauses)
+
+
+def _clauses(remarks: Iterable[str], about: str) -> list[str]:
+    clauses = re.split(
+        r";|\. |\n|\((?=originally|formerly|was\b)", "\n".join(remarks).lower().replace("_", " ")
+    )
+    return [clause[:_LONGEST_CLAUSE] for clause in clauses if re.search(about, clause)]
+
+
+def _converted_to_air(clause: str) -> bool | None:
+    """The medium that a clause leaves the wavelengths in, if it speaks of a conversion, made or not."""
+    found = next(filter(None, (pattern.search(clause) for pattern in _CONVERSIONS)), None)
+    return None if found is None else (found[1] == "air") != bool(_NEGATION.search(clause))

@@ -1,0 +1,118 @@
+"""A spectrum's stated noise, held against the scatter of its own flux (spectra page, "The noise")."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from lyacast.arrays import Floats
+from lyacast.units import NOISE_POWERS
+
+_NAMES = {"error": "a 1σ error", "variance": "a variance", "ivar": "an inverse variance"}
+# ln of the odds at which another kind overturns one that is named, and one that is only presumed.
+NAMED, PRESUMED = 6.0, 2.0
+
+_MOST_PIXELS, _GLANCE_PIXELS, _FEWEST_PIXELS, _GROUPS = 1024, 300, 48, 8
+_LAGS = np.array([1, 2, 4])[:, None, None]
+# The median of |f₋ − 2f + f₊| for unit noise, and the error of its logarithm from one difference.
+_MEDIAN_DIFFERENCE, _MEDIAN_ERROR = 0.6745 * 6**0.5, 1.3
+# For right errors, ln(scatter / σ) and d ln scatter / d ln σ follow Student t's of this centre and scale.
+_LEVEL, _SLOPE, _DOF = (0.1, 0.15), (1.05, 0.15), 4
+_RESAMPLED = 0.4  # ln of the rise in scatter from lag 1 to 4 that a pipeline's resampling leaves
+_SMOOTH = 2.2  # the same for a curve without noise, for which it tends to ln 16
+_HIGHEST_SNR = 1000.0  # Above it, the scatter may be that of a model's rounding.
+_CLOSE_RATIO, _WILD_RATIO = 4.0, 30.0  # between σ and the scatter
+_SWAMPING = (
+    0.3  # σ over the flux. A model may have a nominal error below this, however far above its scatter.
+)
+
+
+class NoiseDoubt(NamedTuple):
+    """Why a column is not the noise that it was taken for, and the kind that it is, if any fits."""
+
+    reason: str
+    kind: str | None
+
+
+class NoiseEvidence(NamedTuple):
+    """For each kind of noise that a column might hold: the ln likelihood, and its σ over the scatter.
+
+    `snr` is the flux over the scatter.
+    """
+
+    log_likelihood: dict[str, float]
+    ratio: dict[str, float]
+    snr: float
+
+    def best_kind(self, stated: str = "error", log_odds: float = PRESUMED) -> str | None:
+        """The stated kind unless another is this much likelier; None if that one misses the scatter."""
+        best = max(self.log_likelihood, key=self.log_likelihood.__getitem__)
+        best = best if self.log_likelihood[best] - self.log_likelihood[stated] > log_odds else stated
+        return best if 1 / _CLOSE_RATIO < self.ratio[best] < _CLOSE_RATIO else None
+
+
+def doubt_noise(flux: Floats, noise: Floats, stated: str, log_odds: float = NAMED) -> NoiseDoubt | None:
+    """None if `noise` can be the flux's "error", "variance" or "ivar", whichever is `stated`."""
+    if _plainly_fits(flux, noise, stated) or (evidence := weigh_noise(flux, noise)) is None:
+        return None
+    if (kind := evidence.best_kind(stated, log_odds)) and kind != stated:
+        return NoiseDoubt(
+            f"looks more like {_NAMES[kind]} than {_NAMES[stated]}, by the flux's scatter", kind
+        )
+    ratio = evidence.ratio[stated]
+    if ratio < 1 / _WILD_RATIO or ratio > max(_WILD_RATIO, _SWAMPING * evidence.snr):
+        return NoiseDoubt(
+            f"gives a σ {ratio:.2g} times the flux's scatter, so it is not in the flux's unit", None
+        )
+    return None
+
+
+def _plainly_fits(flux: Floats, noise: Floats, kind: str) -> bool:
+    """A glance that spares most survey spectra the full comparison: are the differences over σ normal?"""
+    step = max(flux.size // _GLANCE_PIXELS, 1)
+    if flux.size < _GLANCE_PIXELS or noise.min() <= 0:
+        return False
+    differences = flux[:-4:step] + flux[4::step] - 2 * flux[2:-2:step]
+    sizes = np.sort(np.abs(differences) * noise[2:-2:step] ** (-1 / NOISE_POWERS[kind]))
+    median, tail = sizes[sizes.size // 2], sizes[sizes.size * 9 // 10]
+    return bool(0.8 < median / _MEDIAN_DIFFERENCE < 1.3 and tail < 2.9 * median)  # 2.44 for a normal
+
+
+def weigh_noise(flux: Floats, noise: Floats) -> NoiseEvidence | None:
+    """Compare in groups of pixels with like noise. None for too few pixels, or a flux that shows no noise."""
+    good = (noise > 0) & (noise < np.inf) & np.isfinite(flux)
+    flux, noise, reach = flux[good], noise[good], int(_LAGS.max())
+    if flux.size < _FEWEST_PIXELS + 2 * reach:
+        return None
+    pixels = np.arange(reach, flux.size - reach, -(-flux.size // _MOST_PIXELS))
+    pixels = pixels[pixels.size % _GROUPS :]
+    groups = pixels[noise[pixels].argsort()].reshape(_GROUPS, -1)
+    middle, centre = groups.shape[1] // 2, flux[groups]
+    sizes = np.abs(flux[groups - _LAGS] + flux[groups + _LAGS] - 2 * centre)
+    scatter = np.partition(sizes, middle)[..., middle] / _MEDIAN_DIFFERENCE
+    if not scatter.min() > 0 or (snr := np.abs(centre[:, middle]).sum() / scatter[1].sum()) > _HIGHEST_SNR:
+        return None
+    logs = np.log(np.vstack([scatter, noise[groups[:, middle]]]))
+    means = logs.sum(axis=1) / _GROUPS
+    if (smoothing := means[2] - means[0] - _RESAMPLED) > _SMOOTH - _RESAMPLED:
+        return None
+    lag = 2 if smoothing > 0 else 1
+    y, x = logs[lag] - means[lag], logs[3] - means[3]
+    leverage = float(x @ x) + 1e-12
+    slope = float(x @ y) / leverage
+    variance = max(_MEDIAN_ERROR**2 / groups.shape[1], (y @ y - slope**2 * leverage) / (_GROUPS - 2))
+
+    likelihoods, ratios = {}, {}
+    for kind, power in NOISE_POWERS.items():
+        level = float(means[lag] - means[3] / power)
+        # Smoothing lowers the scatter, and seldom the stated errors.
+        below = max(smoothing, 0) / 2 if level < 0 else 0
+        likelihoods[kind] = _log_t(level - _LEVEL[0], (_LEVEL[1] + below) ** 2 + variance / _GROUPS) + _log_t(
+            slope - _SLOPE[0] / power, (_SLOPE[1] / power) ** 2 + variance / leverage
+        )
+        ratios[kind] = math.exp(np.clip(-level, -300, 300))
+    return NoiseEvidence(likelihoods, ratios, float(snr))
+
+
+def _log_t(offset: float, square_scale: float) -> float:
+    return -0.5 * (math.log(square_scale) + (_DOF + 1) * math.log1p(offset**2 / square_scale / _DOF))
