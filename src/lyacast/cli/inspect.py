@@ -20,6 +20,7 @@ from lyacast.io.spectra.read import Unreadable, read_file
 from lyacast.io.spectra.sources import expand_sources
 from lyacast.io.tables.read import peek_table
 from lyacast.physics.constants import C_KMS
+from lyacast.quasar.luminosity import dust_note, is_dust_corrected
 from lyacast.spectrum import Spectrum
 
 _MAX_OBJECTS = 10
@@ -102,6 +103,7 @@ def _measured(spectrum: Spectrum, z_origin: str) -> dict[str, str]:
                 )
     optional = {
         "resolution": f"R = {spectrum.resolution:.0f}" if spectrum.resolution else "",
+        "Galactic dust": f"luminosities are {dust_note(spectrum)}" if is_dust_corrected(spectrum) else "",
         "flags": ", ".join(spectrum.flags),
         "no red side": coverage_hint(spectrum) if z is not None or not good.any() else "",
     }

@@ -1,7 +1,8 @@
 """Predicting a quasar's intrinsic Lyα line."""
 
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
+from dataclasses import replace
+from functools import cache, lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ from lyacast.io.model_file import PACKAGED_DATA, read_model_file
 from lyacast.io.spectra.hints import coverage_hint
 from lyacast.io.spectra.read import as_spectrum
 from lyacast.quasar.factor.model import FactorModel
+from lyacast.quasar.impostors import impostors
 from lyacast.quasar.model import DEFAULT_RED_MIN, RED_MIN_RANGE, Forecast, QuasarModel, SpectrumLike
 from lyacast.quasar.network.fathivavsari2020 import load_fathivavsari
 from lyacast.quasar.network.model import NetworkModel
@@ -90,7 +92,7 @@ def predict_quasars(
     # A stand-in keeps the row of a spectrum without a redshift, and gives an empty list its shapes.
     rows = [_STAND_IN if spectrum.z is None else spectrum for spectrum in given] or [_STAND_IN]
     starts = range(0, len(rows), _ROWS_AT_ONCE)
-    parts = [loaded.forecast(rows[start : start + _ROWS_AT_ONCE], red_min) for start in starts]
+    parts = [_screened(loaded, rows[start : start + _ROWS_AT_ONCE], red_min) for start in starts]
     refusals = {
         start + row: _explained(refusal, given[start + row])
         for start, part in zip(starts, parts, strict=True)
@@ -98,6 +100,11 @@ def predict_quasars(
         if given
     }
     return QuasarPredictions(given, loaded, red_min, _joined(parts, len(given), refusals))
+
+
+def _screened(model: QuasarModel, spectra: Sequence[Spectrum], red_min: float) -> Forecast:
+    forecast = model.forecast(spectra, red_min)
+    return replace(forecast, refusals=forecast.refusals | impostors(spectra, forecast, _shipped(), red_min))
 
 
 def _explained(refusal: InputError, spectrum: Spectrum) -> InputError:
@@ -144,11 +151,16 @@ def load_model(model: ModelChoice) -> QuasarModel:
     return _load(str(Path(model).resolve()), Path(model).stat().st_mtime_ns)
 
 
+@cache
+def _shipped() -> FactorModel:
+    return FactorModel(read_model_file(SHIPPED_MODEL), "default")
+
+
 @lru_cache(maxsize=8)
 def _load(source: str, modified: int | None) -> QuasarModel:
     """`modified` makes a file that was replaced load afresh."""
     if source == "default":
-        return FactorModel(read_model_file(SHIPPED_MODEL), "default")
+        return _shipped()
     if source == "fathivavsari2020" or source.lower().endswith((".h5", ".hdf5")):
         return load_fathivavsari(None if modified is None else source)
     file = read_model_file(source)

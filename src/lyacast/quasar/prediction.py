@@ -11,8 +11,8 @@ from lyacast.arrays import Bools, Floats
 from lyacast.errors import InputError, Refusal
 from lyacast.estimate import SUFFIXES
 from lyacast.limits import MAX_DRAWS, check_size
-from lyacast.physics.cosmology import luminosity_per_flux
 from lyacast.provenance import provenance
+from lyacast.quasar.luminosity import dust_columns, dust_note, lya_luminosity_per_flux
 from lyacast.quasar.model import Forecast, QuasarModel
 from lyacast.quasar.properties import draw_errors, half_width, line_flux_and_width, peak_velocity
 from lyacast.result import OK, Result
@@ -35,8 +35,7 @@ def _property_columns(forecast: Forecast, spectra: Sequence[Spectrum]) -> dict[s
     z = np.array([spectrum.z for spectrum in spectra], dtype=float)
     rest_flux, width = line_flux_and_width(forecast)
     line_flux = rest_flux * (1 + z)
-    area = np.where([spectrum.calibrated for spectrum in spectra], luminosity_per_flux(z), np.nan)
-    values = (line_flux, width, peak_velocity(forecast), line_flux * area)
+    values = (line_flux, width, peak_velocity(forecast), line_flux * lya_luminosity_per_flux(spectra))
     return {
         name + suffix: column
         for name, triple in zip(_PROPERTY_LABELS, values, strict=True)
@@ -114,7 +113,8 @@ class QuasarPrediction(Result):
         """Numbers that sum up Lyα + N V, each with `_p16` and `_p84` partners.
 
         They are `line_flux` (the spectrum's flux unit × observed Å), `ew` (rest Å), `peak_velocity` (km/s)
-        and `luminosity` (erg/s; NaN unless the spectrum is calibrated).
+        and `luminosity` (erg/s; NaN unless the spectrum is calibrated, and corrected for Galactic dust if its
+        `ebv` is known).
         """
         alone = Forecast(
             self.wavelength_rest, np.log(self.flux)[None], self.error_modes[None], self.dof, {}, {}
@@ -130,7 +130,8 @@ class QuasarPrediction(Result):
         for name, label in _PROPERTY_LABELS.items():
             median, low, high = (values[name + suffix] for suffix in SUFFIXES)
             if np.isfinite(median):
-                lines.append(f"  {label:19} {median:.3g}  (68%: {low:.3g} to {high:.3g})")
+                note = f", {dust_note(self.spectrum)}" if name == "luminosity" else ""
+                lines.append(f"  {label:19} {median:.3g}  (68%: {low:.3g} to {high:.3g}){note}")
         return "\n".join([*lines, f"  {'flags':19} {', '.join(self.flags) or 'none'}"])
 
     def to_table(self) -> Table:
@@ -266,6 +267,7 @@ class QuasarPredictions(Result):
             "status": np.array([str(forecast.refusals.get(row, OK)) for row in rows], dtype=str),
             "flags": np.array([",".join(self._flags(row)) for row in rows], dtype=str),
             "calibrated": np.array([spectrum.calibrated for spectrum in self.spectra], dtype=bool),
+            **dust_columns(self.spectra),
             **numbers,
         }
 

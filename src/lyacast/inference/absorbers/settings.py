@@ -16,6 +16,7 @@ class AbsorberSettings:
     # The binned data
     bin_width: float = assumed(1.0, "Å; about the length over which the forest is correlated (eq. 1)")
     pixels_per_fwhm: float = assumed(2.3, "The instrument's FWHM in pixels, where it is unknown")
+    coarsest_pixel: float = assumed(300, "km/s; with wider pixels, the resolution must be given")
     zero_level_error: float = assumed(0.01, "σ₀, of the continuum: what sky subtraction leaves (eq. 2)")
     noise_window: tuple[float, float] = assumed(
         (1245, 1450), "Å; where the noise scale κ is measured (eq. 2)"

@@ -111,10 +111,17 @@ def prepare_sightline(
     level = float(np.median(line.flux[line.wavelength_rest >= _LEVEL_START]))
     usable = (spectrum.ivar > 0) & (rest >= max(line.wavelength_rest[0], REST[0]))
     usable &= rest < min(red_min, line.wavelength_rest[-1])
-    if np.count_nonzero(usable) < _MIN_PIXELS or rest[usable][0] > _LATEST_START:
+    if not usable.any() or rest[usable][0] > _LATEST_START:
         raise InputError(
             f"At z = {z:g} the spectrum has too few good pixels at Lyα to fit an absorber: it needs data "
             f"from {_LATEST_START * (1 + z):.0f} Å or bluer. Check the redshift, the coverage and the mask.",
+            Refusal.NO_COVERAGE,
+        )
+    if (count := np.count_nonzero(usable)) < _MIN_PIXELS:
+        step = np.median(np.diff(velocity_of(rest[rest > REST[0]][: 2 * _MIN_PIXELS])))
+        raise InputError(
+            f"An absorber fit needs {_MIN_PIXELS} good pixels between rest {line.wavelength_rest[0]:g} and "
+            f"{red_min:g} Å. The spectrum has {count}, and its pixels are {step:,.0f} km/s wide.",
             Refusal.NO_COVERAGE,
         )
     smoothing = _smoothing(spectrum, rest)
@@ -156,6 +163,12 @@ def _redshift_error(z_err: float | None, z: float) -> float:
 def _smoothing(spectrum: Spectrum, rest: Floats) -> float:
     pixel = float(np.median(np.diff(velocity_of(rest[(rest > REST[0]) & (rest < REST[-1])]))))
     if spectrum.resolution is None:
+        if pixel > SETTINGS.coarsest_pixel:
+            raise InputError(
+                f"The pixels are {pixel:,.0f} km/s wide, so the fit depends on the resolving power, which "
+                "the spectrum does not state. Give it with `resolution=`.",
+                Refusal.AMBIGUOUS,
+            )
         return SETTINGS.pixels_per_fwhm * pixel / FWHM_PER_SIGMA
     return float(np.hypot(C_KMS / spectrum.resolution / FWHM_PER_SIGMA, pixel / np.sqrt(12)))
 

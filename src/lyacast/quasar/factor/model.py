@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from lyacast.arrays import Floats
+from lyacast.arrays import Bools, Floats
 from lyacast.io.model_file import ModelFile
 from lyacast.quasar.factor.bins import (
     EDGES,
@@ -103,6 +103,11 @@ class FactorModel:
             flags,
             not_quasars | unusable(binned, settings),
         )
+
+    def line_strength(self, spectra: Sequence[Spectrum], red_min: float) -> tuple[Floats, Floats, Bools]:
+        """α of eq. 21 of the quasar method, its error, and whether the pixels are too coarse to trust it."""
+        lines = self.lines.predict(bin_spectra(spectra, red_min, self.settings))
+        return *self._screen.strength(lines), lines.spacing > self.settings.coarse_spacing
 
     def __repr__(self) -> str:
         return f"<quasar model {self.name}: {len(self.file.metadata['trained_on'])} training spectra>"

@@ -44,11 +44,15 @@ class Screen:
         shapes = np.vstack([basis.smooth, basis.mean])
         self._scaled_mean = replace(basis, mean=np.zeros_like(basis.mean), shapes=shapes)
 
+    def strength(self, lines: UncalibratedLines) -> tuple[Floats, Floats]:
+        """α and its error."""
+        scaled = self._scaled_mean.solve(lines.fit.data, lines.fit.weight)
+        return scaled.factors[:, -1], 1 / np.linalg.cholesky(scaled.precision)[:, -1, -1]
+
     def __call__(self, lines: UncalibratedLines) -> tuple[dict[str, Bools], dict[int, InputError]]:
         """Flags, and the rows that are no quasar at the given redshift."""
         settings, fit = self._scaled_mean.settings, lines.fit
-        scaled = self._scaled_mean.solve(fit.data, fit.weight)
-        strength, error = scaled.factors[:, -1], 1 / np.linalg.cholesky(scaled.precision)[:, -1, -1]
+        strength, error = self.strength(lines)
         residual = fit.data - fit.log_flux
         depth = trough_depth(residual, lines.offered_weight, settings.bal_sigmas, settings.trough_bins)
         unusual = np.square(fit.factors[:, POLYNOMIALS:]).mean(axis=1) > settings.unusual_factors

@@ -26,8 +26,8 @@ from lyacast.inference.absorbers.settings import SETTINGS
 from lyacast.inference.absorbers.sightline import Sightline, prepare_sightline
 from lyacast.io.spectra.read import as_spectrum
 from lyacast.physics.constants import C_KMS
-from lyacast.physics.cosmology import luminosity_per_flux
 from lyacast.provenance import provenance
+from lyacast.quasar.luminosity import lya_luminosity_per_flux
 from lyacast.quasar.model import DEFAULT_RED_MIN, SpectrumLike
 from lyacast.quasar.predict import ModelChoice, load_model
 
@@ -189,7 +189,7 @@ def _emission(values: dict[str, Floats], sightline: Sightline) -> TroughEmission
     calibrated = sightline.spectrum.calibrated
     return TroughEmission(
         Estimate(flux),
-        Estimate(flux * luminosity_per_flux(sightline.z)) if calibrated else None,
+        Estimate(flux * lya_luminosity_per_flux([sightline.spectrum])[0]) if calibrated else None,
         Estimate(np.exp(values["log_fwhm"])),
         Estimate(values["velocity"] + values["offset"]),
     )

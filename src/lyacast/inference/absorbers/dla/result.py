@@ -12,6 +12,7 @@ from lyacast.inference.absorbers.dla.model import MAX_ABSORBERS, Cloud, Cover, R
 from lyacast.inference.absorbers.result import MISSING, AbsorberFit, with_errors
 from lyacast.inference.absorbers.settings import SETTINGS
 from lyacast.inference.absorbers.sightline import Sightline
+from lyacast.quasar.luminosity import dust_cells, dust_note
 
 _COVERS = {
     Cover.NONE: "no absorber",
@@ -73,7 +74,7 @@ class TroughEmission:
 
     Attributes:
         flux: in the spectrum's flux unit × Å; erg/s/cm² if it is calibrated.
-        luminosity: erg/s, or None if the spectrum is not calibrated.
+        luminosity: erg/s, corrected for Galactic dust if its E(B−V) is known; None if not calibrated.
         fwhm: km/s, free of the instrument's width.
         velocity: km/s from the quasar.
     """
@@ -152,7 +153,8 @@ class DlaFit(AbsorberFit):
                 f"narrow Lyα: flux = {self.emission.flux}, FWHM = {self.emission.fwhm.median:.0f} km/s"
             )
             if self.emission.luminosity:
-                lines.append(f"narrow Lyα: luminosity = {self.emission.luminosity} erg/s")
+                dust = dust_note(self.fitted.spectrum)
+                lines.append(f"narrow Lyα: luminosity = {self.emission.luminosity} erg/s, {dust}")
         chances = (f"{_COVERS[Cover(cover)]} {p:.2f}" for cover, p in self.probabilities.items())
         return self._summary_of([*lines, f"probability: {', '.join(chances)}"])
 
@@ -170,5 +172,6 @@ class DlaFit(AbsorberFit):
         cells |= (self.covering_fraction or MISSING).columns("covering_fraction")
         for name in ("flux", "luminosity", "fwhm"):
             cells |= (getattr(self.emission, name, None) or MISSING).columns(f"emission_{name}")
+        cells |= dust_cells(self.fitted.spectrum)
         cells |= {f"p_{cover}": self.probabilities.get(cover, np.nan) for cover in Cover}
         return cells | {"flags": ",".join(self.flags)}

@@ -184,6 +184,8 @@ def _fit(
     radius = gas.zone_radius(parameters, rng) if isinstance(gas, UniformIgm) and not ionised else None
     counts = np.histogram(parameters[:, 0], X_HI_EDGES)[0] + 0.5
     flags = fit_flags(posterior, shown)
+    if sightline.velocity[0] > -sightline.z_err_kms:
+        flags = (*flags, "blue_side_not_observed")
     return WingFit(
         status=status,
         x_hi=x_hi,
