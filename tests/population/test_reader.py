@@ -94,6 +94,7 @@ def test_a_catalog_keeps_its_conventions_under_further_options(table, fixed_widt
     [
         ({"redshift": np.tile([5.0, 6.0], ROWS // 2)}, {}, Refusal.AMBIGUOUS),
         ({"id": np.arange(ROWS) // 10}, {"z": 6}, Refusal.AMBIGUOUS),
+        ({"Z": np.tile([7.0, 8.0], ROWS // 2)}, {"z": 7}, Refusal.AMBIGUOUS),
         ({}, {}, Refusal.NO_REDSHIFT),
         ({}, {"x_hi": 0.5}, Refusal.NO_REDSHIFT),
         ({}, {"z_range": (5, 6)}, Refusal.NO_REDSHIFT),

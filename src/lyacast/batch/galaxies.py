@@ -4,7 +4,6 @@ from collections.abc import Callable
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import Any
 
 from lyacast.batch.report import BatchReport
 from lyacast.batch.tables import TableJob, extend_table
@@ -70,13 +69,14 @@ def predict_galaxy_file(
     if output is not None:
         check_table_output(output, overwrite=overwrite, inputs=[source, options.join, relation, columns])
 
-    def meta(first: Catalog) -> dict[str, Any]:
-        check_mapping(loaded, first.mapping)
-        return prediction_meta(loaded, target, columns=first.mapping.settings())
+    def check_and_tell(mapping: ColumnMapping) -> None:
+        check_mapping(loaded, mapping)
+        if on_mapping is not None:
+            on_mapping(mapping)
 
     job = TableJob(
         lambda catalog: prediction_columns(catalog.galaxies, loaded, target),
-        meta,
+        lambda catalog: prediction_meta(loaded, target, columns=catalog.mapping.settings()),
         own_columns(loaded),
         hint="Check which columns were used, and that they hold the values that the relation needs.",
     )
@@ -89,7 +89,7 @@ def predict_galaxy_file(
         workers=workers,
         chunk_rows=chunk_rows,
         progress=progress,
-        on_mapping=on_mapping,
+        on_mapping=check_and_tell,
         on_chunk=on_chunk,
     )
 

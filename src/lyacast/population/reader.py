@@ -10,6 +10,7 @@ from astropy.table import Table
 
 from lyacast.arrays import Floats, Ints
 from lyacast.errors import InputError, Refusal
+from lyacast.galaxy.catalog.cells import read_cells
 from lyacast.galaxy.catalog.matching import match_columns
 from lyacast.galaxy.catalog.read import Catalog, ColumnOptions, ColumnsLike, iter_galaxies, options_for
 from lyacast.galaxy.catalog.redshifts import PLAIN_NAMES, redshift_advice
@@ -27,7 +28,6 @@ from lyacast.population.selection import RedshiftChoice, RepeatCheck
 
 _POSITION_SPELLINGS = ("pos_{}", "pos{}", "{}_pos", "{}pos", "position_{}", "{}")
 _POSITION_VECTORS = ("pos", "position", "positions", "coordinates", "subhalopos")
-_SIGHTLINES = " If those rows are one galaxy seen from several directions, give `sightlines={}`."
 
 
 def require_positive(settings: Mapping[str, float | None]) -> None:
@@ -65,6 +65,11 @@ def _hides_redshift(header: Table, positions: Sequence[str]) -> bool:
     return bool(0.1 < z.min() <= z.max() <= MAX_REDSHIFT and is_flat(np.array([x.ptp(), y.ptp(), z.ptp()])))
 
 
+def _uncopied(rows: Ints, size: int) -> slice | Ints:
+    """An index for these rows, which copies nothing if they are all."""
+    return slice(None) if len(rows) == size else rows
+
+
 class PopulationReader:
     """Reads the rows of one snapshot or range of redshift.
 
@@ -96,6 +101,7 @@ class PopulationReader:
         self.mapping, _ = match_columns(self.header, self.options, self.extra)
         self._z_unexplained = "z" not in self.options.columns and "z" not in self.mapping.sources
         if "z" not in self.options.columns:
+            self._refuse_unread_snapshots()
             self.options = self.options.overridden_by(ColumnOptions(columns=self._redshift_option()))
         redshifts = [
             term.column.lower() for term in self.mapping.terms(["z"]) if term.column not in self.positions
@@ -104,6 +110,21 @@ class PopulationReader:
             # Among snapshots, z = 0 is one more.
             self.options = ColumnOptions(units={"z": ZERO_IS_LOCAL}).overridden_by(self.options)
         self._z_sum = self._z_count = 0.0
+
+    def _refuse_unread_snapshots(self) -> None:
+        """With `z=`, a column of redshifts that was not recognised would have its snapshots added up."""
+        # A small z that was not recognised is a position or a magnitude.
+        for name in sorted(
+            set(self.mapping.possible_redshifts if self.single_z else ()) - {"z", *self.positions}
+        ):
+            values = read_cells(self.header[name]).values
+            # Metallicities reach down towards 0.
+            if values.size and (values > max(self.single_z or 0, 1) / 3).all():
+                raise InputError(
+                    f"The column {name} may hold redshifts. Say `columns={{'z': {name!r}}}` if it does, or "
+                    "`columns={'z': 'none'}` if every row is at the redshift that you gave.",
+                    Refusal.AMBIGUOUS,
+                )
 
     def _redshift_option(self) -> dict[str, str]:
         """Keep a position from passing for the redshift, and let reading use the redshift that was given."""
@@ -137,46 +158,38 @@ class PopulationReader:
         return {"table": table, "z": self.choice.z, "z_range": self.choice.z_range, **self.mapping.settings()}
 
     def chunks(
-        self, keep: list[str], *, sightlines: int | None, takes_sightlines: bool = True
+        self, keep: list[str], *, may_repeat: bool = False, advice: str = ""
     ) -> Iterator[CatalogChunk]:
         """The population's rows, with the columns `keep` beside their measurements.
 
         Args:
-            sightlines: how many rows each galaxy has, if the user has said. Its id may then repeat.
+            may_repeat: whether each galaxy is known to have several rows.
+            advice: as for `RepeatCheck`.
         """
         require_columns(self.header, keep)
         ids, duplicates = self.mapping.identifiers, self.options.duplicates
-        check = None
-        if duplicates == "first" or not (duplicates or sightlines):
-            check = RepeatCheck(
-                ids, keep_first=bool(duplicates), advice=_SIGHTLINES if takes_sightlines else ""
-            )
-        others = list(dict.fromkeys([*keep, *(self.positions if check and not ids else ())]))
-        kept, count = [*others, *ids, *filter(None, [self.options.join and self.mapping.id_column])], 0
-        for catalog in iter_galaxies(
-            self.source, self.options, chunk_rows=self.chunk_rows, keep=kept, extra=self.extra
-        ):
+        is_checked = duplicates == "first" or not (duplicates or may_repeat)
+        check = RepeatCheck(ids, keep_first=bool(duplicates), advice=advice)
+        others, count = list(dict.fromkeys([*keep, *(self.positions if is_checked and not ids else ())])), 0
+        catalogs = iter_galaxies(
+            self.source, self.options, chunk_rows=self.chunk_rows, keep=[*others, *ids], extra=self.extra
+        )
+        for catalog in catalogs:
             unused = tuple(name for name in catalog.mapping.unused if name not in keep)
             self.mapping, whole = replace(catalog.mapping, unused=unused), catalog.galaxies
-            chosen = self._of_redshift(whole)
             require_joined(catalog)
-            if check:
-                part = slice(None) if len(chosen) == whole.size else chosen
-                chosen = chosen[check.first_rows(catalog.table[part], whole.take(part), others)]
-            part = slice(None) if len(chosen) == whole.size else chosen
-            galaxies = self._counted(whole.take(part, count))
+            chosen = self._of_redshift(whole)
+            if is_checked:
+                rows = _uncopied(chosen, whole.size)
+                chosen = chosen[check.first_rows(catalog.table[rows], whole.take(rows), others)]
+            rows = _uncopied(chosen, whole.size)
+            galaxies = self._counted(whole.take(rows, count))
             count += galaxies.size
-            columns = {name: catalog.table[name][part] for name in keep}
-            yield CatalogChunk(
-                galaxies,
-                columns,
-                whole.size,
-                whole.first_row,
-                None if galaxies.size == whole.size else chosen,
-            )
+            columns = {name: catalog.table[name][rows] for name in keep}
+            places = None if galaxies.size == whole.size else chosen
+            yield CatalogChunk(galaxies, columns, whole.size, whole.first_row, places)
         self.choice.finish()
-        if check:
-            check.finish()
+        check.finish()
 
     def _of_redshift(self, galaxies: Galaxies) -> Ints:
         """The rows that are galaxies of the chosen redshifts."""

@@ -106,10 +106,13 @@ class RepeatCheck:
         else:
             plain = [table[name] for name in others if isinstance(table[name], np.ndarray)]
             axes = [axis for each in plain if each.dtype.kind in "fiu" for axis in np.atleast_2d(each.T)]
-            keys = row_keys([np.zeros(galaxies.size), *galaxies.values.values(), *axes])
+            # Three positions tell rows apart by themselves.
+            keys = row_keys(
+                axes[:3] if len(axes) >= 3 else [np.zeros(galaxies.size), *galaxies.values.values(), *axes]
+            )
             known = np.ones(galaxies.size, bool)
         if not self._keep_first:
-            self._counts.add(keys[known])
+            self._counts.add(keys if known.all() else keys[known])
             return np.ones(len(keys), bool)
         is_new = ~later_rows(keys) & ~np.isin(keys, self._earlier)
         self._earlier = np.append(self._earlier, keys[is_new])
@@ -117,7 +120,7 @@ class RepeatCheck:
 
     def finish(self) -> None:
         """Call after the last chunk."""
-        counts = self._counts.counts
+        counts = self._counts.counts()
         # One id for every row names the simulation or the snapshot.
         if len(counts) < 2 or counts.max() == 1:
             return

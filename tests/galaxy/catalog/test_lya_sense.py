@@ -42,15 +42,22 @@ MARKS = [
     (None, "SNR_Lya", 7.5, 1.2),
     (3, "Lya S/N", 20, NAN),
     (3, "snr", 20, 0.4),
+    (3, "spec_class", "Lya", "no line"),
+    (None, "measurement", "detection", "limit"),
+    (3, "in_sample_A", True, False),
+    (3, None, None, None),
+    (None, None, None, None),
 ]
 
 
 @pytest.mark.parametrize(("error", "name", "if_detected", "otherwise"), MARKS)
 def test_limits_never_pass_for_detections(survey, pasted, error, name, if_detected, otherwise):
     columns, ew, detected = survey
-    table = columns | {"EW_Lya": np.where(detected, ew, 9)}
+    # Where only a column can tell, each limit has its own depth, so that no pile of values does.
+    depth = np.linspace(0.98, 1, 60) if name else 1
+    table = columns | {"EW_Lya": np.where(detected, ew, 9 * depth)}
     if error is not None:
-        table["EW_Lya_err"] = np.where(detected, 3, error)
+        table["EW_Lya_err"] = np.where(detected, 3, error * depth)
     if name:
         table[name] = np.where(detected, if_detected, otherwise)
     if name == "Lya S/N":
@@ -67,6 +74,19 @@ def test_limits_in_the_column_of_errors(survey, pasted, blank):
     assert_reads(sample(table, options), np.where(detected, ew, 9), ~detected)
     with pytest.raises(InputError, match="how many σ"):
         lyacast.fit_neutral_fraction(table, columns=options)
+
+
+@pytest.mark.parametrize("name", ["EW_limit", "Lya_depth", "limit_5sigma"])
+def test_limits_in_a_column_of_another_name(survey, pasted, name):
+    columns, ew, detected = survey
+    table = columns | {"EW_Lya": np.where(detected, ew, NAN), name: np.full(60, 9)}
+    options = pasted(lambda options: sample(table, options))
+    assert_reads(sample(table, options), np.where(detected, ew, 9), ~detected)
+
+
+def test_a_column_of_detections_is_not_taken_for_one_of_limits():
+    with pytest.raises(InputError, match="mark detections"):
+        read_galaxies({"ew_lya": [30, 9], "Lya_det": [1, 0]}, ColumnOptions(limits={"lya": "Lya_det"}))
 
 
 def test_limits_written_as_negative_values_with_errors(survey, pasted):
@@ -208,7 +228,7 @@ def test_limits_on_negative_emission_stay_upper_limits():
 
 
 @pytest.mark.parametrize(
-    ("value", "error"), [(99, 99), (999, NAN), (99.9, 0), (9999, -99), (-99, 3), (99, 999)]
+    ("value", "error"), [(99, 99), (999, NAN), (99.9, 0), (9999, -99), (-99, 3), (-9.99, -9.99), (99, 999)]
 )
 def test_markers_are_missing_and_a_real_99_is_not(value, error):
     table = {"ew_lya": [value, 99, 20, value], "ew_lya_err": [error, 12, 3, error]}

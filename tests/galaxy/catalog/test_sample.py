@@ -54,6 +54,16 @@ def test_ids_need_only_differ_within_a_field(lars):
     assert fitted(table) == fitted(lars)
 
 
+def test_a_running_number_does_not_hide_a_repeated_name(lars):
+    table = vstack([lars, lars[:5]])
+    table["lum_lya"][42:] *= 1.1
+    table.rename_column("id", "Name")
+    table["id"], table["halo_id"] = np.arange(47), np.arange(47) * 3 // 4
+    with pytest.raises(InputError, match="5 rows repeat an earlier row's Name"):
+        fitted(table)
+    assert fitted(table, FIRST) == fitted(table[:42]) == fitted(lars)
+
+
 def test_the_neutral_fraction_counts_each_galaxy_once(survey):
     columns, ew, _ = survey
     table = Table(columns | {"ew_lya": ew, "ew_lya_err": np.full(60, 3.0)})[:12]
@@ -103,7 +113,7 @@ def test_a_summary_row_is_kept_but_is_no_galaxy(lars, label):
 
 
 def test_names_that_only_resemble_summaries_and_stacks_that_are_wanted():
-    names = ["MAX-12", "SUMSS J0012", "Meanwhile", "STD1", "A2744-ALL-3", "Haro 11", "Stack"]
+    names = ["MAX-12", "SUMSS J0012", "Meanwhile", "STD1", "A2744-ALL-3", "stack_11.fits", "Stack"]
     table = {"name": names, "z": np.full(7, 3), "m_uv": np.full(7, -20)}
     assert np.isnan(read_galaxies(table).galaxies.values["m_uv"]).tolist() == [False] * 6 + [True]
     assert not read_galaxies(table, ColumnOptions(keep_summaries=True)).galaxies.flags
@@ -140,8 +150,19 @@ def test_a_long_table_is_judged_by_the_same_ids_in_any_order(monkeypatch):
         counts = repeats.KeyCounts()
         for chunk in np.array_split(keys[order], 7):
             counts.add(chunk)
-        found.append(counts.counts.tolist())
+        found.append(counts.counts().tolist())
     assert found[0] == found[1] and len(found[0]) == 50 and set(found[0]) == {1, 2}
+
+
+def test_different_ids_have_different_keys():
+    numbers = np.arange(200_000)
+    for columns in (
+        [numbers.astype("U6")],
+        [numbers // 500, numbers % 500],
+        [numbers // 500 / 4, numbers % 500 / 4],
+    ):
+        assert np.unique(repeats.row_keys(columns)).size == numbers.size
+    assert repeats.row_keys([np.array(["a1"])])[0] == repeats.row_keys([np.array(["a1", "longer"])])[0]
 
 
 def joined(tmp_path, here, there, **options):

@@ -8,7 +8,7 @@ import numpy as np
 from astropy.table import Table
 
 from lyacast.arrays import Bools, Floats, Ints
-from lyacast.galaxy.catalog.cells import read_cells, read_flags, words
+from lyacast.galaxy.catalog.cells import NO, read_cells, read_flags, words
 from lyacast.galaxy.catalog.foreground import dereddened
 from lyacast.galaxy.catalog.labels import summary_rows
 from lyacast.galaxy.catalog.mapping import ColumnMapping, MappedColumn, Source
@@ -16,7 +16,7 @@ from lyacast.galaxy.catalog.units import NEGATED, ZERO_IS_LOCAL, UnitForm
 from lyacast.galaxy.derived import fuv_from_m_uv, recognise_derived, with_dust
 from lyacast.galaxy.galaxies import Galaxies
 from lyacast.galaxy.variables import DERIVED_COLUMN, LYA_STRENGTHS, VARIABLES
-from lyacast.io.cells import Cells, as_text, is_sentinel, parse_cells
+from lyacast.io.cells import Cells, as_text, is_among, is_sentinel, parse_cells
 from lyacast.io.redshift_columns import is_placeholder
 from lyacast.io.tables.columns import MALFORMED
 from lyacast.physics.cosmology import MAX_REDSHIFT, luminosity_distance
@@ -25,6 +25,7 @@ SUMMARY_ROW, NOT_JOINED = "summary_row", "not_joined"
 # How far a limit over its error may lie from a whole number of σ, since tables round both.
 _ROUNDING = 0.12
 _LEAST_MARKER = 99
+_SMALL_MARKERS = (-1, -9, -9.9, -9.99, -9.999)  # which mean missing only where the error is the same
 
 
 class Rows:
@@ -161,6 +162,7 @@ class Rows:
         if test[0] == "<":
             return ~(self.cells(column).values >= parse_cells(np.array([test[1:]])).values[0])
         texts = {text.rstrip(".") for text in (test[1:].lower(), *test[1:].lower().split(","))}
+        texts |= NO if "0" in texts else set()
         return np.isin(words(self.table[column]), [text + end for text in texts for end in ("", ".", ".0")])
 
     def _without_placeholders(self, term: MappedColumn) -> Floats:
@@ -170,6 +172,10 @@ class Rows:
         if term.variable == "z":
             is_local = (raw == 0) & (ZERO_IS_LOCAL in term.meaning.words)
             return np.where(is_placeholder(raw) & ~is_local, np.nan, raw)
+        if term.errors and term.variable in LYA_STRENGTHS:
+            is_blank = raw == self.cells(term.errors[-1]).values
+            is_blank[is_blank] = is_among(raw[is_blank], _SMALL_MARKERS)
+            raw = np.where(is_blank, np.nan, raw)
         if not (term.errors or cells.errors is not None) or not (suspect := raw >= _LEAST_MARKER).any():
             return raw
         suspect[suspect] = is_sentinel(raw[suspect])
@@ -261,7 +267,7 @@ class Rows:
 def _share_limits(galaxies: Galaxies) -> None:
     """Where Lyα was not detected, its other measures are limits too, unless they have errors of their own."""
     for marked, other in permutations(sorted(galaxies.values.keys() & set(LYA_STRENGTHS)), 2):
-        if marked in galaxies.upper_limits:
+        if marked != "fesc_lya" and marked in galaxies.upper_limits:
             rows = galaxies.is_limit(marked) & ~galaxies.is_limit(other)
             if (rows := rows & (galaxies.values[other] > 0) & (galaxies.error(other) == 0)).any():
                 noise = galaxies.values[other] * galaxies.errors.get(marked, np.nan) / galaxies.values[marked]

@@ -4,7 +4,6 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-import astropy.units as u
 import numpy as np
 from astropy.table import Table
 
@@ -13,9 +12,9 @@ from lyacast.galaxy.catalog.cells import description
 from lyacast.galaxy.catalog.spellings import BESIDE_GALACTIC_EBV, SAYS_CORRECTED, SAYS_GALACTIC, normalise
 from lyacast.galaxy.galaxies import Galaxies
 from lyacast.physics.constants import LYA_WAVELENGTH
+from lyacast.physics.extinction import galactic_transmission
 from lyacast.physics.magnitudes import FUV_WAVELENGTH
 
-_R_V = 3.1
 _REST_WAVELENGTHS = {
     **dict.fromkeys(["lum_fuv", "m_uv"], FUV_WAVELENGTH),
     **{"lum_lya": LYA_WAVELENGTH, "lum_oii": 3728.0, "lum_hbeta": 4863.0},
@@ -42,19 +41,12 @@ def galactic_columns(head: Table, reddenings: Sequence[str]) -> list[str]:
 
 
 def dereddened(read: Galaxies, ebv: Floats, z: Floats) -> Galaxies:
-    """One variable as it was outside the Milky Way, on the law of Gordon et al. 2023."""
-    from dust_extinction.parameter_averages import G23
-
+    """One variable as it was outside the Milky Way."""
     (name,) = read.values
-    known, magnitudes = np.isfinite(z), np.full(read.size, np.nan)
-    if known.any():
-        wavelengths = _REST_WAVELENGTHS[name] * (1 + z[known]) * u.AA
-        magnitudes[known] = G23(Rv=_R_V)(wavelengths) * _R_V * ebv[known]
+    # A row without a redshift has no luminosity to correct.
+    passed = galactic_transmission(_REST_WAVELENGTHS[name] * (1 + np.nan_to_num(z)), ebv)
     flags = read.flags | {f"no_ebv_mw_for_{name}": np.isnan(ebv) & ~np.isnan(read.values[name])}
     if name == "m_uv":
-        return replace(read, values={name: read.values[name] - magnitudes}, flags=flags)
-    values, errors = (
-        {key: column * 10 ** (0.4 * magnitudes) for key, column in part.items()}
-        for part in (read.values, read.errors)
-    )
-    return replace(read, values=values, errors=errors, flags=flags)
+        return replace(read, values={name: read.values[name] + 2.5 * np.log10(passed)}, flags=flags)
+    errors: dict[str, Floats] = {name: read.errors[name] / passed} if read.errors else {}
+    return replace(read, values={name: read.values[name] / passed}, errors=errors, flags=flags)

@@ -37,11 +37,7 @@ class Join:
             raise InputError(cause, Refusal.AMBIGUOUS)
         added = other[order]
         self._id_column, self._by_plain_id = added[other_key], dict[str, int]()
-        # Z and z may be different things, and so both stay.
-        shared = [
-            name for name in other.colnames if name in head.colnames or name.lower() in here.keys() - {"z"}
-        ]
-        added.remove_columns({other_key, *shared})
+        added.remove_columns({other_key, *head.colnames} & set(other.colnames))
         # A last row of blanks stands for every id that is absent.
         self._ids, self._other = np.append(ids, ""), vstack([added, Table({other_key: [0]})])
         self._other.remove_column(other_key)

@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Collection, Sequence
+from functools import cache
+from itertools import product
 
 import numpy as np
 from astropy.table import Column, Table
@@ -12,7 +14,7 @@ from lyacast.io.cells import NULL_MARKERS, as_text
 from lyacast.io.tables.columns import is_id_name
 
 _DECORATION = " *_#$\\{}()[]<>:.=\"'"
-_QUALIFIERS = ("sample", "weighted", "grand", "text", "bf")  # which may come first, LaTeX's fonts among them
+_QUALIFIERS = ("sample", "weighted", "grand")  # which may come first
 
 
 def find_id(columns: Collection[str]) -> str | None:
@@ -55,7 +57,7 @@ def summary_rows(table: Table, labels: Collection[str]) -> Bools | None:
     found = np.zeros(len(table), bool)
     for name in labels:
         if name in table.colnames and table[name].dtype.kind == "U" and len(table):
-            cells = np.strings.strip(np.asarray(table[name]), _DECORATION)
+            cells = np.asarray(table[name])
             rows = np.flatnonzero(_may_be_summary(cells))
             distinct, places = np.unique(cells[rows], return_inverse=True)
             found[rows] |= np.array([_is_summary(text) for text in distinct.tolist()], bool)[places]
@@ -63,6 +65,8 @@ def summary_rows(table: Table, labels: Collection[str]) -> Bools | None:
 
 
 def _is_summary(label: str) -> bool:
+    if ".fit" in label.lower():  # one galaxy's spectrum may be a stack of exposures
+        return False
     words = re.findall(r"[^\W\d_]+|\d+%?", re.sub(r"\\[a-z]+|^text[a-z]+{", " ", label.lower()))
     return " ".join(words) in BARE_SUMMARIES or not set(SUMMARIES).isdisjoint(words)
 
@@ -71,16 +75,24 @@ def _may_be_summary(cells: np.ndarray) -> Bools:
     """Whether each starts or ends as such a label does, which spares reading a long column cell by cell."""
     width = max(cells.dtype.itemsize // 4, 2)
     letters = np.ascontiguousarray(cells, f"U{width}").view(np.uint32).reshape(len(cells), width)
-    last = np.maximum(np.strings.str_len(cells), 2) - 1
-    rows = np.arange(len(cells))
-
-    def pairs(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-        return (first | 32) << 16 | (second | 32)  # which makes a capital small
-
-    def among(found: np.ndarray, texts: list[str]) -> Bools:
-        return np.isin(found, pairs(*np.array(texts, "U2").view(np.uint32).reshape(-1, 2).T))
-
-    starts = among(pairs(letters[:, 0], letters[:, 1]), [*SUMMARIES, *BARE_SUMMARIES, *_QUALIFIERS])
-    return starts | among(
-        pairs(letters[rows, last - 1], letters[rows, last]), [word[-2:] for word in SUMMARIES]
+    last = np.arange(len(cells)) * width + np.maximum(np.strings.str_len(cells), 2) - 1
+    starts, ends = _letter_pairs()
+    first, second, before, final = (
+        codes.astype(np.uint8)
+        for codes in (letters[:, 0], letters[:, 1], letters.take(last - 1), letters.take(last))
     )
+    return starts[first, second] | ends[before, final]
+
+
+@cache
+def _letter_pairs() -> tuple[Bools, Bools]:
+    """By the low bytes of two characters, whether such a label may start with them, and end with them."""
+    starts, ends = np.zeros((2, 256, 256), bool)
+    firsts = [word.ljust(2, "\0")[:2] for word in (*SUMMARIES, *BARE_SUMMARIES, *_QUALIFIERS)]
+    for table, pairs in (starts, firsts), (ends, [word[-2:] for word in SUMMARIES]):
+        for pair in pairs:
+            for one, other in product(*({letter, letter.upper()} for letter in pair)):
+                table[ord(one) % 256, ord(other) % 256] = True
+    decoration = list(map(ord, _DECORATION))
+    starts[decoration], ends[:, decoration] = True, True
+    return starts, ends

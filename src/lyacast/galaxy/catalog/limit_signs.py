@@ -11,11 +11,12 @@ from astropy.table import Column
 from lyacast.arrays import Bools
 from lyacast.galaxy.catalog import spellings
 from lyacast.galaxy.catalog.cells import NO, YES, scalar_columns, words
+from lyacast.galaxy.catalog.consistency import ENOUGH_ROWS
 from lyacast.galaxy.catalog.conversion import Rows
 from lyacast.galaxy.catalog.evidence import Evidence
 from lyacast.galaxy.catalog.mapping import ColumnMapping, MappedColumn
 from lyacast.galaxy.catalog.options import say_column, say_limit
-from lyacast.galaxy.catalog.spellings import ANY_LIMIT, normalise
+from lyacast.galaxy.catalog.spellings import ANY_LIMIT, normalise, without_lya
 from lyacast.galaxy.galaxies import Galaxies
 from lyacast.io.cells import is_sentinel
 
@@ -128,23 +129,50 @@ def hidden_limits(rows: Rows, galaxies: Galaxies, seen: Evidence, *, needs_every
     no_lya &= np.isfinite(galaxies.value("z"))
     for term in lya_without_limits(rows.mapping):
         lya, here = _Lya(term, rows, galaxies), seen[term]
-        doubts = [_flagged(rows, name, lya, no_lya, here[name]) for name in unused]
+        doubts = [_flagged(rows, name, lya, no_lya, here[name, "flags"]) for name in unused]
+        doubts += [_low_snr(rows, name, lya, here[name, "S/N"]) for name in unused]
+        doubts += [_holds_limits(rows, name, term, no_lya, here[name, "limits"]) for name in unused]
         doubts += _by_their_errors(term, rows, lya, no_lya, here["errors"])
+        doubts.append(_piled_at_a_floor(term, rows, lya, here["floor"]))
         if here.totals(galaxies.is_limit(term.variable)) == [0]:
             yield from [doubt for doubt in doubts if doubt][:1]
 
 
+def _low_snr(rows: Rows, name: str, lya: _Lya, seen: Evidence) -> str | None:
+    """The doubt that a column of signal-to-noise ratios raises."""
+    if not re.fullmatch(spellings.SIGNAL_TO_NOISE, without_lya(name)):
+        return None
+    snr = rows.cells(name).values
+    unexplained = ~(snr >= _DETECTION_SNR) & (lya.bare | (lya.level > 1.5 * np.maximum(snr, 1)))
+    low, others = lya.group(unexplained, seen["low"]), lya.group(~unexplained, seen["high"])
+    # A bare S/N may be the continuum's, so it counts only where those rows stand out.
+    stands_out = low.given >= ENOUGH_ROWS and low.is_level and not others.is_level
+    is_odd = stands_out or (low.given > 0 and _names_lya(name))
+    return _marks_limits(name, f"{name}<{_DETECTION_SNR}") if is_odd else None
+
+
+def _names_lya(column: str) -> bool:
+    return bool(re.search(spellings.NAMES_LYA, normalise(column)))
+
+
+def _holds_limits(rows: Rows, name: str, term: MappedColumn, no_lya: Bools, seen: Evidence) -> str | None:
+    """The doubt that a column named as limits raises, if it has numbers for rows without Lyα."""
+    if not re.fullmatch(spellings.HOLDS_LIMITS, without_lya(name)):
+        return None
+    limits = rows.cells(name).values
+    if seen.totals(no_lya & np.isfinite(limits) & (limits != 0) & (limits != 1)) == [0]:
+        return None
+    is_ew, is_flux = ("ew" in normalise(name), "flux" in normalise(name))
+    key = f"{'ew_lya' if is_ew else 'lum_lya' if is_flux else term.variable}_limit"
+    return (
+        f"{name!r} has values in rows without Lyα. If those are its upper limits, in the same unit, say "
+        f"{say_column(key, name)}. {_NO_LIMITS}"
+    )
+
+
 def _flagged(rows: Rows, name: str, lya: _Lya, no_lya: Bools, seen: Evidence) -> str | None:
-    """The doubt that a column of flags, grades or signal-to-noise ratios raises."""
-    key = re.sub(spellings.LYA_WORDS, "", normalise(name))
-    names_lya = bool(re.search(spellings.NAMES_LYA, normalise(name)))
-    if re.fullmatch(spellings.SIGNAL_TO_NOISE, key):
-        snr = rows.cells(name).values
-        # A bare S/N may be the continuum's, so it counts only where those rows stand out.
-        unexplained = ~(snr >= _DETECTION_SNR) & (lya.bare | (lya.level > 1.5 * np.maximum(snr, 1)))
-        low, others = lya.group(unexplained, seen["low"]), lya.group(~unexplained, seen["high"])
-        is_odd = (names_lya and low.given > 0) or (low.is_level and not others.is_level)
-        return _marks_limits(name, f"{name}<{_DETECTION_SNR}") if is_odd else None
+    """The doubt that a column of flags or grades raises."""
+    key = without_lya(name)
     if re.fullmatch(spellings.TRUE_IF_DETECTED, key):
         meant = {*NO, "", "nan", "-", "--", "-1"}
     elif re.fullmatch(spellings.TRUE_IF_LIMIT, key):
@@ -152,14 +180,14 @@ def _flagged(rows: Rows, name: str, lya: _Lya, no_lya: Bools, seen: Evidence) ->
     elif re.fullmatch(spellings.QUALITY, key):
         meant = set()
     else:
-        return None
+        return _of_any_name(rows.table[name], lya, seen)
     cells = words(rows.table[name])
     labels = [
         text for text in np.unique(cells).tolist() if text in meant or re.match(spellings.NOT_DETECTED, text)
     ]
     marked, labels = np.isin(cells, labels), seen["labels"].distinct(labels, _MOST_GRADES)
     unmeasured, unmarked = seen.totals(marked & no_lya, ~marked)
-    faintest = _faintest_grade(cells, lya, seen["grades"], names_lya=names_lya and not labels)
+    faintest = _faintest_grade(cells, lya, seen["grades"], names_lya=_names_lya(name) and not labels)
     if lya.group(marked, seen["marked"]).may_be_limits and (unmarked or any(labels)):
         return _marks_limits(name, f"{name}={','.join(label.rstrip('.') for label in labels)}")
     if unmeasured and unmarked:
@@ -171,18 +199,46 @@ def _flagged(rows: Rows, name: str, lya: _Lya, no_lya: Bools, seen: Evidence) ->
     return None if faintest is None else _marks_limits(name, f"{name}={faintest}")
 
 
-def _faintest_grade(cells: np.ndarray, lya: _Lya, seen: Evidence, *, names_lya: bool) -> str | None:
+def _of_any_name(column: Column, lya: _Lya, seen: Evidence) -> str | None:
+    """The doubt that a column raises by how it divides the rows, though its name says nothing."""
+    cells = np.asarray(column)[lya.given]
+    # Most columns have too many values to be flags, which their first rows soon show.
+    for some in cells[:100], cells:
+        if len(seen["variety"].distinct(np.unique(some).astype(str), _MOST_GRADES + 1)) > _MOST_GRADES:
+            return None
+    faintest = _faintest_grade(words(column), lya, seen["grades"], names_lya=False, fewest=ENOUGH_ROWS)
+    return None if faintest is None else _marks_limits(column.name, f"{column.name}={faintest}")
+
+
+def _faintest_grade(
+    cells: np.ndarray, lya: _Lya, seen: Evidence, *, names_lya: bool, fewest: int = 1
+) -> str | None:
     """The grade with the least Lyα, if its rows are all alike, or if no errors show them to be measured."""
     grades = seen.distinct(cells[lya.given], _MOST_GRADES + 1)
     groups = {grade: lya.group(cells == grade, seen[grade]) for grade in grades}
     if not 1 < len(grades) <= _MOST_GRADES:
         return None
-    faintest = min(grades, key=lambda grade: groups[grade].total / groups[grade].given)
-    stands_out = groups[faintest].is_level and not all(
-        group.is_level or group.given < 3 for grade, group in groups.items() if grade != faintest
-    )
     has_no_errors = all(group.bare == group.given for group in groups.values())
-    return str(faintest) if stands_out or (names_lya and has_no_errors) else None
+    grade = min(grades, key=lambda grade: groups[grade].total / groups[grade].given)
+    faintest = groups.pop(grade)
+    others_vary = any(group.given >= 3 and not group.is_level for group in groups.values())
+    stands_out = faintest.given >= fewest and faintest.is_level and others_vary
+    is_said = (names_lya and has_no_errors) or re.match(spellings.NOT_DETECTED, grade)
+    return grade.rstrip(".") if (stands_out or is_said) and faintest.may_be_limits else None
+
+
+def _piled_at_a_floor(term: MappedColumn, rows: Rows, lya: _Lya, seen: Evidence) -> str | None:
+    """The doubt that many rows raise by sharing the least value, as they would a survey's one limit."""
+    raw = rows.cells(term.column).values
+    least = seen.distinct(raw[lya.given], ENOUGH_ROWS)
+    size, not_positive = seen.totals(lya.given, lya.given & (lya.value <= 0))
+    (count,) = seen[least[0]].totals(lya.given & (raw == least[0])) if least else (0,)
+    if not_positive or len(least) < ENOUGH_ROWS or count < max(ENOUGH_ROWS, size / 4):
+        return None
+    return (
+        f"{term.column!r} is exactly {least[0]:g}, its least value, in {count:,.0f} rows. If those are upper "
+        f"limits, say {say_limit('lya', f'{term.column}<{(least[0] + least[1]) / 2:g}')}. {_NO_LIMITS}"
+    )
 
 
 def _by_their_errors(term: MappedColumn, rows: Rows, lya: _Lya, no_lya: Bools, seen: Evidence) -> list[str]:
@@ -194,7 +250,8 @@ def _by_their_errors(term: MappedColumn, rows: Rows, lya: _Lya, no_lya: Bools, s
             f"say {say_limit(name, 'no-error')}. {_NO_LIMITS}"
         )
     negative, others = lya.group(lya.value < 0, seen["negative"]), lya.group(lya.value > 0, seen["positive"])
-    if negative.is_level and others.given >= 3 and not others.is_level and negative.near_zero:
+    is_significant = negative.near_zero >= ENOUGH_ROWS and -negative.levels > 0.9 * negative.given
+    if is_significant and negative.is_level and others.given >= 3 and not others.is_level:
         doubts.append(
             f"Negative values of {column!r} are all the same multiple of their errors, so they look like "
             f"upper limits. If so, say {say_limit(name, 'negative')}. {_NO_LIMITS}"

@@ -10,12 +10,14 @@ from lyacast.galaxy.catalog.mapping import MappedColumn
 from lyacast.galaxy.catalog.options import say_unit
 from lyacast.galaxy.variables import VARIABLES
 from lyacast.physics.cosmology import OMEGA_MATTER
-from lyacast.physics.recombination import SFR_PER_HALPHA
+from lyacast.physics.recombination import CASE_B_BALMER_RATIO, SFR_PER_HALPHA
 
 _LARGEST_LOGARITHM = {"o32": 2, "sfr": 3, "uv_size": 2}  # what each one's logarithm seldom passes
 _MANY_NEGATIVES = 50  # distinct ones: too many to be null markers, in a table of any length
 _SFR_PER_FUV = 6e-41  # M☉/yr per erg/s/Å, roughly, and with no dust: a floor on the SFR
+_SFR_PER_LINE = {"lum_halpha": SFR_PER_HALPHA, "lum_hbeta": SFR_PER_HALPHA * CASE_B_BALMER_RATIO}
 _MOST_SFR_PER_MASS = 3e-7  # per year: all of the stars formed in 3 Myr
+_CROWDED = 0.1  # linear SFRs crowd between 0 and this, where few logarithms happen to fall
 _MOST_O32 = 100
 _FEWEST_ROWS = 3
 _AGE_TODAY = 13.8  # Gyr
@@ -65,22 +67,34 @@ def _like_a_logarithm(term: MappedColumn, rows: Rows, seen: Evidence, given: flo
 
 
 def _sfr_signs(term: MappedColumn, rows: Rows, seen: Evidence) -> dict[str, bool]:
-    raw, sfr = rows.cells(term.column).values, rows.read(term).value("sfr")
-    signs, has_light = {}, np.zeros(rows.size, bool)
-    floors = {"the UV": _SFR_PER_FUV * rows.continuum, "Hα": SFR_PER_HALPHA * rows.value("lum_halpha")}
+    raw, sfr, sources = rows.cells(term.column).values, rows.read(term).value("sfr"), rows.mapping.sources
+    floors = {
+        VARIABLES[line].label: factor * rows.value(line)
+        for line, factor in _SFR_PER_LINE.items()
+        if line in sources
+    }
+    if sources.keys() & {"lum_fuv", "m_uv"}:
+        floors["the UV"] = _SFR_PER_FUV * rows.continuum
+    signs, unexplained = {}, np.ones(rows.size, bool)
     for light, floor in floors.items():
-        known = np.isfinite(sfr / floor) & (raw != 0)
-        has_light |= known & (sfr > floor)
-        is_low = (sfr < floor / 4) & (raw > np.log10(floor) - 1)
-        signs[f"beside {light} "] = seen[light].mostly(is_low, known, fewest=ENOUGH_ROWS)
+        unexplained &= ~(sfr > floor)
+        known, is_low = np.isfinite(sfr + floor) & (raw != 0), 2 * sfr < floor
+        is_low &= (raw < 0) | (raw > _CROWDED)
+        is_low[is_low] = raw[is_low] > np.log10(floor[is_low]) - 0.5
+        # One SFR for galaxies of any brightness was assumed, and does not follow their light in either form.
+        sfrs, lights = (
+            len(seen[light, part].distinct(each[is_low], 2)) for part, each in enumerate([raw, floor])
+        )
+        signs[f"beside {light} "] = seen[light].mostly(is_low, known, fewest=ENOUGH_ROWS) and sfrs >= lights
     if rows.mapping.column("mass"):
-        usual = _main_sequence(np.log10(rows.value("mass")), np.nan_to_num(rows.value("z")))
-        # Linear SFRs crowd towards zero, where few logarithms happen to fall.
-        fits = (np.abs(raw - usual) < 0.7) & ((raw < 0) | (raw > 0.1) & (np.log10(raw) < usual - 0.3))
-        fits &= ~has_light & ~(np.abs(np.log10(raw) - usual) <= np.abs(raw - usual))
-        known, fitting = seen["mass"].totals(np.isfinite(raw + usual), fits)
-        is_varied = len(seen["mass"].distinct(raw[fits], _FEWEST_ROWS)) == _FEWEST_ROWS
-        signs["beside these masses "] = is_varied and 2 * fitting > known
+        mass, z = rows.value("mass"), rows.value("z")
+        chosen = unexplained & ((raw < 0) | (raw > _CROWDED)) & (raw < _LARGEST_LOGARITHM["sfr"])
+        values, usual = raw[chosen], _main_sequence(np.log10(mass[chosen]), np.nan_to_num(z[chosen]))
+        as_logarithm, shortfall = np.abs(values - usual), usual - np.log10(values)
+        fits = (as_logarithm < 0.7) & ((values < 0) | (shortfall > np.maximum(as_logarithm, 0.3)))
+        size, fitting = seen["mass"].totals(np.isfinite(raw + mass), fits)
+        is_varied = len(seen["mass"].distinct(values[fits], _FEWEST_ROWS)) == _FEWEST_ROWS
+        signs["beside these masses "] = is_varied and 2 * fitting > size
     return signs
 
 

@@ -80,9 +80,8 @@ def _wrong_sign(term: MappedColumn, galaxies: Galaxies, seen: Evidence, said: st
             f"With emission negative, the cells of {term.column!r} such as <-5 are lower limits on it, "
             "and would be left out. If they are non-detections, write them as >-5 or <5."
         )
-    is_turned = below >= max(_FEWEST_ROWS, 9 * above) or (
-        below > above and far_below >= max(2, 2 * far_above)
-    )
+    fewest_strong = 2 if below > above else _FEWEST_ROWS
+    is_turned = below >= max(_FEWEST_ROWS, 9 * above) or far_below >= max(fewest_strong, 3 * far_above)
     if is_turned and not term.meaning.words & {NEGATED, EMISSION_POSITIVE}:
         yield (
             f"{term.column!r} is negative in {below:,.0f} of its {below + above:,.0f} significant values. If "
@@ -110,7 +109,9 @@ def _wrong_frame(
 
     m_uv = np.nan_to_num(m_uv_from_fuv(rows.continuum), nan=_UNKNOWN_M_UV)
     highest = _HIGHEST_EW * 2 ** (np.maximum(m_uv - _BRIGHT, 0) / _DOUBLING)
-    detected, beyond = seen["size"].totals(sure, sure & (ew - error > highest))
+    detected, beyond, far_beyond = seen["size"].totals(
+        *(sure & (ew - error > n * highest) for n in (0, 1, 2))
+    )
 
     if {REST, UnitForm.OBSERVED} & set(said.split()):
         return
@@ -124,7 +125,7 @@ def _wrong_frame(
         if not is_twin or re.search(spellings.SAYS_OBSERVED_FRAME, text, re.I):
             return
         cause = "stands beside an intrinsic or predicted EW, so it may be observed only in that sense"
-    elif beyond >= max(_FEWEST_ROWS, detected / 5):
+    elif beyond >= max(_FEWEST_ROWS, detected / 5) or far_beyond >= max(2, detected / 25):
         cause = f"is more than stars can make in {beyond:,.0f} of {detected:,.0f} detections"
     elif re.search(spellings.IN_OBSERVED_FRAME, text, re.I):
         cause = f"is described as {text[:60]!r}"

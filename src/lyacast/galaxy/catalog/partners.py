@@ -14,7 +14,7 @@ from lyacast.galaxy.catalog import spellings
 from lyacast.galaxy.catalog.cells import description, read_cells, read_flags, scalar_columns
 from lyacast.galaxy.catalog.evidence import TableCounts
 from lyacast.galaxy.catalog.mapping import MappedColumn
-from lyacast.galaxy.catalog.options import ColumnOptions, say_unit
+from lyacast.galaxy.catalog.options import ColumnOptions, say_limit, say_unit
 from lyacast.galaxy.catalog.spellings import normalise, readings
 from lyacast.galaxy.catalog.units import ColumnUnit, UnitForm, read_unit
 from lyacast.galaxy.variables import LYA_STRENGTHS, VARIABLES
@@ -75,6 +75,11 @@ class Partners:
             if test[:1] == ["<"] and np.isnan(parse_cells(np.array(test[1:])).values[0]):
                 raise InputError(
                     f"The rule {rule!r} for the limits of {term.variable} needs a number after <."
+                )
+            if not test and re.fullmatch(spellings.TRUE_IF_DETECTED, spellings.without_lya(column)):
+                raise InputError(
+                    f"{column!r} seems to mark detections, not limits. Give the cell that marks a limit, "
+                    f"as in {say_limit('lya', f'{column}=0')}."
                 )
             rule = "".join([find_column(column, self.head, f"the limits of {term.variable}"), *test])
         if values is not None:

@@ -140,8 +140,8 @@ def _fitting_units(term: MappedColumn, rows: Rows, seen: Evidence) -> list[str]:
 def repeated_marker(term: MappedColumn, rows: Rows, seen: Evidence) -> str | None:
     """The question about a 99, 999 or the like that could be a value, but is too common to be one."""
     raw, read = rows.cells(term.column).values, rows.read(term).value(term.variable)
-    usable = np.abs(read) < VARIABLES[term.variable].possible[1]
-    (size,), large = seen.totals(usable), raw[usable & (raw > 88)]
+    (size,), rows_near = seen.totals(~np.isnan(read)), (raw > 88) & (raw < 1e5 + 10)
+    large = raw[rows_near][np.abs(read[rows_near]) < VARIABLES[term.variable].possible[1]]
     is_marker = is_sentinel(large)
     whole, doubt = large[~is_marker & (large == np.rint(large))], None
     # In a table of whole numbers 99 is as common as its neighbours, so those show what chance gives.

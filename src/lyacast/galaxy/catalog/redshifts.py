@@ -87,8 +87,14 @@ def redshift_advice(mapping: ColumnMapping) -> str:
 def require_redshift(mapping: ColumnMapping) -> None:
     """Refuse a table that gives neither a redshift nor a distance."""
     if not {"z", "distance"} & mapping.sources.keys():
+        distances = [name for name in mapping.unused if name.lower().startswith("dist")]
+        also = (
+            f" If {distances[0]!r} is in Mpc from us, say {say_column('distance', distances[0])}."
+            if distances
+            else ""
+        )
         raise InputError(
             f"No column is recognisably the redshift, and the prediction depends on it. "
-            f"{redshift_advice(mapping)} For local galaxies, say {say_column('z', '0')}.",
+            f"{redshift_advice(mapping)} For local galaxies, say {say_column('z', '0')}.{also}",
             Refusal.NO_REDSHIFT,
         )

@@ -1,6 +1,6 @@
 """Finding the galaxies that a sample lists more than once."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 from astropy.table import Column
@@ -16,37 +16,38 @@ WAYS_THROUGH = (
     "different galaxies, say `ColumnOptions(duplicates='keep')`."
 )
 # A longer table is judged by the keys with the smallest hashes, which no order of its rows changes.
-KEYS_KEPT = 200_000
+KEYS_KEPT = 100_000
 _CHANCE = 1e-3  # of rows agreeing by accident, below which they are taken for one galaxy
 
 
 def _mixed(bits: np.ndarray) -> np.ndarray:
-    """Unsigned 64-bit integers, scrambled one to one."""
-    for multiplier in 0xBF58476D1CE4E5B9, 0x94D049BB133111EB:
-        bits = (bits ^ (bits >> np.uint64(31))) * np.uint64(multiplier)
+    """Unsigned 64-bit integers, scrambled one to one, in place."""
+    bits ^= bits >> np.uint64(32)
+    bits *= np.uint64(0xBF58476D1CE4E5B9)
     return bits
 
 
-def row_keys(columns: Iterable[np.ndarray]) -> np.ndarray:
+def row_keys(columns: Sequence[np.ndarray]) -> np.ndarray:
     """A 64-bit hash of each row of these columns of numbers or text."""
-    keys = np.zeros(1, np.uint64)
+    keys = np.ones(len(columns[0]), np.uint64)
     for column in map(np.asarray, columns):
         if column.dtype.kind == "U":
             letters = np.ascontiguousarray(column)[:, None].view(np.uint32)
-            bits = letters @ _mixed(np.arange(1, letters.shape[1] + 1, dtype=np.uint64))
+            weights = np.random.PCG64(0).random_raw(letters.shape[1])  # the same at any width
+            keys += np.einsum("ij,j->i", letters, weights)
         elif column.dtype.kind == "f":
-            bits = np.where(np.isnan(column), np.nan, column.astype(float) + 0.0).view(np.uint64)
+            keys += column.astype(float, copy=False).view(np.uint64)
         else:
-            bits = column.astype(np.uint64)
-        keys = _mixed(keys + bits + np.uint64(1))
-    return keys
+            keys += column.astype(np.uint64)
+        _mixed(keys)
+    return _mixed(keys)
 
 
 def id_keys(columns: Sequence[Column], *, loosely: bool) -> tuple[np.ndarray, Bools]:
     """A hash of each row's ids, and whether it has any. `loosely`, they match as `plain_ids` do."""
     cells, blank = [], []
     for column in columns:
-        if loosely or column.dtype.kind in "SO":
+        if column.dtype.kind in ("USO" if loosely else "SO"):
             ids = plain_ids(column)
         else:
             ids = np.ma.filled(np.ma.asarray(column.data), "" if column.dtype.kind == "U" else -99)
@@ -66,7 +67,12 @@ def later_rows(keys: np.ndarray) -> Bools:
 def copied_rows(galaxies: Galaxies) -> Bools:
     """The rows that repeat an earlier one in more digits than chance allows, whatever their ids."""
     varied = [values for values in galaxies.values.values() if np.unique(values).size > 1]
-    if not varied or not (later := later_rows(row_keys(varied))).any():
+    if (
+        not varied
+        or not (
+            later := later_rows(row_keys([np.where(np.isnan(each), np.nan, each) for each in varied]))
+        ).any()
+    ):
         return np.zeros(galaxies.size, bool)
     # If the columns were independent, this many other rows would be like each one.
     expected = np.full(galaxies.size, float(galaxies.size))
@@ -83,15 +89,23 @@ class KeyCounts:
 
     def __init__(self) -> None:
         self._keys, self._bound = np.empty(0, np.uint64), np.uint64(2**64 - 1)
-        self.counts: Ints = np.empty(0, int)
+        self._counts: Ints = np.empty(0, int)
+        self._waiting = list[np.ndarray]()
 
     def add(self, keys: np.ndarray) -> None:
-        keys = keys[keys <= self._bound]
-        distinct, places = np.unique(np.append(self._keys, keys), return_inverse=True)
-        counts = np.bincount(places, np.append(self.counts, np.ones(len(keys), int))).astype(int)
-        self._keys, self.counts = distinct[:KEYS_KEPT], counts[:KEYS_KEPT]
-        if len(distinct) >= KEYS_KEPT:
+        self._waiting.append(keys[keys <= self._bound])
+        if sum(map(len, self._waiting)) > KEYS_KEPT:
+            self.counts()
+
+    def counts(self) -> Ints:
+        """For each key that is kept."""
+        keys, counts = np.unique(np.concatenate([self._keys, *self._waiting]), return_counts=True)
+        repeated = self._counts > 1
+        counts[np.searchsorted(keys, self._keys[repeated])] += self._counts[repeated] - 1
+        self._keys, self._counts, self._waiting = keys[:KEYS_KEPT], counts[:KEYS_KEPT], []
+        if len(keys) >= KEYS_KEPT:
             self._bound = self._keys[-1]
+        return self._counts
 
 
 def repeats_error(cause: str) -> InputError:

@@ -1,15 +1,19 @@
 """A catalogue taken as a sample: each galaxy once, none lost in a join, and with Lyα that makes sense."""
 
+import re
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from lyacast.arrays import Bools
+from lyacast.arrays import Bools, Ints
 from lyacast.errors import InputError, Refusal
 from lyacast.galaxy.catalog.conversion import NOT_JOINED, SUMMARY_ROW
+from lyacast.galaxy.catalog.labels import is_scope
 from lyacast.galaxy.catalog.lya_sense import check_lya
 from lyacast.galaxy.catalog.read import Catalog
 from lyacast.galaxy.catalog.repeats import REPEATED_ROW, copied_rows, id_keys, later_rows, repeats_error
+from lyacast.galaxy.catalog.spellings import SHARED_ID
 from lyacast.galaxy.galaxies import Galaxies
 
 # The flags of rows that are no galaxies of their own.
@@ -47,15 +51,28 @@ def require_joined(catalog: Catalog) -> None:
         )
 
 
+def _repeated_ids(catalog: Catalog, rows: Ints) -> tuple[Bools, Sequence[str]]:
+    """Which of these rows repeat an earlier one's id, and the columns that make up that id."""
+    together = catalog.mapping.identifiers
+    ways, scopes = [together] if together else [], tuple(filter(is_scope, together))
+    if "id" not in catalog.mapping.options.columns:
+        # A running number or a file's name differs even between two rows of one galaxy.
+        ids = [name for name in together if name not in scopes and not re.search(SHARED_ID, name.lower())]
+        ways = [*((name, *scopes) for name in ids if len(together) > len(scopes) + 1), *ways]
+    for names in ways:
+        keys, has_id = id_keys([catalog.table[name][rows] for name in names], loosely=True)
+        later = later_rows(keys) & has_id
+        # An id that most rows share names a survey or a simulation.
+        fewest = 2 if names is together else max(has_id.sum() / 2, 2)
+        if later.any() and np.sum(has_id & ~later) >= fewest:
+            return later, names
+    return np.zeros(len(rows), bool), ()
+
+
 def _repeats(catalog: Catalog) -> Bools:
     """The rows that repeat an earlier one's id or values. They stop the run, unless the user has chosen."""
-    rows, names = np.flatnonzero(is_galaxy(catalog.galaxies)), catalog.mapping.identifiers
-    same_values = copied_rows(catalog.galaxies.take(rows))
-    same_id = np.zeros_like(same_values)
-    if names:
-        keys, has_id = id_keys([catalog.table[name][rows] for name in names], loosely=True)
-        # One id for every row names the survey or the simulation.
-        same_id = later_rows(keys) & has_id & (np.unique(keys).size > 1)
+    rows = np.flatnonzero(is_galaxy(catalog.galaxies))
+    same_values, (same_id, names) = copied_rows(catalog.galaxies.take(rows)), _repeated_ids(catalog, rows)
     if not catalog.mapping.options.duplicates:
         if same_id.any():
             label = " ".join(str(catalog.table[name][rows[same_id][0]]) for name in names)

@@ -152,8 +152,8 @@ SHORT_NAMES = {"ew_lya": ("ew", "rew", "ew0"), "lum_lya": ("flux",)}
 LYA_LIMIT = LIMIT.replace("@", _LYA)
 # A column like this marks limits, but does not say of what.
 ANY_LIMIT = "(is)?((up(per)?|u)?lim(it)?(flag)?|ul|non?detect(ed|ion)?|undetected|detected|detection)"
-# Columns that may tell detections from limits. Each name may also have words from LYA_WORDS.
-LYA_WORDS = f"{_LYA}|r?ew0?|flux|line|emission"
+# Columns that may tell detections from limits. Each name may also have words from _LYA_WORDS.
+_LYA_WORDS = f"{_LYA}|r?ew0?|flux|line|emission"
 NAMES_LYA = f"{_LYA}|^r?ew|ew$|lae|emitter"
 TRUE_IF_DETECTED = "(is|has|was)?(det(ect(ed|ion)?)?|seen|found|measured|significant)(flag)?|flagdet|has|is"
 TRUE_IF_LIMIT = f"(is|flag)?({_UPPER_LIMIT}|(non?|un|not)det(ect(ed|ion)?)?|nd|cens(or(ed)?)?)(flag)?"
@@ -161,6 +161,7 @@ QUALITY = (
     "f|q|l|qf|(q(ual(ity)?)?|det(ection)?)?(flag|type|status|class)?|conf(idence)?|grade|"
     "(note|comment|remark)s?|(is)?(lae|emitter)"
 )
+HOLDS_LIMITS = rf"(\dsig(ma)?)?({_UPPER_LIMIT}|depth|sensitivity|threshold)s?(\dsig(ma)?)?"
 SIGNAL_TO_NOISE = "s2?nr?|signaltonoise|n?sig(ma)?det|nsig(ma)?|signif(icance)?"
 # How a cell, in lower case, says that nothing was detected.
 NOT_DETECTED = r"(non?|un|not)[ _-]?det|(up(per)?|u)[ _.-]*lim|(lim|limit|upper|u|u\.?l\.?|n\.?d\.?|<=?|≤)$"
@@ -168,7 +169,7 @@ NOT_DETECTED = r"(non?|un|not)[ _-]?det|(up(per)?|u)[ _.-]*lim|(lim|limit|upper|
 # The labels of rows that sum up the others. The first kind may have other words beside it: "Mean (z > 6)".
 SUMMARIES = (
     *("total", "totals", "subtotal", "mean", "means", "median", "medians", "average", "averages", "avg"),
-    *("stack", "stacks", "stacked", "composite", "coadd", "stdev", "stddev", "deviation"),
+    *("stack", "stacks", "stacked", "composite", "stdev", "stddev", "deviation"),
 )
 BARE_SUMMARIES = (
     *("sum", "tot", "all", "overall", "combined", "summary", "count", "min", "max", "minimum", "maximum"),
@@ -186,6 +187,8 @@ BARE_SUMMARIES = (
         "75%",
     ),
 )
+# An id like this may be shared by different galaxies, if the table has another.
+SHARED_ID = "halo|host|group|parent|prog|prop|mask|slit|survey|sample|plate|tile|system"
 # Ids need only differ within one value of a column like this.
 ID_SCOPE = "(field|cluster|region|snap(shot)?|sim(ulation)?|box|volume|run)(id|name|num(ber)?|no)?"
 
@@ -211,6 +214,11 @@ def normalise(name: str) -> str:
     name = re.sub(r"\\(rm|mathrm|text(rm)?)(?![a-z])", "", name.strip().lower())  # LaTeX's fonts
     name = re.sub(r"\+$", "plus", re.sub(r"-$", "minus", name))
     return re.sub(r"[^a-z0-9]", "", name.translate(_LETTERS))
+
+
+def without_lya(name: str) -> str:
+    """`normalise`, and without the words that only say that it is about Lyα."""
+    return re.sub(_LYA_WORDS, "", normalise(name))
 
 
 @lru_cache(maxsize=4096)

@@ -53,7 +53,7 @@ class CellFinder:
 
     def located_chunks(self) -> Iterator[CatalogChunk]:
         """The catalogue's chunks, each with a `cell` column."""
-        for chunk in self.reader.chunks(self.columns, sightlines=None, takes_sightlines=False):
+        for chunk in self.reader.chunks(self.columns):
             yield chunk.carrying("cell", self._cells_of(chunk))
         self._check_spans()
 

@@ -15,6 +15,7 @@ from lyacast.population.reader import PopulationReader
 from lyacast.population.schechter import UVLuminosityFunction
 
 UV_SURVEY_VOLUME = 1e6  # comoving Mpc³
+_SIGHTLINES = " If those rows are one galaxy seen from several directions, give `sightlines={}`."
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,7 @@ class CountingVolume:
     def weighted_chunks(self, reader: PopulationReader) -> Iterator[CatalogChunk]:
         """Chunks whose `weight` column is in galaxies per comoving Mpc³."""
         keep = [self.weight] if self.weight else []
-        for chunk in reader.chunks(keep, sightlines=1 if self.uv else self.sightlines):
+        for chunk in reader.chunks(keep, may_repeat=bool(self.uv or self.sightlines), advice=_SIGHTLINES):
             weights = chunk.numbers(self.weight, low=0) if self.weight else np.ones(chunk.galaxies.size)
             yield chunk.carrying("weight", np.divide(weights, self.mpc3, dtype=float))
 
