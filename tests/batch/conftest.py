@@ -29,7 +29,7 @@ def galaxies(tmp_path_factory):
         {
             "id": 39627677287583730 + rows,
             "note": ["x" * (row // 50 + 1) for row in rows],
-            "z": np.full(600, 0.1),
+            "z": np.full(600, 3.0),
             "m_uv": rng.uniform(-24, -15, 600) * blank,
             "beta": np.where(rng.random(600) < 0.3, np.nan, rng.normal(-1.8, 0.4, 600)) * blank,
         }
