@@ -43,11 +43,19 @@ def test_an_inverse_variance_near_one_shows_by_its_shape():
 @pytest.mark.parametrize("factor", [1e-17, 1e-3, 1e3, 1e17])
 def test_an_error_in_another_unit_is_refused_without_a_kind(factor):
     flux, error = noisy(1e-18 if factor > 1e9 else 1.0)
-    with pytest.raises(InputError, match=r"times the flux's scatter.*Leave it out"):
+    with pytest.raises(InputError, match=r"flux's scatter.*Leave it out"):
         Spectrum(WAVELENGTH, flux, error=factor * error)
     assert Spectrum(WAVELENGTH, flux, error=factor * error, check_noise=False).ivar[0] == pytest.approx(
         (factor * error[0]) ** -2
     )
+
+
+@pytest.mark.parametrize(
+    "make", [lambda f, e: e / abs(f), lambda f, e: f / e, lambda f, e: 1 / e], ids=["relative", "S/N", "1/σ"]
+)
+def test_what_is_no_kind_of_noise_is_not_proposed_as_one(make):
+    flux, error = noisy(3.0, sky=2)
+    assert doubt_noise(flux, make(flux, error), "error").kind is None
 
 
 def test_the_noise_is_judged_in_the_unit_that_it_came_in():

@@ -8,7 +8,12 @@ import numpy as np
 from lyacast.arrays import Floats
 from lyacast.units import NOISE_POWERS
 
-_NAMES = {"error": "a 1σ error", "variance": "a variance", "ivar": "an inverse variance"}
+_NAMES = {"error": "a 1σ error", "variance": "a variance", "ivar": "an inverse variance"} | {
+    "inverse error": "1 / σ",
+    "relative error": "σ over the flux",
+    "snr": "a signal-to-noise ratio",
+}
+_UNUSUAL = 4.0  # ln of the odds against each of the last three, which lyacast does not read
 # ln of the odds at which another kind overturns one that is named, and one that is only presumed.
 NAMED, PRESUMED = 6.0, 2.0
 
@@ -28,7 +33,7 @@ _SWAMPING = (
 
 
 class NoiseDoubt(NamedTuple):
-    """Why a column is not the noise that it was taken for, and the kind that it is, if any fits."""
+    """Why a column is not the noise that it was taken for, and its kind, if it is one that lyacast reads."""
 
     reason: str
     kind: str | None
@@ -57,12 +62,14 @@ def doubt_noise(flux: Floats, noise: Floats, stated: str, log_odds: float = NAME
         return None
     if (kind := evidence.best_kind(stated, log_odds)) and kind != stated:
         return NoiseDoubt(
-            f"looks more like {_NAMES[kind]} than {_NAMES[stated]}, by the flux's scatter", kind
+            f"looks more like {_NAMES[kind]} than {_NAMES[stated]}, by the flux's scatter",
+            kind if kind in NOISE_POWERS else None,
         )
     ratio = evidence.ratio[stated]
-    if ratio < 1 / _WILD_RATIO or ratio > max(_WILD_RATIO, _SWAMPING * evidence.snr):
+    wild = _WILD_RATIO if log_odds >= NAMED else 2 * _CLOSE_RATIO
+    if ratio < 1 / _WILD_RATIO or ratio > max(wild, _SWAMPING * evidence.snr):
         return NoiseDoubt(
-            f"gives a σ {ratio:.2g} times the flux's scatter, so it is not in the flux's unit", None
+            f"gives a σ {ratio:.2g} times the flux's scatter, so it is no error in the flux's unit", None
         )
     return None
 
@@ -102,13 +109,23 @@ def weigh_noise(flux: Floats, noise: Floats) -> NoiseEvidence | None:
     slope = float(x @ y) / leverage
     variance = max(_MEDIAN_ERROR**2 / groups.shape[1], (y @ y - slope**2 * leverage) / (_GROUPS - 2))
 
+    # ln σ of each group, if the column is each thing that it might be.
+    stated, size = logs[3], np.log(np.abs(centre) + 1e-300)
+    own = np.log(noise[groups])
+    sigmas = {kind: stated / power for kind, power in NOISE_POWERS.items()} | {
+        "inverse error": -stated,
+        "relative error": np.median(size + own, axis=1),
+        "snr": np.median(size - own, axis=1),
+    }
     likelihoods, ratios = {}, {}
-    for kind, power in NOISE_POWERS.items():
-        level = float(means[lag] - means[3] / power)
+    for kind, sigma in sigmas.items():
+        level, rise = float(means[lag] - sigma.mean()), float(x @ sigma) / leverage
         # Smoothing lowers the scatter, and seldom the stated errors.
         below = max(smoothing, 0) / 2 if level < 0 else 0
-        likelihoods[kind] = _log_t(level - _LEVEL[0], (_LEVEL[1] + below) ** 2 + variance / _GROUPS) + _log_t(
-            slope - _SLOPE[0] / power, (_SLOPE[1] / power) ** 2 + variance / leverage
+        likelihoods[kind] = (
+            _log_t(level - _LEVEL[0], (_LEVEL[1] + below) ** 2 + variance / _GROUPS)
+            + _log_t(slope - _SLOPE[0] * rise, (_SLOPE[1] * max(abs(rise), 0.5)) ** 2 + variance / leverage)
+            - (0 if kind in NOISE_POWERS else _UNUSUAL)
         )
         ratios[kind] = math.exp(np.clip(-level, -300, 300))
     return NoiseEvidence(likelihoods, ratios, float(snr))

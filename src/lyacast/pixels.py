@@ -8,10 +8,6 @@ from lyacast.arrays import Bools, Floats, Ints
 from lyacast.errors import InputError
 
 _NOISE_BLOCK = 100
-# The share of values that repeat in a rounded flux, and in one whose noise the rounding hides.
-_ROUNDED, _NOISELESS = 0.02, 0.25
-_SEVERAL = 5
-_MAX_WEIGHT = 1e10  # times the typical one
 
 
 def air_to_vacuum(wavelength: Floats) -> Floats:
@@ -57,58 +53,6 @@ def typical_size(values: Floats) -> float:
     sample = np.abs(values[:: max(values.size // 200, 1)])
     sample = np.sort(sample[sample > 0])
     return float(sample[sample.size // 2]) if sample.size else 1e-17
-
-
-def clean_weights(flux: Floats, ivar: Floats) -> Bools:
-    """Take the weight from pixels that hold no data, in place. Returns those that keep any to speak of.
-
-    Where their calibration fails, pipelines leave errors of almost 0, which would outweigh all the rest. They
-    do not mark these pixels as bad, so they stay, but with a negligible weight.
-    """
-    ivar[~(np.isfinite(flux) & (ivar > 0) & (ivar < np.inf))] = 0.0
-    typical = typical_size(ivar[ivar > 0])
-    ivar[ivar > _MAX_WEIGHT * typical] = typical / _MAX_WEIGHT
-    weighty = ivar > 10 * typical / _MAX_WEIGHT
-    if (kept := without_fill(flux, weighty)) is not weighty:
-        ivar[weighty & ~kept] = 0.0
-    return kept
-
-
-def without_fill(flux: Floats, good: Bools) -> Bools:
-    """The good pixels, less runs of one value that stand in for missing data.
-
-    A run stays if chance explains it, as in a flux that is rounded or was resampled by repeating pixels.
-    """
-    values = flux[good]
-    repeats = values[1:] == values[:-1]
-    if not (repeats[1:] & repeats[:-1]).any():
-        return good
-    starts = np.flatnonzero(np.append(True, ~repeats))
-    lengths, is_zero = np.diff(starts, append=values.size), values[starts] == 0
-    steps = lengths / np.median(lengths)
-    chance = np.count_nonzero(steps[~is_zero] > 1) / steps.size
-    is_rounded = chance > _ROUNDED
-    is_fill = _outlasts_chance(steps) & (is_zero | (chance < _NOISELESS)) if is_rounded else steps > 2
-    if _stops_at_zero(values, steps[is_zero]):
-        is_fill[is_zero] = _outlasts_chance(steps[is_zero])
-    elif not is_rounded and is_fill[is_zero].any():
-        is_fill |= is_zero  # Where 0 fills gaps, it fills single pixels too.
-    kept = good.copy()
-    kept[good] = np.repeat(~is_fill, lengths)
-    return kept
-
-
-def _outlasts_chance(runs: Floats) -> Bools:
-    """Chance gives geometric lengths, of which one in a million is six times their 90th percentile."""
-    return runs > 6 * np.quantile(runs, 0.9, method="lower")
-
-
-def _stops_at_zero(values: Floats, zero_runs: Floats) -> bool:
-    """Whether 0 is what a dark pixel reads, as in photon counts or a flux whose negatives were clipped."""
-    if values.min() < 0 or np.count_nonzero(zero_runs <= 1) < _SEVERAL:
-        return False
-    lit = values[values > 0]
-    return bool(np.count_nonzero(lit <= np.abs(np.diff(lit)).mean()) >= _SEVERAL)
 
 
 def pixel_order(wavelength: Floats) -> slice | Ints:

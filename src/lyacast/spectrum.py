@@ -9,12 +9,12 @@ from numpy.typing import ArrayLike
 
 from lyacast.arrays import Floats
 from lyacast.errors import InputError, Refusal
+from lyacast.fill import clean_weights
 from lyacast.limits import MAX_PIXELS, check_size
 from lyacast.noise import doubt_noise
 from lyacast.pixels import (
     air_to_vacuum,
     ascending,
-    clean_weights,
     estimate_ivar,
     from_ivar,
     pixel_order,
@@ -126,7 +126,7 @@ class Spectrum:
             if flux_unit is not None:
                 factor, calibrated = flambda_factor(grid, flux_unit)
                 values, weight = values * factor, weight / factor**2
-                clean_weights(values, weight)
+                weight[~(np.isfinite(values) & (weight < np.inf))] = 0.0
         values[~np.isfinite(values)] = 0.0
 
         grid, values, weight = ascending(grid, values, weight)

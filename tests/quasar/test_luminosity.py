@@ -44,3 +44,8 @@ def test_dust_is_never_removed_twice(quasar, tmp_path, said):
     assert table["galactic_dust_corrected"][1]
     with pytest.raises(lyacast.InputError, match="already removed"):
         lyacast.read_spectrum(path, ebv=0.03)
+
+
+def test_a_rest_frame_spectrum_at_redshift_zero_has_no_luminosity(quasar):
+    line = lyacast.predict_quasar(quasar.replace(wavelength=quasar.wavelength / 3.5, z=0))
+    assert np.isnan(line.properties()["luminosity"]) and line.properties()["ew"] > 0

@@ -59,8 +59,8 @@ def process_spectra(
         InputError: if no object gave a result. Nothing is written then.
     """
     words = [sources] if isinstance(sources, str | Path) else list(sources)
-    paths = expand_sources(words)
     options = options or SpectrumOptions()
+    paths = expand_sources(words, besides=options.catalog)
     slow = job.slow or figures is not None
     inputs = files_read([*paths, *options.files])
     meta = {**job.meta, "settings": {**job.meta.get("settings", {}), **_given(options)}}

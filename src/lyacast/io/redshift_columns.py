@@ -37,7 +37,7 @@ _SPELLINGS = (
     (RedshiftKind.SYSTEMIC, "@(cii(158)?|co|oiii(88|500[78])?|o3|oii|neb(ular)?)"),
     (RedshiftKind.SPECTROSCOPIC, "@(qso|quasar|em(is(sion)?)?)|(qso|quasar|emission)@"),
     (RedshiftKind.SPECTROSCOPIC, "@(sp|spect?|spectro(scopic)?)|(spec|spectro(scopic)?)@|zs"),
-    (RedshiftKind.PLAIN, "(universe)?redshift|zred"),
+    (RedshiftKind.PLAIN, "(universe|rvz)?redshift|redshiftz|zred"),
     (RedshiftKind.PLAIN, "z"),
     # SDSS and DESI choose their Z from among these.
     (RedshiftKind.PLAIN, "@(vi|vis(ual)?)|vi@"),

@@ -14,7 +14,12 @@ from lyacast.spectrum import Spectrum
 def lya_luminosity_per_flux(spectra: Sequence[Spectrum]) -> Floats:
     """4π d_L² in cm², over the share of Lyα that the Milky Way's dust let pass; NaN if not calibrated."""
     z = np.array([spectrum.z for spectrum in spectra], dtype=float)
-    area = np.where([spectrum.calibrated for spectrum in spectra], luminosity_per_flux(z), np.nan)
+    # A spectrum in the rest frame is often given z = 0.
+    area = np.where(
+        np.array([spectrum.calibrated for spectrum in spectra], bool) & (z > 0),
+        luminosity_per_flux(z),
+        np.nan,
+    )
     ebv = np.array([0.0 if spectrum.dereddened else spectrum.ebv or 0.0 for spectrum in spectra])
     if (dusty := (ebv > 0) & np.isfinite(area)).any():
         area[dusty] /= galactic_transmission(LYA_WAVELENGTH * (1 + z[dusty]), ebv[dusty])

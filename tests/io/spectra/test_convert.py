@@ -131,6 +131,45 @@ def test_a_rest_frame_flux_gives_no_luminosity_unless_it_is_named_as_observed(wr
     assert observed.calibrated
 
 
+@pytest.mark.parametrize(
+    "name", ["pixmask", "bitmask", "is_bad", "flux.mask", "spec_mask", "pixel_flags", "ok"]
+)
+def test_masks_under_other_names(write, arrays, check, name):
+    w, f, e = arrays
+    mask = (w < 4010) != (name == "ok")
+    check(read_spectrum(write({"wave": w, "flux": f, "err": e, name: mask})), bad=range(5))
+
+
+def test_a_column_that_may_be_a_mask_is_asked_about(write, arrays, check):
+    w, f, e = arrays
+    path = write({"wave": w, "flux": f, "err": e, "cosmic_flag": w < 4010})
+    check(advised(path), bad=range(5))
+    check(read_spectrum(path, parts={"bad": "none"}))
+    check(read_spectrum(write({"wave": w, "flux": f, "err": e, "or_mask": w < 4010, "cr_flag": 0 * w})))
+
+
+def test_a_relative_error_is_not_taken_even_when_named(write_text, arrays):
+    w, f, e = arrays
+    with pytest.raises(InputError, match="relative to the flux"):
+        read_spectrum(write_text("wave flux rel_err", w, f, e / f), parts={"error": "rel_err"})
+
+
+@pytest.mark.parametrize("labelled", [False, True])
+def test_overlapping_arms_in_one_table_are_matched(write_text, arrays, labelled):
+    blue, red = np.array(arrays)[:, :400], np.array(arrays)[:, 150:] * [[1], [1.5], [1.5]]
+    rows = np.vstack([np.hstack([blue, red]), np.repeat([1, 2], [400, 450])])
+    rows = rows[:, np.argsort(rows[0])] if labelled else rows[:3]
+    spectrum = read_spectrum(write_text("wave flux err" + " arm" * labelled, *rows))
+    ratio = spectrum.flux / arrays[1]
+    assert ratio == pytest.approx(ratio[0], rel=1e-6) and spectrum.flags == ("pieces_disagree",)
+
+
+def test_images_without_wavelengths_are_told_so(write, arrays):
+    _, f, e = arrays
+    with pytest.raises(InputError, match="gives no wavelengths"):
+        read_spectrum(write(f, e))
+
+
 def test_row_order_letter_case_and_separator_change_nothing(write_text, quasar):
     rng = np.random.default_rng(3)
     w, f, e = quasar

@@ -1,4 +1,5 @@
 import pytest
+from astropy.io import fits
 
 from lyacast.errors import InputError
 from lyacast.io.spectra.read import read_spectrum
@@ -60,6 +61,50 @@ def test_a_vacuum_file_is_not_converted_again(write_text, write, arrays, check):
     check(read_spectrum(write((table, {"TCOMM1": "from air to vacuum"}))))
     with pytest.raises(InputError, match="air=False"):
         read_spectrum(write((table, {"AIRORVAC": "air", "HISTORY": "Converted to vacuum"})))
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "air"),
+    [
+        ("AIR", True, True),
+        ("AIR2VAC", False, True),
+        ("VACUUM", False, True),
+        ("VACUUM", True, False),
+        ("AIRORVAC", "air", True),
+        ("TCTYP1", "AWAV", True),
+        ("CTYPE1", "Wavelength", False),
+        ("HISTORY", "Wavelengths converted from vacuum to air", True),
+        ("HISTORY", "no vacuum correction", True),
+    ],
+)
+def test_a_card_means_the_same_in_fits_and_in_a_comment(write, write_text, arrays, key, value, air):
+    w, f, e = arrays
+    as_text = write_text(f"# {fits.Card(key, value)}\nwave flux err", w, f, e)
+    for path in write(({"wave": w, "flux": f, "err": e}, {key: value})), as_text:
+        assert read_spectrum(path).wavelength[0] == pytest.approx(4001.131 if air else 4000, abs=1e-3)
+
+
+def test_several_cards_on_a_line(write_text, arrays):
+    header = "# z = 2.5, E(B-V) = 0.08; BUNIT = 'erg/s/cm2/A'\nwave flux err"
+    spectrum = read_spectrum(write_text(header, *arrays))
+    assert (spectrum.z, spectrum.ebv, spectrum.calibrated) == (2.5, 0.08, True)
+
+
+@pytest.mark.parametrize(
+    ("cards", "ebv", "removed"),
+    [
+        ({"AV_MW": 0.31}, 0.1, False),
+        ({"EBV": (0.1, "reddening of the host")}, None, False),
+        ({"EBV": 0.1, "EXTCORR": True}, 0.1, True),
+        ({"EBV": 0.1, "EXTCORR": (True, "for the atmosphere")}, 0.1, False),
+        ({"EBV": 0.1, "HISTORY": "ccm_unred applied"}, 0.1, True),
+        ({"EBV": 0.1, "DEREDDEN": False}, 0.1, False),
+        ({"EXT_CORR": True}, None, False),
+    ],
+)
+def test_cards_on_dust(write, arrays, cards, ebv, removed):
+    spectrum = read_spectrum(write((dict(zip(("wave", "flux", "err"), arrays, strict=True)), cards)))
+    assert (spectrum.ebv, spectrum.dereddened) == (ebv and pytest.approx(ebv), removed)
 
 
 @pytest.mark.parametrize(

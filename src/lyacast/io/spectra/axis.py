@@ -60,8 +60,8 @@ def _wavelength_unit(column: SpectrumColumn) -> str:
 
 def _is_air(column: SpectrumColumn, raw: RawSpectrum) -> bool | None:
     """A wavelength column's own name, comment or UCD outranks the header."""
-    if medium := re.search("air|vac", column.name):
-        return medium[0] == "air"
+    if medium := re.search("air|awav|vac", column.name):
+        return medium[0] != "vac"
     if "obs.atmos" in column.description:
         return True
     if column.description.strip() and (air := stated_air([f"wavelength {column.description}"])) is not None:

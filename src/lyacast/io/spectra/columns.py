@@ -11,7 +11,7 @@ import numpy as np
 from lyacast.arrays import Floats
 from lyacast.errors import InputError, Refusal, listing
 from lyacast.io.cells import parse_cells
-from lyacast.io.spectra.spellings import IMPLIED_UNITS, LIKE_NOISE, ROLE_PATTERNS
+from lyacast.io.spectra.spellings import IMPLIED_UNITS, LIKE_MASK, LIKE_NOISE, ROLE_PATTERNS
 from lyacast.spectrum import PLAUSIBLE_EBV, PLAUSIBLE_REDSHIFTS, Spectrum
 from lyacast.units import NOISE_POWERS, parse_flux_unit, parse_wavelength_unit, split_brackets
 
@@ -78,9 +78,10 @@ class RawSpectrum:
         aliases: other names that a catalogue may know it by.
         notes: what `lyacast inspect` should show that the pieces do not.
         z, z_origin, z_doubted: the file's own redshift, where it stands, and whether the survey doubts it.
-        air: whether the header declares air or vacuum wavelengths; None if it does not say.
-        remarks: the header's comments, which may say that in words.
+        air: whether the format's wavelengths are in air; None if that is for `remarks` to say.
+        remarks: what the header says of that, in words.
         ebv, dereddened: the Milky Way's E(B−V), and whether the flux is already corrected for it.
+        flux_unit: what the header states, for a flux that states none itself.
         flags: what the format shows that results should carry.
     """
 
@@ -95,6 +96,7 @@ class RawSpectrum:
     remarks: Sequence[str] = ()
     ebv: float | None = None
     dereddened: bool = False
+    flux_unit: str = ""
     flags: tuple[str, ...] = ()
     resolution: float | None = None
     position: tuple[float, float] | None = None
@@ -196,6 +198,8 @@ def assign_roles(columns: Sequence[SpectrumColumn], chosen: Mapping[str, str | i
             settled.update(NOISE_ROLES if role in NOISE_ROLES else ())
     if {"wavelength", "flux"} <= roles.keys() and settled.isdisjoint(NOISE_ROLES):
         _check_no_noise_is_missed(roles["flux"], [each for each in columns if each not in roles.values()])
+    if {"wavelength", "flux"} <= roles.keys() and {*settled, *roles}.isdisjoint(MASK_ROLES):
+        _check_no_mask_is_missed(roles["flux"], columns, chosen)
     return roles
 
 
@@ -223,6 +227,20 @@ def _check_no_noise_is_missed(flux: SpectrumColumn, unused: Sequence[SpectrumCol
             "`parts={'error': 'NAME'}` for a 1σ error, or as variance or ivar; error=none estimates it.",
             Refusal.AMBIGUOUS,
         )
+
+
+def _check_no_mask_is_missed(
+    flux: SpectrumColumn, columns: Sequence[SpectrumColumn], chosen: Mapping[str, str | int]
+) -> None:
+    for column in (column for column in columns if re.search(LIKE_MASK, column.name)):
+        values = column.values
+        if values.shape == flux.values.shape and values.dtype.kind in "biuf" and np.unique(values).size > 1:
+            bad, good = say_parts(chosen, bad=column.label), say_parts(chosen, good=column.label)
+            raise InputError(
+                f"{column} may be a mask. Say {bad} if it is set on bad pixels, {good} if on good ones, or "
+                f"{say_parts(chosen, bad='none')}.",
+                Refusal.AMBIGUOUS,
+            )
 
 
 def _named(columns: Sequence[SpectrumColumn], label: str) -> SpectrumColumn:

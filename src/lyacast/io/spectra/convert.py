@@ -1,5 +1,6 @@
 """From a file's own units to observed vacuum Å and f_λ: the one place where that happens."""
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -8,14 +9,16 @@ import numpy as np
 from lyacast import units
 from lyacast.arrays import Floats
 from lyacast.errors import InputError, Refusal
+from lyacast.fill import clean_weights
 from lyacast.io.cells import is_null
 from lyacast.io.spectra.axis import read_axis
 from lyacast.io.spectra.columns import NOISE_ROLES, RawSpectrum, Roles, noise_advice, say_parts
 from lyacast.io.spectra.flux_scale import check_unknown_flux, is_divided_by, stated_flux_unit
 from lyacast.io.spectra.masks import unmasked
 from lyacast.io.spectra.options import SpectrumOptions
+from lyacast.io.spectra.spellings import RELATIVE_NOISE
 from lyacast.noise import doubt_noise
-from lyacast.pixels import clean_weights, from_ivar, pixel_order, to_ivar, typical_size
+from lyacast.pixels import from_ivar, pixel_order, to_ivar, typical_size
 from lyacast.spectrum import Spectrum
 
 _PLAUSIBLE_FLUX = (1e-26, 1e-7)
@@ -39,7 +42,7 @@ def convert(
     if options.check_noise:
         _check_noise(stored, options)
     if filled := sum(piece.filled for piece in stored):
-        notes["ignored"] = f"{filled:,} pixels that repeat one flux, or have errors of almost 0"
+        notes["ignored"] = f"{filled:,} pixels that are fill, or whose errors are placeholders"
     return Converted([piece.spectrum() for piece in stored], any(piece.unit is None for piece in stored))
 
 
@@ -70,6 +73,11 @@ class _StoredPiece:
         if len({roles[role].values.shape for role in ("wavelength", "flux", self.kind or "flux")}) > 1:
             raise InputError(
                 "The wavelength, flux and noise differ in length. Name the right ones with `parts=`."
+            )
+        if self.kind and re.search(RELATIVE_NOISE, roles[self.kind].name):
+            raise InputError(
+                f"{roles[self.kind]} is relative to the flux. Make a 1σ error of it, or have the noise "
+                f"estimated with {say_parts(options.parts, error='none')}."
             )
         self._axis = read_axis(roles["wavelength"], raw, options)
         self._order, notes["wavelength unit"] = pixel_order(self._axis.wavelength), self._axis.note

@@ -16,6 +16,7 @@ from lyacast.io.spectra.assemble import assemble
 from lyacast.io.spectra.columns import RawSpectrum
 from lyacast.io.spectra.detect import IMAGE, read_raw
 from lyacast.io.spectra.formats.by_specutils import NOISE_KINDS
+from lyacast.io.spectra.formats.cards import comment_labels
 from lyacast.io.spectra.hints import ALL_MASKED
 from lyacast.io.spectra.options import SpectrumOptions
 from lyacast.io.spectra.redshifts import load_catalog
@@ -211,8 +212,13 @@ def _from_specutils(source: Any) -> Spectrum:
             raise InputError("The spectrum's uncertainty is of unknown kind. Make it a StdDevUncertainty.")
         noise[NOISE_KINDS[uncertainty.uncertainty_type]] = uncertainty.quantity
     flux = source.flux if source.mask is None else np.where(source.mask, np.nan, source.flux)
+    header = comment_labels([], dict(source.meta.get("header") or {}))
+    in_air = str(getattr(getattr(source.wcs, "wcs", None), "ctype", "")).count("AWAV") > 0
     # specutils reports 0 for a redshift that was never set.
-    return Spectrum(source.spectral_axis.quantity, flux, z=float(source.redshift) or None, **noise)
+    spectrum = Spectrum(
+        source.spectral_axis.quantity, flux, air=in_air, z=float(source.redshift) or None, **noise
+    )
+    return spectrum.replace(ebv=header.ebv, dereddened=header.dereddened)
 
 
 def read_file(path: Path, options: SpectrumOptions) -> list[tuple[Spectrum | Unreadable, dict[str, str]]]:

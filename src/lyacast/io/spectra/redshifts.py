@@ -141,11 +141,13 @@ class CatalogEntry(NamedTuple):
 
 
 class _Index:
-    """Rows by key, through a sorted copy: far smaller and quicker to build than a dict."""
+    """Rows by key, through a sorted copy: far smaller and quicker to build than a dict. Case is ignored."""
 
     def __init__(self, keys: np.ndarray) -> None:
         self._numeric = keys.dtype.kind in "iu"
-        keys = keys.astype(np.int64) if self._numeric else np.strings.strip(keys.astype(str))
+        keys = (
+            keys.astype(np.int64) if self._numeric else np.strings.lower(np.strings.strip(keys.astype(str)))
+        )
         self._rows = np.argsort(keys, kind="stable")
         self._keys = keys[self._rows]
 
@@ -155,7 +157,9 @@ class _Index:
         if not key or (not self._numeric and 4 * len(key) > self._keys.itemsize):
             return self._rows[:0]
         # In the keys' own type, or numpy would convert every one of them for each search.
-        wanted = np.array(int(key)).astype(np.int64) if self._numeric else np.array(key, self._keys.dtype)
+        wanted = (
+            np.array(int(key)).astype(np.int64) if self._numeric else np.array(key.lower(), self._keys.dtype)
+        )
         return self._rows[self._keys.searchsorted(wanted) : self._keys.searchsorted(wanted, "right")]
 
 

@@ -21,10 +21,12 @@ _CONVERSIONS = (
     re.compile(
         rf"(?:\bair|\bvac|conver|transform|correct|shift).*?(?:to|2|->|→)[ -]?(?:the |standard )?{_MEDIUM}"
     ),
+    re.compile(r"\b(vac)(?:uum)? (?:correction|conversion)"),
     re.compile(rf"\b{_MEDIUM}.*\bfrom (?:the |standard )?(?:air|vac)"),
 )
-_DUST = re.compile(r"de-? ?red|galactic|milky|\bmw\b|foreground|reddening|\be\(?b[-− ]?v")
-_REMOVED = re.compile(r"de-? ?red|correct|applied|removed")
+_DUST = r"\bde-? ?red|\bunred\b|galactic|milky|\bmw\b|foreground|reddening|\be\(?b[-− ]?v"
+_REMOVED = re.compile(r"\bde-? ?red|\bunred\b|correct|applied|removed")
+OTHER_DUST = re.compile(r"(?i)atmos|air ?mass|telluric|host|intrinsic|internal|smc")
 _LONGEST_CLAUSE = 300
 
 
@@ -57,14 +59,20 @@ def stated_air(remarks: Iterable[str]) -> bool | None:
     return False if mentioned else None
 
 
-def says_converted_to_vacuum(remarks: Iterable[str]) -> bool:
-    return any(_converted_to_air(clause) is False for clause in _clauses(remarks, "vac"))
+def conversions(remarks: Iterable[str]) -> list[str]:
+    """Those that speak of converting between air and vacuum."""
+    return [clause for clause in _clauses(remarks, "air|vac") if _converted_to_air(clause) is not None]
 
 
-def says_dereddened(remarks: Iterable[str]) -> bool:
-    """Whether the flux is said to be corrected for the Milky Way's dust already."""
-    clauses = _clauses(remarks, _DUST.pattern)
-    return any(_REMOVED.search(clause) and not _NEGATION.search(clause) for clause in clauses)
+def says_dereddened(remarks: Iterable[str], *, has_ebv: bool = False) -> bool:
+    """Whether the flux is said to be corrected for the Milky Way's dust already.
+
+    Plain "extinction" is usually the atmosphere's, unless the file `has_ebv`.
+    """
+    clauses = _clauses(remarks, f"{_DUST}|extinct|dust" if has_ebv else _DUST)
+    return any(
+        _REMOVED.search(each) and not (_NEGATION.search(each) or OTHER_DUST.search(each)) for each in clauses
+    )
 
 
 def _clauses(remarks: Iterable[str], about: str) -> list[str]:

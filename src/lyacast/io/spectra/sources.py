@@ -8,6 +8,7 @@ from pathlib import Path
 
 from lyacast.errors import InputError, Refusal
 from lyacast.io.encoding import open_text
+from lyacast.io.spectra.spellings import FLUX_ENDINGS, NOISE_ENDINGS
 from lyacast.io.tables.read import split_part
 
 _EXTENSIONS = re.compile(
@@ -20,12 +21,10 @@ _NOT_SPECTRA = re.compile(
 )
 # DESI names the products of one healpixel or petal KIND-TAIL, such as coadd-main-dark-9144.fits.
 _DESI_PRODUCT = re.compile(r"[a-z_]+-([a-z]\w*-[a-z]+|\d-\d+)-\w+")
-# The endings of a flux image's name and its error's. FIREHOSE and XIDL write NAME_F.fits beside NAME_E.fits,
-# and NAME_nF.fits for a normalised one.
-_PAIRS = (("F", "E"), ("f", "e"), *(("flux", end) for end in ("err", "error", "sig", "sigma")))
-_PAIRED = re.compile(
-    rf"(.*[_.-][a-z]?)({'|'.join({end for pair in _PAIRS for end in pair})})(\.fits(?:\.[gf]z)?)"
-)
+# FIREHOSE and XIDL write NAME_F.fits beside NAME_E.fits, and NAME_nF.fits for a normalised one.
+_LETTERED = re.compile(r"(.*[_.-][a-z]?)([FfEe])(\.fits(?:\.[gf]z)?)")
+_NOISE_IMAGE = re.compile(rf"(.+)([_.-])({'|'.join(NOISE_ENDINGS)})(\.fits(?:\.[gf]z)?)")
+_FLUX_IMAGE = re.compile(rf"(.+?)(?:[_.-](?:{'|'.join(filter(None, FLUX_ENDINGS))}))?(\.fits(?:\.[gf]z)?)")
 
 
 def file_stem(path: str | Path) -> str:
@@ -43,12 +42,16 @@ def parse_sdss_name(name: str) -> tuple[int, int, int] | None:
     return (int(found[1]), int(found[2]), int(found[3])) if found else None
 
 
-def expand_sources(words: Iterable[str | Path]) -> list[Path]:
+def expand_sources(words: Iterable[str | Path], besides: str | Path | None = None) -> list[Path]:
     """Files from names, folders (searched to any depth), patterns and @lists, in order and each once.
 
     A name that does not exist is kept, to fail on its own; it raises InputError only if nothing exists.
+    `besides` is the absolute path of a catalogue, which may lie among the spectra.
     """
     paths = list(dict.fromkeys(path for word in words for path in _expand(str(word))))
+    if besides and len(paths) > 1:
+        name = Path(besides).name
+        paths = [path for path in paths if path.name != name or path.absolute() != besides]
     if not paths:
         raise InputError("No spectrum was given. Name a file, a folder, a pattern or an @list.")
     if not any(split_part(path)[0].exists() for path in paths):
@@ -59,20 +62,31 @@ def expand_sources(words: Iterable[str | Path]) -> list[Path]:
 
 
 def error_image(path: Path) -> Path | None:
-    """NAME_E.fits for NAME_F.fits, and the like, if it exists."""
-    return _partner(path, _PAIRS)
+    """NAME_E.fits for NAME_F.fits, NAME_var.fits for NAME.fits and the like, if it exists."""
+    names = _other_letter(path, "Ff")
+    if named := _FLUX_IMAGE.fullmatch(path.name):
+        names += [f"{named[1]}{gap}{ending}{named[2]}" for ending in NOISE_ENDINGS for gap in "_.-"]
+    return next(filter(Path.exists, map(path.with_name, names)), None)
 
 
 def flux_image(path: Path) -> Path | None:
     """The reverse."""
-    return _partner(path, [(error, flux) for flux, error in _PAIRS])
+    names = _other_letter(path, "Ee")
+    if named := _NOISE_IMAGE.fullmatch(path.name):
+        names += [f"{named[1]}{end and named[2] + end}{named[4]}" for end in FLUX_ENDINGS]
+    return next(filter(Path.exists, map(path.with_name, names)), None)
 
 
-def _partner(path: Path, pairs: Iterable[tuple[str, str]]) -> Path | None:
-    if not (named := _PAIRED.fullmatch(path.name)):
-        return None
-    partners = (path.with_name(named[1] + other + named[3]) for own, other in pairs if own == named[2])
-    return next(filter(Path.exists, partners), None)
+def noise_ending_role(path: Path) -> str:
+    """The kind of noise that a file's name shows; otherwise a 1σ error."""
+    return NOISE_ENDINGS[named[3]] if (named := _NOISE_IMAGE.fullmatch(path.name)) else "error"
+
+
+def _other_letter(path: Path, own: str) -> list[str]:
+    named = _LETTERED.fullmatch(path.name)
+    if not named or named[2] not in own:
+        return []
+    return [named[1] + named[2].translate(str.maketrans("FfEe", "EeFf")) + named[3]]
 
 
 def redshift_file(path: Path) -> Path | None:
@@ -85,10 +99,11 @@ def redshift_file(path: Path) -> Path | None:
 def files_read(paths: Iterable[Path]) -> list[Path]:
     """The spectra's files, then those that readers find beside them. No output may replace one."""
     files = [split_part(path)[0] for path in paths]
-    beside = [
-        redshift_file(file) if file.name.startswith(("coadd", "spectra")) else error_image(file)
-        for file in files
-    ]
+    beside = [redshift_file(file) for file in files if file.name.startswith(("coadd", "spectra"))]
+    # From each folder's listing, since a survey's million files have no such partners to look for one by one.
+    given = set(files)
+    for folder in filter(Path.is_dir, dict.fromkeys(file.parent for file in files)):
+        beside += [file for file in sorted(folder.glob("*.fits*")) if flux_image(file) in given]
     return [*files, *filter(None, beside)]
 
 

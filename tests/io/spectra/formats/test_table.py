@@ -108,7 +108,7 @@ def test_an_unnamed_third_column_that_is_no_sigma(write_text, arrays, check, rol
         ("", lambda w, f, e: (w, f * 1e-11, e * 1e-11), "f_ν or f_λ"),
         ("wave flux err", lambda w, f, e: (w, f * 1e11, e * 1e11), "f_ν or f_λ"),
         ("", lambda w, f, e: (w, f, 1e-16 * (w / 4500) ** -1.5), "continuum or model"),
-        ("", lambda w, f, e: (w, f, 8 * e, e), "less well than col4"),
+        ("", lambda w, f, e: (w, f, 8 * e, e), "'error': 'col4'"),
         ("wave flux weight", lambda w, f, e: (w, f, e**-2), "may be among: weight"),
         ("wave flux[AB] err", lambda w, f, e: (w, f, e), "not a flux density"),
         ("wave log(flux) err", lambda w, f, e: (w, f, e), "recognisably the flux"),

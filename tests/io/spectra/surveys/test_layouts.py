@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 
 from lyacast.errors import InputError
 from lyacast.io.spectra.read import read_spectra, read_spectrum
-from lyacast.io.spectra.sources import expand_sources
+from lyacast.io.spectra.sources import expand_sources, files_read
 
 AXIS = {"CRVAL1": 4000.0, "CDELT1": 2.0}
 # Two straight lines from 4000 and 8000 Å, with weights 1 and 3.
@@ -206,6 +206,8 @@ def test_an_fpacked_image(tmp_path, arrays):
 @pytest.mark.parametrize(
     ("cards", "first"),
     [
+        ({"COEFF0": 3.6, "COEFF1": 1e-4}, 10**3.6),
+        ({"W0": 4000.0, "WPC": 2.0}, 4000),
         ({"CRVAL1": 1.0, "CDELT1": 1e-4, "CUNIT1": "um"}, 1e4),
         ({"CRVAL1": 0.0, "CRPIX1": -1999, "CDELT1": 2.0, "CUNIT1": "Angstrom"}, 4000),
         (AXIS | {"CUNIT1": "deg", "WAT1_001": "wtype=linear label=Wavelength units=nanometers"}, 4e4),
@@ -225,6 +227,19 @@ def test_an_error_image_beside_the_flux(write, arrays, check, tmp_path, flux, er
     write((e, AXIS), name=f"q{error}.fits")
     check(read_spectrum(path))
     assert expand_sources([tmp_path]) == [path]
+
+
+@pytest.mark.parametrize(
+    ("flux", "noise", "power"), [("", "_var", 2), ("_sci", "_ivar", -2), ("", ".sig", 1)]
+)
+def test_a_noise_image_whose_name_shows_its_kind(write, arrays, check, tmp_path, flux, noise, power):
+    _, f, e = arrays
+    path = write((f, AXIS), name=f"q{flux}.fits")
+    partner = write((e**power, AXIS), name=f"q{noise}.fits")
+    (catalog := tmp_path / "z.csv").write_text("name,z\nQ,2.5\n")
+    check(read_spectrum(path))
+    assert expand_sources([tmp_path], besides=catalog) == [path]
+    assert files_read([path]) == [path, partner]
 
 
 def test_a_survey_that_specutils_knows(write):

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from itertools import count, islice, takewhile
+from typing import Any
 
 import numpy as np
 from numpy.polynomial import chebyshev, legendre
@@ -26,7 +27,7 @@ def has_dispersion(hdu: Hdu) -> bool:
     if is_multispec(hdu):
         return True
     not_spectral = re.match("PIX|RA-|DEC-|GLON", hdu.text("CTYPE1").upper()) or hdu.get("DC-FLAG") == -1
-    start, step = hdu.get("CRVAL1"), _step(hdu)
+    start, step = _start(hdu), _step(hdu)
     # Writers with no wavelengths number the pixels from 0 or 1, but 1 µm is a wavelength.
     counts_pixels = start in (0, 1) and (step == 1 or not (_stated_unit(hdu) or 0 < (step or 0) < 0.05))
     return not (not_spectral or start is None or step is None or counts_pixels)
@@ -51,7 +52,7 @@ def dispersion(hdu: Hdu) -> Floats:
     pixel = np.arange(1.0, hdu.shape[-1] + 1)
     if is_multispec(hdu):
         return _multispec(hdu, (pixel - hdu.get("LTV1", 0)) / hdu.get("LTM1_1", 1))
-    start, offset = hdu.get("CRVAL1"), (pixel - hdu.get("CRPIX1", 1)) * (_step(hdu) or 0)
+    start, offset = _start(hdu), (pixel - hdu.get("CRPIX1", 1)) * (_step(hdu) or 0)
     kind = hdu.text("CTYPE1").upper()
     if re.fullmatch("(WAVE|AWAV)-LOG", kind) and not _is_log10(hdu):
         return start * np.exp(offset / start)
@@ -61,17 +62,25 @@ def dispersion(hdu: Hdu) -> Floats:
     return start + offset
 
 
+def _start(hdu: Hdu) -> Any:
+    """SDSS's COEFF0, a logarithm, and old IRAF's W0 stand in where the standard's card is missing."""
+    return hdu.get("CRVAL1", hdu.get("COEFF0", hdu.get("W0")))
+
+
 def _step(hdu: Hdu) -> float | None:
     if step := hdu.get("CD1_1"):
         return step
-    return hdu.get("CDELT1") * hdu.get("PC1_1", 1) if hdu.get("CDELT1") else None
+    if hdu.get("CDELT1"):
+        return hdu.get("CDELT1") * hdu.get("PC1_1", 1)
+    return hdu.get("COEFF1") or hdu.get("WPC")
 
 
 def _is_log10(hdu: Hdu) -> bool:
-    start, kind = hdu.get("CRVAL1"), hdu.text("CTYPE1").upper()
+    start, kind = _start(hdu), hdu.text("CTYPE1").upper()
     # The FITS standard's "-LOG" starts from a wavelength, but many writers put its logarithm there.
     misused = "LOG" in kind and 2.5 < start < 5 and not re.match("um|mic", hdu.text("CUNIT1").lower())
-    return misused or (hdu.get("DC-FLAG") == 1 and abs(start) < _LARGEST_LOGARITHM)
+    is_marked = hdu.get("DC-FLAG") == 1 or start == hdu.get("COEFF0")
+    return misused or (is_marked and abs(start) < _LARGEST_LOGARITHM)
 
 
 def _attributes(hdu: Hdu, axis: int) -> str:

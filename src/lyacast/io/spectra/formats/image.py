@@ -22,7 +22,7 @@ from lyacast.io.spectra.formats.hdus import Hdu, open_fits
 from lyacast.io.spectra.formats.table import table_spectra
 from lyacast.io.spectra.formats.unnamed import proposed_roles, roles_by_position
 from lyacast.io.spectra.options import SpectrumOptions
-from lyacast.io.spectra.sources import error_image, flux_image
+from lyacast.io.spectra.sources import error_image, flux_image, noise_ending_role
 from lyacast.limits import MAX_PIXELS, check_size
 
 # An unlabelled image with more rows than this is a picture or a slit, not a stack of flux, error and so on.
@@ -38,7 +38,6 @@ def read_pixel_rows(hdus: list[Hdu], options: SpectrumOptions) -> list[RawSpectr
     check_size(hdu.shape[0], MAX_PIXELS, "pixels in a spectrum")
     columns = [SpectrumColumn(f"col{n}", values) for n, values in enumerate(hdu.image().T, 1)]
     roles = roles_by_position(columns, assign_roles(columns, options.parts), options)
-    roles["flux"] = roles["flux"].or_in(hdu.text("BUNIT"))
     return table_spectra([], roles, header_labels(hdu, hdus[0]))
 
 
@@ -55,10 +54,9 @@ def read_images(hdus: list[Hdu], options: SpectrumOptions) -> list[RawSpectrum]:
     if "flux" not in roles and planes[0] in unnamed and (len(unnamed) == 1 or options.parts):
         roles = assign_roles(planes + beside, parts | {"flux": planes[0].label})
     if "flux" not in roles or ("wavelength" not in roles and not has_dispersion(owners[roles["flux"]])):
-        raise _unlabelled(planes)
+        raise _unlabelled(planes, any(map(has_dispersion, owners.values())))
 
     hdu = owners[roles["flux"]]
-    roles["flux"] = roles["flux"].or_in(hdus[0].text("BUNIT"))
     if "wavelength" not in roles:
         roles["wavelength"] = SpectrumColumn("header", dispersion(hdu), dispersion_unit(hdu))
     roles = {role: _like_flux(plane, roles["flux"]) for role, plane in roles.items()}
@@ -103,7 +101,7 @@ def _noise_beside(
         return [], parts
     has_own_noise = any(role_of(plane.title) in NOISE_ROLES for plane in planes)
     if parts.keys().isdisjoint(NOISE_ROLES) and (options.error_file or not has_own_noise):
-        parts["error"] = Path(file).name
+        parts[noise_ending_role(Path(file))] = Path(file).name
     return [_error_plane(Path(file))] if Path(file).name in parts.values() else [], parts
 
 
@@ -115,19 +113,19 @@ def _error_plane(path: Path) -> SpectrumColumn:
     return replace(planes[0], label=path.name, title="")
 
 
-def _unlabelled(planes: list[SpectrumColumn]) -> InputError:
+def _unlabelled(planes: list[SpectrumColumn], has_axis: bool) -> InputError:
     """A refusal that shows each array, and the option that would name them."""
-    if len(planes) == 1:
-        message = (
-            "Its header gives no wavelengths (CRVAL1 with CDELT1 or CD1_1), and no other HDU holds them."
-        )
-        return InputError(message, Refusal.UNREADABLE)
     finite = {plane: plane.values[np.isfinite(plane.values)] for plane in planes[:_MAX_ROWS]}
     finite = {plane: values for plane, values in finite.items() if values.size > 1}
     shown = [
         f"{plane} ({v.size:,} values from {v.min():.4g} to {v.max():.4g})" for plane, v in finite.items()
     ]
     guess = proposed_roles([replace(plane, values=plane.values.ravel()) for plane in finite])
+    if "wavelength" not in guess and not has_axis:
+        message = (
+            "Its header gives no wavelengths (CRVAL1 with CDELT1 or CD1_1), and no other HDU holds them."
+        )
+        return InputError(message, Refusal.UNREADABLE)
     return InputError(
         f"Its images do not say which is which: {'; '.join(shown)}. Name them, perhaps as `parts={guess!r}`.",
         Refusal.AMBIGUOUS,

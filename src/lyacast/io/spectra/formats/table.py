@@ -21,11 +21,14 @@ from lyacast.io.spectra.columns import (
     usable_ebv,
     usable_redshift,
 )
-from lyacast.io.spectra.formats.cards import header_labels, is_ebv_name
+from lyacast.io.spectra.formats.cards import card_meaning, header_labels
 from lyacast.io.spectra.formats.hdus import Hdu
+from lyacast.io.spectra.join import MAX_PIECES
 from lyacast.io.spectra.options import SpectrumOptions
-from lyacast.io.spectra.spellings import ARM, ID_NAMES
+from lyacast.io.spectra.spellings import ARM, ID_NAMES, PIECE_NAMES
 from lyacast.limits import MAX_PIXELS, check_size
+
+_SHORTEST_PIECE = 20  # pixels; shorter ones are rows out of order
 
 
 def read_fits_tables(hdus: list[Hdu], options: SpectrumOptions) -> list[RawSpectrum]:
@@ -49,7 +52,6 @@ def read_fits_tables(hdus: list[Hdu], options: SpectrumOptions) -> list[RawSpect
 
 def _fits_table(hdu: Hdu, primary: Hdu, name: str, options: SpectrumOptions) -> list[RawSpectrum]:
     roles = assign_roles(columns := hdu.columns(), options.parts)
-    roles["flux"] = roles["flux"].or_in(hdu.text("BUNIT") or primary.text("BUNIT"))
     return table_spectra(columns, roles, replace(header_labels(hdu, primary), name=name))
 
 
@@ -77,11 +79,14 @@ def table_spectra(columns: Sequence[SpectrumColumn], roles: Roles, labels: RawSp
             f"Name them with {NAME_THE_COLUMNS}.",
             Refusal.AMBIGUOUS,
         )
+    roles = roles | {"flux": roles["flux"].or_in(labels.flux_unit)}
+    labels = replace(labels, dereddened=labels.dereddened or "dered" in roles["flux"].name)
     wavelength = roles["wavelength"].values
     if not wavelength.size:
         raise InputError("The table has no rows.", Refusal.UNREADABLE)
     others = {column.name: column for column in columns if column not in roles.values()}
     ids = next((others[name].values for name in ID_NAMES if name in others), None)
+    arms = next((others[name].values for name in PIECE_NAMES if name in others), None)
     by_label = {column.label: column for column in others.values() if column.values.ndim == 1}
     # A photometric redshift cannot place a line.
     named = [
@@ -91,7 +96,7 @@ def table_spectra(columns: Sequence[SpectrumColumn], roles: Roles, labels: RawSp
     ]
     redshifts, dust = (
         [by_label[name] for name in named],
-        [by_label[name] for name in by_label if is_ebv_name(name)],
+        [by_label[name] for name in by_label if card_meaning(name) == "ebv"],
     )
     check_size(wavelength.shape[-1], MAX_PIXELS * (1 if ids is None else 10), "pixels in a spectrum")
     objects, spectra = _objects(roles["wavelength"], ids), []
@@ -102,9 +107,25 @@ def table_spectra(columns: Sequence[SpectrumColumn], roles: Roles, labels: RawSp
                 own |= {"z": z, "z_origin": f"column {column}"}
         if dust and (ebv := usable_ebv(_one_value(dust[0], rows))):
             own["ebv"] = ebv
-        pieces = (rows_of(roles, piece) for piece in ([rows] if wavelength.ndim == 1 else rows))
+        pieces = (
+            rows_of(roles, each) for each in (_pieces(roles, rows, arms) if wavelength.ndim == 1 else rows)
+        )
         spectra.append(replace(labels, pieces=pieces, **own))
     return spectra
+
+
+def _pieces(roles: Roles, rows: np.ndarray, arms: np.ndarray | None) -> list[np.ndarray]:
+    """An object's rows by arm or order: as a column labels them, or where the wavelengths start again."""
+    if arms is not None and arms.ndim == 1:
+        labels = np.ma.filled(arms[rows].astype(str), "")
+        pieces = [rows[labels == label] for label in np.unique(labels)[: MAX_PIECES + 1]]
+    else:
+        wavelength = replace(roles["wavelength"], values=roles["wavelength"].values[rows]).numbers()
+        real = np.flatnonzero(wavelength > 0)
+        steps = np.diff(wavelength[real])
+        goes_back = steps < 0 if 2 * np.count_nonzero(steps < 0) < steps.size else steps > 0
+        pieces = np.split(rows, real[1:][goes_back][: MAX_PIECES + 1])
+    return pieces if len(pieces) <= MAX_PIECES and min(map(len, pieces)) >= _SHORTEST_PIECE else [rows]
 
 
 def _one_value(column: SpectrumColumn, rows: np.ndarray) -> float | None:

@@ -48,7 +48,11 @@ def read_text(path: Path, options: SpectrumOptions) -> list[RawSpectrum]:
 
     # Flux without a unit is taken as f_λ, so a remark that it may be f_ν cannot be passed over.
     flux, remark = roles.get("flux"), next(filter(_FNU.search, comments), None)
-    if remark and flux and not (flux.stated_unit or flux.implied_unit or options.flux_unit):
+    if (
+        remark
+        and flux
+        and not (flux.stated_unit or flux.implied_unit or labels.flux_unit or options.flux_unit)
+    ):
         message = f"The flux column has no unit, but the header says '{remark[:80]}'. {NAME_THE_FLUX_UNIT}"
         raise InputError(message, Refusal.AMBIGUOUS)
 

@@ -7,11 +7,11 @@ import numpy as np
 
 from lyacast.arrays import Floats
 from lyacast.errors import InputError, Refusal
+from lyacast.fill import without_fill
 from lyacast.io.cells import is_null
 from lyacast.io.spectra.columns import NOISE_ROLES, Roles, SpectrumColumn, noise_advice
 from lyacast.io.spectra.options import SpectrumOptions
 from lyacast.noise import PRESUMED, doubt_noise, weigh_noise
-from lyacast.pixels import without_fill
 
 # A column that is this near the flux, in ln, is its continuum or a model of it.
 _FOLLOWS_FLUX = 0.2
@@ -63,10 +63,10 @@ def likeliest_noise(flux: Floats, columns: Sequence[SpectrumColumn]) -> tuple[st
         evidence = None if _other_use(values, flux) else weigh_noise(flux[data], values[data])
         if (
             evidence
-            and (kind := evidence.best_kind())
-            and evidence.log_likelihood[kind] > best_score + PRESUMED
+            and (kind := evidence.best_kind()) in NOISE_ROLES
+            and evidence.log_likelihood[str(kind)] > best_score + PRESUMED
         ):
-            best, best_score = (kind, column), evidence.log_likelihood[kind]
+            best, best_score = (str(kind), column), evidence.log_likelihood[str(kind)]
     return best
 
 

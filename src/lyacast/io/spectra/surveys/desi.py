@@ -7,13 +7,13 @@ import numpy as np
 
 from lyacast.arrays import Ints
 from lyacast.errors import InputError, Refusal
+from lyacast.fill import without_fill
 from lyacast.io.spectra.columns import RawSpectrum, Roles, SpectrumColumn, usable_ebv, usable_redshift
 from lyacast.io.spectra.formats.hdus import SURVEY_FLUX_UNIT, Hdu, open_fits
 from lyacast.io.spectra.options import SpectrumOptions
 from lyacast.io.spectra.sources import redshift_file
 from lyacast.limits import MAX_PIXELS, check_size
 from lyacast.noise import doubt_noise
-from lyacast.pixels import without_fill
 from lyacast.spectrum import Spectrum
 
 _RESOLUTION = 3000.0

@@ -25,7 +25,7 @@ def read_jwst(hdus: list[Hdu], options: SpectrumOptions) -> list[RawSpectrum]:
     for hdu in (hdu for hdu in hdus if hdu.name == name):
         roles = assign_roles(columns := hdu.columns(), options.parts)
         if "flux" in roles:
-            roles["flux"] = roles["flux"].or_in(hdu.text("BUNIT") or hdus[0].text("BUNIT") or "Jy")
+            roles["flux"] = roles["flux"].or_in(header_labels(hdu, hdus[0]).flux_unit or "Jy")
         if "bad" in roles and roles["bad"].name == "dq":
             roles["bad"] = with_flag_bits(roles["bad"], JWST_DO_NOT_USE)
         grating = (hdu.text("GRATING") or hdus[0].text("GRATING")).upper()

@@ -6,6 +6,7 @@ from lyacast.io.spectra.columns import RawSpectrum, SpectrumColumn, rows_of
 from lyacast.io.spectra.formats.cards import header_labels
 from lyacast.io.spectra.formats.hdus import Hdu
 from lyacast.io.spectra.options import SpectrumOptions
+from lyacast.io.spectra.remarks import stated_air
 
 
 def read_spextool(hdus: list[Hdu], options: SpectrumOptions) -> list[RawSpectrum]:
@@ -23,6 +24,6 @@ def read_spextool(hdus: list[Hdu], options: SpectrumOptions) -> list[RawSpectrum
     count = min(max(int(hdu.get("NAPS", 1)), 1), len(planes))
     names = [f"aperture-{n + 1}" for n in range(count)] if count > 1 else [""]
     return [
-        replace(labels, pieces=orders[n::count], name=name, air=bool(labels.air))
+        replace(labels, pieces=orders[n::count], name=name, air=bool(stated_air(labels.remarks)))
         for n, name in enumerate(names)
     ]

@@ -3,8 +3,9 @@
 import astropy.units as u
 import numpy as np
 import pytest
+from scipy.interpolate import CubicSpline
 
-from lyacast.pixels import without_fill
+from lyacast.fill import without_fill
 from lyacast.spectrum import Spectrum
 
 WAVELENGTH = np.linspace(4000, 7000, 3000)
@@ -39,6 +40,31 @@ def test_where_zeros_fill_gaps_they_fill_single_pixels_too():
 def test_the_order_of_the_pixels_changes_nothing():
     flux, order = np.where(WAVELENGTH < 5000, 0, noisy()), np.random.default_rng(0).permutation(3000)
     assert (Spectrum(WAVELENGTH[order], flux[order], error=1).ivar == (WAVELENGTH >= 5000)).all()
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda flux, gap: CubicSpline(WAVELENGTH, np.where(gap, 0, flux))(WAVELENGTH + 0.4),
+        lambda flux, gap: np.where(gap, (WAVELENGTH / 5000) ** 2, flux),
+        lambda flux, gap: np.interp(WAVELENGTH, WAVELENGTH[~gap], flux[~gap]),
+    ],
+    ids=["resampled zeros", "a constant times a response", "interpolated"],
+)
+def test_a_stretch_in_which_the_noise_stops_is_masked(spoil):
+    gap = np.abs(WAVELENGTH - 5000) < 50
+    masked = Spectrum(WAVELENGTH, spoil(noisy(), gap), error=1).ivar == 0
+    assert masked[gap].all() and masked.sum() < gap.sum() + 15
+
+
+def test_a_trough_that_was_multiplied_into_a_noisy_flux_stays():
+    trough = np.exp(-np.minimum((100 / (WAVELENGTH - 5000.2)) ** 2, 50))
+    assert Spectrum(WAVELENGTH, noisy() * trough, error=1).ivar.all()
+
+
+def test_placeholder_errors_on_most_pixels_do_not_set_the_scale():
+    error = np.where(WAVELENGTH > 5000, 1e10, 1.0)
+    assert Spectrum(WAVELENGTH, noisy(), error=error).ivar == pytest.approx(error**-2)
 
 
 def black_trough(seed):
