@@ -37,7 +37,7 @@ def test_a_noise_given_as_another_kind_is_refused_with_the_right_one(kind, state
 def test_an_inverse_variance_near_one_shows_by_its_shape():
     flux, error = noisy(0.7, sky=2)
     assert np.median(error**-2 / error) == pytest.approx(1, abs=0.5)
-    assert doubt_noise(flux, error**-2, "error").kind == "ivar"
+    assert doubt_noise(WAVELENGTH, flux, error**-2, "error").kind == "ivar"
 
 
 @pytest.mark.parametrize("factor", [1e-17, 1e-3, 1e3, 1e17])
@@ -55,7 +55,7 @@ def test_an_error_in_another_unit_is_refused_without_a_kind(factor):
 )
 def test_what_is_no_kind_of_noise_is_not_proposed_as_one(make):
     flux, error = noisy(3.0, sky=2)
-    assert doubt_noise(flux, make(flux, error), "error").kind is None
+    assert doubt_noise(WAVELENGTH, flux, make(flux, error), "error").kind is None
 
 
 def test_the_noise_is_judged_in_the_unit_that_it_came_in():
@@ -72,10 +72,18 @@ def test_right_errors_pass_at_any_scale_though_imperfect():
         flux, error = noisy(10 ** rng.uniform(-3, 3), seed, 10 ** rng.uniform(-0.5, 2), rng.uniform(0, 3))
         flux = gaussian_filter1d(flux, rng.uniform(0.1, 1))
         for kind, power in NOISE_POWERS.items():
-            assert doubt_noise(flux, (error * rng.uniform(0.7, 1.3)) ** power, kind) is None
+            assert doubt_noise(WAVELENGTH, flux, (error * rng.uniform(0.7, 1.3)) ** power, kind) is None
 
 
 @pytest.mark.parametrize("error", [1e-6, 0.05, 5.0])
 @pytest.mark.parametrize("decimals", [4, 15])
 def test_a_model_without_noise_may_have_any_error(error, decimals):
     assert Spectrum(WAVELENGTH, SHAPE.round(decimals), error=error).ivar.mean() > 0.95 * error**-2
+
+
+def test_lines_in_wide_pixels_are_not_taken_for_noise():
+    wavelength = 4000 * np.exp(0.005 * np.arange(200))
+    flux = np.random.default_rng(0).normal(10, 0.7, wavelength.size)  # structure, at a far higher S/N
+    assert Spectrum(wavelength, flux, error=0.01).ivar.all()
+    with pytest.raises(InputError, match="ivar="):
+        Spectrum(wavelength, flux / 10, error=0.07**-2)

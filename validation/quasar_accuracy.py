@@ -138,7 +138,8 @@ def prism(spectrum: Spectrum, rng: np.random.Generator) -> Spectrum:
     profile = np.exp(-0.5 * ((log_wavelength - centres[:, None]) / 0.00425) ** 2) * (spectrum.ivar > 0)
     total = profile.sum(axis=1)
     ivar = profile @ spectrum.ivar / 2.1 * (total > 0.2 * np.median(total))
-    return Spectrum(np.exp(centres), profile @ spectrum.flux / (total + 1e-30), ivar=ivar, z=spectrum.z)
+    flux = profile @ spectrum.flux / (total + 1e-30)
+    return Spectrum(np.exp(centres), flux, ivar=ivar, z=spectrum.z, check_noise=False)
 
 
 def without_civ(spectrum: Spectrum, rng: np.random.Generator) -> Spectrum:

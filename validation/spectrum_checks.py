@@ -18,6 +18,7 @@ from lyacast.pixels import from_ivar
 from lyacast.quasar.predict import predict_quasars
 from lyacast.spectrum import Spectrum
 from lyacast.units import NOISE_POWERS
+from validation.quasar_accuracy import prism
 from validation.reference import folder
 
 
@@ -39,7 +40,7 @@ def noise_trials(spectra: list[Spectrum], smoothing: int = 1) -> Iterator[tuple[
         for kind in NOISE_POWERS:
             noise = from_ivar(kind, ivar)
             for name, power in NOISE_POWERS.items():
-                doubt = doubt_noise(flux, noise, name)
+                doubt = doubt_noise(spectrum.wavelength, flux, noise, name)
                 factor = np.exp(abs(np.log(np.median(noise ** (1 / power) * ivar**0.5))))
                 yield (0.0 if name == kind else factor), bool(doubt), not doubt or doubt.kind in (kind, None)
 
@@ -80,6 +81,8 @@ def main() -> None:
     show("Right noise stopped", stopped[factor == 0])
     smoothed = np.array(list(noise_trials(quasars + galaxies, 5)))
     show("Right noise stopped, after smoothing over 5 pixels", smoothed[smoothed[:, 0] == 0, 1])
+    blurred = np.array(list(noise_trials([prism(each, np.random.default_rng(0)) for each in quasars])))
+    show("Right noise stopped, after blurring to R = 100", blurred[blurred[:, 0] == 0, 1])
     for low, high in (1, 2), (2, 5), (5, np.inf):
         show(f"Misnamed noise stopped, σ out by {low} to {high}", stopped[(factor >= low) & (factor < high)])
     show("Advice that names a wrong kind", 1 - right[(factor > 0) & (stopped > 0)])

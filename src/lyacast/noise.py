@@ -6,6 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from lyacast.arrays import Floats
+from lyacast.physics.constants import C_KMS
+from lyacast.pixels import typical_size
 from lyacast.units import NOISE_POWERS
 
 _NAMES = {"error": "a 1σ error", "variance": "a variance", "ivar": "an inverse variance"} | {
@@ -25,6 +27,7 @@ _MEDIAN_DIFFERENCE, _MEDIAN_ERROR = 0.6745 * 6**0.5, 1.3
 _LEVEL, _SLOPE, _DOF = (0.1, 0.15), (1.05, 0.15), 4
 _RESAMPLED = 0.4  # ln of the rise in scatter from lag 1 to 4 that a pipeline's resampling leaves
 _SMOOTH = 2.2  # the same for a curve without noise, for which it tends to ln 16
+_LINE_SCATTER = 1.5e-4  # what a quasar's lines may add, as a share of the flux for each km/s in a pixel
 _HIGHEST_SNR = 1000.0  # Above it, the scatter may be that of a model's rounding.
 _CLOSE_RATIO, _WILD_RATIO = 4.0, 30.0  # between σ and the scatter
 _SWAMPING = (
@@ -42,12 +45,14 @@ class NoiseDoubt(NamedTuple):
 class NoiseEvidence(NamedTuple):
     """For each kind of noise that a column might hold: the ln likelihood, and its σ over the scatter.
 
-    `snr` is the flux over the scatter.
+    `snr` is the flux over the scatter. With `has_lines`, the pixels are so wide that the scatter may be that
+    of the object's own lines, and so is only an upper limit on σ.
     """
 
     log_likelihood: dict[str, float]
     ratio: dict[str, float]
     snr: float
+    has_lines: bool
 
     def best_kind(self, stated: str = "error", log_odds: float = PRESUMED) -> str | None:
         """The stated kind unless another is this much likelier; None if that one misses the scatter."""
@@ -56,9 +61,13 @@ class NoiseEvidence(NamedTuple):
         return best if 1 / _CLOSE_RATIO < self.ratio[best] < _CLOSE_RATIO else None
 
 
-def doubt_noise(flux: Floats, noise: Floats, stated: str, log_odds: float = NAMED) -> NoiseDoubt | None:
+def doubt_noise(
+    wavelength: Floats, flux: Floats, noise: Floats, stated: str, log_odds: float = NAMED
+) -> NoiseDoubt | None:
     """None if `noise` can be the flux's "error", "variance" or "ivar", whichever is `stated`."""
-    if _plainly_fits(flux, noise, stated) or (evidence := weigh_noise(flux, noise)) is None:
+    if _plainly_fits(flux, noise, stated):
+        return None
+    if (evidence := weigh_noise(flux, noise, _pixel_kms(wavelength))) is None:
         return None
     if (kind := evidence.best_kind(stated, log_odds)) and kind != stated:
         return NoiseDoubt(
@@ -67,11 +76,17 @@ def doubt_noise(flux: Floats, noise: Floats, stated: str, log_odds: float = NAME
         )
     ratio = evidence.ratio[stated]
     wild = _WILD_RATIO if log_odds >= NAMED else 2 * _CLOSE_RATIO
-    if ratio < 1 / _WILD_RATIO or ratio > max(wild, _SWAMPING * evidence.snr):
+    least = _WILD_RATIO**-3 if evidence.has_lines else 1 / _WILD_RATIO
+    if ratio < least or ratio > max(wild, _SWAMPING * evidence.snr):
         return NoiseDoubt(
             f"gives a σ {ratio:.2g} times the flux's scatter, so it is no error in the flux's unit", None
         )
     return None
+
+
+def _pixel_kms(wavelength: Floats) -> float:
+    real = wavelength[(wavelength > 0) & (wavelength < np.inf)]
+    return C_KMS * typical_size(np.diff(np.log(real))) if real.size > 1 else 0.0
 
 
 def _plainly_fits(flux: Floats, noise: Floats, kind: str) -> bool:
@@ -85,7 +100,7 @@ def _plainly_fits(flux: Floats, noise: Floats, kind: str) -> bool:
     return bool(0.8 < median / _MEDIAN_DIFFERENCE < 1.3 and tail < 2.9 * median)  # 2.44 for a normal
 
 
-def weigh_noise(flux: Floats, noise: Floats) -> NoiseEvidence | None:
+def weigh_noise(flux: Floats, noise: Floats, pixel_kms: float = 0.0) -> NoiseEvidence | None:
     """Compare in groups of pixels with like noise. None for too few pixels, or a flux that shows no noise."""
     good = (noise > 0) & (noise < np.inf) & np.isfinite(flux)
     flux, noise, reach = flux[good], noise[good], int(_LAGS.max())
@@ -117,18 +132,19 @@ def weigh_noise(flux: Floats, noise: Floats) -> NoiseEvidence | None:
         "relative error": np.median(size + own, axis=1),
         "snr": np.median(size - own, axis=1),
     }
-    likelihoods, ratios = {}, {}
+    likelihoods, ratios, has_lines = {}, {}, bool(snr * _LINE_SCATTER * pixel_kms > 1)
     for kind, sigma in sigmas.items():
         level, rise = float(means[lag] - sigma.mean()), float(x @ sigma) / leverage
         # Smoothing lowers the scatter, and seldom the stated errors.
         below = max(smoothing, 0) / 2 if level < 0 else 0
-        likelihoods[kind] = (
-            _log_t(level - _LEVEL[0], (_LEVEL[1] + below) ** 2 + variance / _GROUPS)
-            + _log_t(slope - _SLOPE[0] * rise, (_SLOPE[1] * max(abs(rise), 0.5)) ** 2 + variance / leverage)
-            - (0 if kind in NOISE_POWERS else _UNUSUAL)
-        )
+        excess = min(level - _LEVEL[0], 0) if has_lines else level - _LEVEL[0]
+        likelihoods[kind] = _log_t(excess, (_LEVEL[1] + below) ** 2 + variance / _GROUPS)
+        if not has_lines:
+            spread = (_SLOPE[1] * max(abs(rise), 0.5)) ** 2 + variance / leverage
+            likelihoods[kind] += _log_t(slope - _SLOPE[0] * rise, spread)
+        likelihoods[kind] -= 0 if kind in NOISE_POWERS else _UNUSUAL
         ratios[kind] = math.exp(np.clip(-level, -300, 300))
-    return NoiseEvidence(likelihoods, ratios, float(snr))
+    return NoiseEvidence(likelihoods, ratios, float(snr), has_lines)
 
 
 def _log_t(offset: float, square_scale: float) -> float:

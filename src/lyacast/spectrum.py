@@ -121,7 +121,7 @@ class Spectrum:
         grid, values, weight = grid[order], values[order], weight[order]
         good = clean_weights(values, weight)
         if given and check_noise:
-            _check_noise(values[good], weight[good], given[0])
+            _check_noise(grid, values[good], weight[good], given[0])
         with np.errstate(all="ignore"):
             if flux_unit is not None:
                 factor, calibrated = flambda_factor(grid, flux_unit)
@@ -243,8 +243,8 @@ def _check_shapes(wavelength: Floats, values: Floats, what: str) -> None:
         )
 
 
-def _check_noise(flux: Floats, ivar: Floats, kind: str) -> None:
-    if doubt := doubt_noise(flux, from_ivar(kind, ivar), kind):
+def _check_noise(wavelength: Floats, flux: Floats, ivar: Floats, kind: str) -> None:
+    if doubt := doubt_noise(wavelength, flux, from_ivar(kind, ivar), kind):
         advice = f"Give it as {doubt.kind}=" if doubt.kind else "Leave it out to have it estimated"
         raise InputError(f"The {kind} {doubt.reason}. {advice}.", Refusal.AMBIGUOUS)
 

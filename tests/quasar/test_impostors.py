@@ -37,3 +37,11 @@ def test_real_galaxies_are_refused(reference, model):
     vandels = [lyacast.read_spectrum(folder / "vandels" / row["file"], z=row["z"]) for row in rows]
     refused = np.array([line.status != "ok" for line in lyacast.predict_quasars(jades + vandels, model)])
     assert len(jades) == 3 and refused[:3].all() and refused.mean() > 0.95
+
+
+def test_real_faint_quasars_are_predicted(reference):
+    spectra = lyacast.read_spectra(reference / "formats/desi_coadd.fits")
+    lines = lyacast.predict_quasars(
+        [each.replace(z=z) for each, z in zip(spectra, (1.9374, 2.1579), strict=True)]
+    )
+    assert [line.status for line in lines] == ["ok", "ok"]

@@ -104,7 +104,8 @@ def predict_quasars(
 
 def _screened(model: QuasarModel, spectra: Sequence[Spectrum], red_min: float) -> Forecast:
     forecast = model.forecast(spectra, red_min)
-    return replace(forecast, refusals=forecast.refusals | impostors(spectra, forecast, _shipped(), red_min))
+    refused = impostors(spectra, forecast, _shipped(), red_min, every_row=isinstance(model, NetworkModel))
+    return replace(forecast, refusals=forecast.refusals | refused)
 
 
 def _explained(refusal: InputError, spectrum: Spectrum) -> InputError:

@@ -8,6 +8,7 @@ from astropy.table import Column, Table
 
 from lyacast.arrays import Bools
 from lyacast.io.cells import NULL_MARKERS, Cells, as_text, is_among, is_null, parse_cells
+from lyacast.io.redshift_columns import redshift_kind
 
 YES = {"1", "1.0", "true", "t", "yes", "y"}
 NO = {"0", "0.0", "false", "f", "no", "n"}
@@ -23,7 +24,7 @@ def scalar_columns(table: Table) -> list[str]:
 
 def read_cells(column: Column, nulls: Collection[float] = ()) -> Cells:
     """A column's numbers, with -99 and the like, and the user's `nulls`, as NaN."""
-    cells = parse_cells(column.data)
+    cells = parse_cells(column.data, positive=redshift_kind(column.name) is not None)
     null = is_null(cells.values)
     if nulls:
         null |= is_among(cells.values, nulls)

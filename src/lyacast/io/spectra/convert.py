@@ -59,6 +59,7 @@ class _StoredPiece:
 
     Attributes:
         kind: of its noise; None if it has none.
+        wavelength: Å, in the observed frame and the file's medium.
         flux, ivar: in the flux's own unit.
         good: the pixels with data.
         filled: how many more had a flux and a noise, and no mask.
@@ -81,7 +82,7 @@ class _StoredPiece:
             )
         self._axis = read_axis(roles["wavelength"], raw, options)
         self._order, notes["wavelength unit"] = pixel_order(self._axis.wavelength), self._axis.note
-        self._wavelength = self._axis.wavelength[self._order] * stretch
+        self.wavelength = self._axis.wavelength[self._order] * stretch
         flux = roles["flux"].numbers()
         ivar = to_ivar(self.kind, roles[self.kind].numbers()) if self.kind else np.ones(flux.shape)
         usable = np.isfinite(flux) & ~is_null(flux) & unmasked(roles) & (ivar > 0)
@@ -98,7 +99,7 @@ class _StoredPiece:
             if own and own.absolute and own != self.unit:
                 with np.errstate(all="ignore"):
                     self.ivar *= (
-                        self.unit.to_flambda(self._wavelength) / own.to_flambda(self._wavelength)
+                        self.unit.to_flambda(self.wavelength) / own.to_flambda(self.wavelength)
                     ) ** 2
 
     def _divided_out(self, options: SpectrumOptions) -> Floats | None:
@@ -106,7 +107,7 @@ class _StoredPiece:
         column = self.roles.get("continuum")
         if column is None or column.values.shape != self.flux.shape or column.values.dtype.kind in "USO":
             return None
-        continuum, order = column.numbers()[self._order], np.argsort(self._wavelength)
+        continuum, order = column.numbers()[self._order], np.argsort(self.wavelength)
         if not is_divided_by(np.where(self.good, self.flux, np.nan)[order], continuum[order]):
             return None
         if "flux" in options.parts and "continuum" not in options.parts:
@@ -130,14 +131,14 @@ class _StoredPiece:
             )
             unit, text = units.FluxUnit(), f"{text or 'not stated'}; taken as f_λ on any scale"
         with np.errstate(all="ignore"):
-            factor = factor * unit.to_flambda(self._wavelength)
+            factor = factor * unit.to_flambda(self.wavelength)
             flux, ivar = self.flux * factor, self.ivar / factor**2
         # Headers often keep their unit after the flux has been multiplied by 1e17 or normalised.
         calibrated = unit.absolute and _PLAUSIBLE_FLUX[0] < typical_size(flux[self.good]) < _PLAUSIBLE_FLUX[1]
         ruled_out = unit.absolute and not calibrated
         self._notes["flux unit"] = f"{text}, but the values rule that scale out" if ruled_out else text
         return Spectrum(
-            self._wavelength,
+            self.wavelength,
             # Where there is a noise, a masked pixel keeps its flux for figures.
             flux if self.kind else np.where(self.good, flux, np.nan),
             ivar=ivar if self.kind else None,
@@ -155,7 +156,7 @@ def _check_noise(pieces: list[_StoredPiece], options: SpectrumOptions) -> None:
     alike = [piece for piece in pieces if piece.kind == kind]
     flux = np.concatenate([piece.flux[piece.good] for piece in alike])
     ivar = np.concatenate([piece.ivar[piece.good] for piece in alike])
-    if doubt := doubt_noise(flux, from_ivar(kind, ivar), kind):
+    if doubt := doubt_noise(alike[0].wavelength, flux, from_ivar(kind, ivar), kind):
         column = pieces[0].roles[kind]
         raise InputError(
             f"The noise, {column}, {doubt.reason}. {noise_advice(options.parts, doubt.kind, column)}",

@@ -13,11 +13,11 @@ from lyacast.quasar.factor.settings import FactorSettings
 
 _NO_COVERAGE = "No red-side coverage: good pixels must span about 120 Å between red_min and rest 1620 Å."
 _NO_SIGNAL = "No signal: the red side's flux is consistent with noise. Check the object and its errors."
-_NO_LINES = (
+NO_LINES = (
     "No quasar emission lines at this redshift: it may be a star, noise or a quasar at another redshift. "
     "Check the object and z."
 )
-_REASONS = {Refusal.NO_COVERAGE: _NO_COVERAGE, Refusal.NO_SIGNAL: _NO_SIGNAL, Refusal.NOT_A_QUASAR: _NO_LINES}
+_REASONS = {Refusal.NO_COVERAGE: _NO_COVERAGE, Refusal.NO_SIGNAL: _NO_SIGNAL, Refusal.NOT_A_QUASAR: NO_LINES}
 _STELLAR_LINES = np.array([4102.9, 4341.7, 4862.7, 5176.0, 5894.6, 6564.6, 8544.4, 8664.5])  # H, Mg, Na, Ca
 
 

@@ -27,7 +27,8 @@ def roles_by_position(columns: list[SpectrumColumn], named: Roles, options: Spec
     for role in ("wavelength", "flux"):
         if role not in roles and free:
             roles[role] = free.pop(0)
-    if "wavelength" not in options.parts and not _may_be_wavelength(roles["wavelength"].numbers()):
+    wavelength = roles["wavelength"].numbers()
+    if "wavelength" not in options.parts and not _may_be_wavelength(wavelength):
         raise InputError(
             "The columns have no names, and the first does not look like a wavelength. "
             "Number them, as in `parts={'wavelength': 2, 'flux': 3, 'error': 4}`.",
@@ -36,7 +37,7 @@ def roles_by_position(columns: list[SpectrumColumn], named: Roles, options: Spec
     if free and set(options.parts).isdisjoint(NOISE_ROLES):
         flux = roles["flux"].numbers()
         noise = likeliest_noise(flux, free)
-        if options.check_noise and (doubt := _doubt_about_error(free[0], flux, noise)):
+        if options.check_noise and (doubt := _doubt_about_error(free[0], wavelength, flux, noise)):
             advice = noise_advice(options.parts, *(noise or (None, free[0])))
             raise InputError(f"{free[0]} has no name, and {doubt}. {advice}", Refusal.AMBIGUOUS)
         roles["error"] = replace(free[0], unit="")
@@ -71,13 +72,13 @@ def likeliest_noise(flux: Floats, columns: Sequence[SpectrumColumn]) -> tuple[st
 
 
 def _doubt_about_error(
-    column: SpectrumColumn, flux: Floats, likeliest: tuple[str, SpectrumColumn] | None
+    column: SpectrumColumn, wavelength: Floats, flux: Floats, likeliest: tuple[str, SpectrumColumn] | None
 ) -> str:
     """Why a column may not be σ; empty if it can be."""
     values = column.numbers()
     if use := _other_use(values, flux):
         return use
-    if doubt := doubt_noise(flux, values, "error", PRESUMED):
+    if doubt := doubt_noise(wavelength, flux, values, "error", PRESUMED):
         return doubt.reason
     return (
         f"fits the flux's scatter less well than {likeliest[1]}"

@@ -119,7 +119,7 @@ class _Arms:
             scaling.apply(stored[:: max(len(stored) // 4, 1)]).ravel().astype(float)
             for stored, scaling in self._arms[0][1][:2]
         )
-        if doubt := doubt_noise(flux, ivar, "ivar"):
+        if doubt := doubt_noise(self._wavelength, flux, ivar, "ivar"):
             raise InputError(f"Its IVAR {doubt.reason}, which DESI's own files never do.", Refusal.AMBIGUOUS)
 
     @np.errstate(all="ignore")
