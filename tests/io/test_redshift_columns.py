@@ -77,7 +77,7 @@ def test_columns_come_best_first_whatever_their_order(best_first):
         ({"zspec": 5.7, "z_neb": 0.05}, ["zspec"]),
         ({"ZSPEC": 5.7, "Z_NEB": 0.05}, ["ZSPEC"]),
         ({"MUV": -20, "Z_NEB": 0.05}, []),
-        ({"z_neb": 2.3, "z_lya": 2.31}, ["z_neb"]),
+        ({"z_neb": 2.3, "z_lya": 2.31}, ["z_neb", "z_lya"]),
         ({"z": [17.8, 99], "zspec": 2.5}, ["zspec"]),
         ({"zp": 25.0}, []),
         ({"z": 14.3}, ["z"]),

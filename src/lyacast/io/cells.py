@@ -28,7 +28,7 @@ _ERRORS = (
     rf"_-(?P<down_first>{_DIGITS})\^\+(?P<up_last>{_DIGITS})",
 )
 # Not the letters that are also units or multiples, such as h, k, m and s.
-_FOOTNOTE = r"[*†‡§¶:?]+|[a-g](?:,[a-g])*|\([a-z]\)|\[[a-z]\]|\^\(?\d\)?"
+_FOOTNOTE = r"[*†‡§¶:?]+|[a-g](?:,[a-g])*|\([a-z]\)|\[[a-z]\]|\^\(?\d\)?|\(\d(?:σ|sig(?:ma)?)\)"
 _CELL = re.compile(
     rf"(?P<mark>[<>]?)[=~]?(?P<open>\()?(?:10\^(?P<log>[+-]?[\d.]+)|(?P<value>{_NUMBER}))"
     rf"(?:{_FOOTNOTE})??(?:{'|'.join(_ERRORS)})?(?(open)\))"

@@ -46,7 +46,7 @@ _SPELLINGS = (
     (RedshiftKind.PLAIN, "@(ciii|civ)"),
     (RedshiftKind.LYA, "@ly(man)?a(lpha)?|ly(man)?a(lpha)?@"),
     (RedshiftKind.PHOTOMETRIC, "@(ph|photo?|photometric)|(photo?|photometric)@"),
-    (RedshiftKind.PHOTOMETRIC, "@(peak|ml|map|pdf)"),
+    (RedshiftKind.PHOTOMETRIC, "@(peak|ml|map|pdf|b)"),
     (RedshiftKind.PHOTOMETRIC, "@(m2|minrisk)|zp"),
     (RedshiftKind.PHOTOMETRIC, "@(m1|minchi2)|za"),
 )
@@ -62,7 +62,7 @@ _INPUT = "input"
 _WORDS = f"(?:{_ADOPTED}|{_SOURCE}|{_FIT}|{_INPUT})*"
 
 # Spellings that also name a magnitude, a zero point, a position or, with a capital, a metallicity.
-_DOUBTFUL = re.compile("z(neb(ular)?|peak|ml|map|[aps])?")
+_DOUBTFUL = re.compile("z(neb(ular)?|peak|ml|map|[abps])?")
 _OF_A_FIT = re.compile("z(peak|ml|map)")  # never a metallicity
 # In a table of quasars these are absorbers' redshifts.
 _OF_ABSORBERS = ("za",)
@@ -123,9 +123,6 @@ def redshift_columns(
     """
     table = _Neighbours(list(names), values, quasars)
     found = [name for name in table.readings if not table.is_something_else(name)]
-    if any(table.readings[name].kind < RedshiftKind.LYA for name in found):
-        # Lyα is offset from the others, and its column may even hold 1 + z.
-        found = [name for name in found if table.readings[name].kind != RedshiftKind.LYA]
     return sorted(found, key=lambda name: (table.readings[name], _key(name)))
 
 

@@ -169,7 +169,7 @@ class PopulationReader:
         require_columns(self.header, keep)
         ids, duplicates = self.mapping.identifiers, self.options.duplicates
         is_checked = duplicates == "first" or not (duplicates or may_repeat)
-        check = RepeatCheck(ids, keep_first=bool(duplicates), advice=advice)
+        check = RepeatCheck(ids, keep_first=duplicates == "first", advice=advice)
         others, count = list(dict.fromkeys([*keep, *(self.positions if is_checked and not ids else ())])), 0
         catalogs = iter_galaxies(
             self.source, self.options, chunk_rows=self.chunk_rows, keep=[*others, *ids], extra=self.extra

@@ -96,6 +96,11 @@ class RepeatCheck:
     """
 
     def __init__(self, ids: Sequence[str], *, keep_first: bool, advice: str) -> None:
+        if keep_first and not ids:
+            raise InputError(
+                "Without ids, different galaxies with the same rounded values would be taken for repeats. "
+                "Remove the repeats from the table, or name its ids with `columns={'id': 'COLUMN'}`."
+            )
         self._ids, self._keep_first, self._advice = ids, keep_first, advice
         self._counts, self._earlier = KeyCounts(), np.empty(0, np.uint64)
 
@@ -133,4 +138,8 @@ class RepeatCheck:
             raise repeats_error(f"Some rows repeat an earlier row's {' and '.join(self._ids)}.")
         # Rounded values agree by chance, but not equally often.
         if usual > 1 and len(counts) >= MIN_ROWS_PER_SNAPSHOT and np.mean(counts % usual == 0) > 0.9:
-            raise repeats_error(f"Each row appears {usual} times.{self._advice.format(usual)}")
+            raise InputError(
+                f"Each row appears {usual} times.{self._advice.format(usual)} Remove any repeats from the "
+                "table. If they are different galaxies, say `ColumnOptions(duplicates='keep')`.",
+                Refusal.AMBIGUOUS,
+            )

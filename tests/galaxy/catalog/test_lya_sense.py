@@ -279,3 +279,48 @@ def test_everything_that_uses_lya_checks_it(survey, function):
     columns, ew, _ = survey
     with pytest.raises(InputError, match="negated"):
         getattr(lyacast, function)(columns | {"EW_Lya": -ew, "e_EW_Lya": np.full(60, 3)})
+
+
+def test_measurements_beside_a_detection_column_are_kept(survey):
+    columns, ew, detected = survey
+    assert_reads(sample(columns | {"EW_Lya": ew, "EW_err": np.full(60, 3), "detected": detected * 1}), ew)
+
+
+@pytest.mark.parametrize("name", ["upper_limit", "EW_max", "EW_sens"])
+def test_a_column_that_holds_the_limits_is_proposed_as_that(survey, pasted, name):
+    columns, ew, detected = survey
+    table = columns | {"EW_Lya": np.where(detected, ew, NAN), name: np.where(detected, NAN, 9)}
+    options = pasted(lambda options: sample(table, options))
+    assert_reads(sample(table, options), np.where(detected, ew, 9), ~detected)
+
+
+def test_a_grade_that_divides_values_without_errors_is_asked_about(survey, pasted):
+    columns, ew, detected = survey
+    values = np.where(detected, ew, np.linspace(5, 25, 60))
+    table = columns | {"EW_Lya": values, "class": np.where(detected, "LAE", "LBG")}
+    assert_reads(sample(table, pasted(lambda options: sample(table, options))), values, ~detected)
+
+
+def test_a_few_unreadable_cells_stop_a_neutral_fraction(survey):
+    columns, ew, _ = survey
+    with pytest.raises(InputError, match=r"such as '9 \(UL\)'"):
+        sample(columns | {"EW_Lya": ["9 (UL)", *map(str, np.abs(ew[1:]))]})
+
+
+def test_a_limit_that_is_its_own_error_states_no_significance(survey):
+    columns, ew, detected = survey
+    table = columns | {
+        "EW_Lya": np.where(detected, ew.astype(str), "<9 (3σ)"),
+        "EW_Lya_err": np.where(detected, 3, 9),
+    }
+    with pytest.raises(InputError, match="how many σ"):
+        lyacast.fit_neutral_fraction(table)
+
+
+def test_a_frame_that_a_comment_or_a_row_of_units_states(tmp_path):
+    rows = "".join(f"7,{-20 - n / 10},{80 + n}\n" for n in range(6))
+    (tmp_path / "a.csv").write_text(f"z,Muv,EW_Lya\n,mag,A (obs)\n{rows}")
+    assert_reads(sample(tmp_path / "a.csv"), (80 + np.arange(6)) / 8)
+    (tmp_path / "b.csv").write_text(f"# EWs are in the observed frame\nz,Muv,EW_Lya\n{rows}")
+    with pytest.raises(InputError, match="in which frame"):
+        sample(tmp_path / "b.csv")

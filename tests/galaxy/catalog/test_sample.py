@@ -10,6 +10,7 @@ import lyacast
 from lyacast import ColumnOptions, InputError, read_galaxies
 from lyacast.galaxy.catalog import repeats
 from lyacast.galaxy.catalog.read import iter_galaxies
+from lyacast.galaxy.catalog.sample import as_sample
 
 FIRST, KEEP = ColumnOptions(duplicates="first"), ColumnOptions(duplicates="keep")
 
@@ -125,16 +126,31 @@ def test_a_summary_may_be_labelled_in_a_column_of_numbers():
 
 
 @pytest.mark.parametrize("chunk_rows", [64, 1000])
-@pytest.mark.parametrize(("ids", "repeated"), [("numbers", 1), ("text", 40), ("text", 300), (None, 300)])
+@pytest.mark.parametrize(("ids", "repeated"), [("numbers", 1), ("text", 40), ("text", 300)])
 def test_repeats_stop_a_population_and_can_be_left_out(ids, repeated, chunk_rows):
     table = Table({"m_uv": np.random.default_rng(0).uniform(-22, -18, 300)})
-    if ids:
-        table["id"] = np.arange(300) if ids == "numbers" else [f"g{row}" for row in range(300)]
+    table["id"] = np.arange(300) if ids == "numbers" else [f"g{row}" for row in range(300)]
     longer = vstack([table, table[:repeated]])
     with pytest.raises(InputError, match="duplicates='first'"):
         density(longer, chunk_rows=chunk_rows)
     assert density(longer, FIRST, chunk_rows=chunk_rows) == pytest.approx(density(table))
     assert density(longer, KEEP) == pytest.approx(len(longer) / 1e4)
+
+
+def test_repeats_without_ids_are_not_left_out_by_their_values():
+    table = Table({"m_uv": np.random.default_rng(0).uniform(-22, -18, 300).round(2)})
+    with pytest.raises(InputError, match="Each row appears 2 times"):
+        density(vstack([table, table]))
+    with pytest.raises(InputError, match="Without ids"):
+        density(vstack([table, table]), FIRST)
+    assert density(vstack([table, table]), KEEP) == pytest.approx(600 / 1e4)
+
+
+@pytest.mark.parametrize("name", ["Target", "Source", "NUMBER", "No."])
+def test_a_first_column_under_a_loose_name_is_an_id(name):
+    table = {name: [*"abcdef", "a"], "z": 7 + np.arange(7) / 100, "m_uv": np.full(7, -20)}
+    with pytest.raises(InputError, match=f"repeat an earlier row's {name}"):
+        as_sample(read_galaxies(table))
 
 
 def test_repeats_stop_a_map():

@@ -196,3 +196,17 @@ def test_a_first_latex_row_without_numbers_is_a_row(tmp_path, blank):
         "A",
         "B",
     ]
+
+
+@pytest.mark.parametrize(
+    ("mark", "note"),
+    [("$^a$", r"\tablenotetext{a}{3$\sigma$ upper limit}"), (r"\tablenotemark{a}", "$^{a}$ Upper limit.")],
+)
+def test_a_footnote_that_says_upper_limit_makes_one(tmp_path, mark, note):
+    rows = rf"ID & z & EW(Ly$\alpha$) \\ A & 7 & 12.3{mark} \\ B & 7 & 40$^b$ \\"
+    text = f"\\begin{{tabular}}{{lcc}}\n{rows}\n\\end{{tabular}}\n{note} $^b$ From an earlier paper."
+    galaxies = read_galaxies(saved(tmp_path, text)).galaxies
+    assert (galaxies.value("ew_lya").tolist(), galaxies.is_limit("ew_lya").tolist()) == (
+        [12.3, 40],
+        [True, False],
+    )

@@ -90,8 +90,10 @@ def test_doubtful_spectra_are_flagged(quasar):
     assert flags() == ()
     assert flags(ivar=np.where(rest(quasar) > 1955, 0, quasar.ivar)) == ("gaps",)
     assert flags(ivar=quasar.ivar / 100) == ("low_signal",)
-    power_law = np.median(quasar.flux[np.abs(rest(quasar) - 1450) < 10]) * (rest(quasar) / 1450) ** -1.5
-    assert "unlike_training" in flags(flux=np.where(np.abs(rest(quasar) - 1545) < 25, power_law, quasar.flux))
+    # A dip between the anchors takes C IV below their power law.
+    assert "unlike_training" in flags(
+        flux=quasar.flux / (1 + 2 * np.exp(-(((rest(quasar) - 1550) / 150) ** 2)))
+    )
     with pytest.raises(InputError, match="No quasar emission lines"):
         flags(flux=1e-16 * (rest(quasar) / 1300) ** -3)
     troughs = (rest(quasar) > 1505) & (rest(quasar) < 1545) & (rest(quasar) % 10 < 6.5)

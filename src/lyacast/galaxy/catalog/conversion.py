@@ -110,8 +110,8 @@ class Rows:
         if limit is not None and term.limit_sigma and name != "m_uv":
             error = np.where(limit, value / term.limit_sigma, np.nan if error is None else error)
         elif limit is not None and error is not None and name in LYA_STRENGTHS:
-            # Any other error beside a limit is not the noise, and so does not say how many σ the limit is.
-            is_noise = _whole_sigmas(value, error) > (term.limit_values in term.errors)
+            # Any other error beside a limit, such as the limit again, does not say how many σ the limit is.
+            is_noise = _whole_sigmas(value, error) > 1
             error = np.where(limit & ~is_noise, np.nan, error)
         if error is not None:
             ceiling = np.abs(VARIABLES[name].possible).max() if name in VARIABLES else np.inf

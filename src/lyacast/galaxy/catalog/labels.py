@@ -9,7 +9,7 @@ import numpy as np
 from astropy.table import Column, Table
 
 from lyacast.arrays import Bools
-from lyacast.galaxy.catalog.spellings import BARE_SUMMARIES, ID_SCOPE, SUMMARIES, normalise
+from lyacast.galaxy.catalog.spellings import BARE_SUMMARIES, ID_SCOPE, LOOSE_ID, SUMMARIES, normalise
 from lyacast.io.cells import NULL_MARKERS, as_text
 from lyacast.io.tables.columns import is_id_name
 
@@ -34,6 +34,8 @@ def is_scope(column: str) -> bool:
 def identifying_columns(columns: Collection[str], given_ids: Sequence[str] | None) -> tuple[str, ...]:
     """The columns that together tell galaxies apart: the ids, with any field or snapshot that they are in."""
     ids = list(filter(is_id_name, columns) if given_ids is None else given_ids)
+    if not ids and given_ids is None:
+        ids = [name for name in list(columns)[:1] if re.fullmatch(LOOSE_ID, normalise(name))]
     scopes = list(filter(is_scope, columns))
     return tuple(dict.fromkeys([*ids, *scopes])) if set(ids) - set(scopes) else ()
 

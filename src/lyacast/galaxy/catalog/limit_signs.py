@@ -57,7 +57,26 @@ def unmarked_limits(rows: Rows, seen: Evidence) -> Iterator[str]:
                 f"Negative values of {term.column!r} equal {column!r}, so they look like upper limits. "
                 f"If so, say {say_limit(term.variable, 'negative')}. {_NO_LIMITS}"
             )
-        yield from (_marks_limits(column, rule) for column, rule in rules.items() if rule)
+        for column, rule in rules.items():
+            if rule and (doubt := _plain_doubt(rows, term, column, rule, seen[term, column, "marked"])):
+                yield doubt
+
+
+def _plain_doubt(rows: Rows, term: MappedColumn, column: str, rule: str, seen: Evidence) -> str | None:
+    """The question about a column that is named or labelled as for limits; None if its rows are measured."""
+    values = rows.cells(term.column).values
+    if rule == column:
+        numbers = rows.cells(column).values
+        if seen.totals(np.isnan(values) & (numbers > 0) & (numbers != 1)) != [0]:
+            advice = say_column(f"{term.variable}_limit", column)
+            return f"{column!r} seems to hold upper limits. If of Lyα, say {advice}. {_NO_LIMITS}"
+    elif term.errors:
+        errors = rows.cells(term.errors[-1]).values
+        marked = (words(rows.table[column]) == rule.partition("=")[2].lower()) & ~np.isnan(values)
+        bare, near_zero = seen.totals(marked & ~(errors > 0), marked & (np.abs(values) < 0.85 * errors))
+        if near_zero and not bare:  # No limit is under 1σ.
+            return None
+    return _marks_limits(column, rule)
 
 
 def _limit_rule(column: Column, seen: Evidence) -> str | None:
@@ -129,7 +148,7 @@ def hidden_limits(rows: Rows, galaxies: Galaxies, seen: Evidence, *, needs_every
     no_lya &= np.isfinite(galaxies.value("z"))
     for term in lya_without_limits(rows.mapping):
         lya, here = _Lya(term, rows, galaxies), seen[term]
-        doubts = [_flagged(rows, name, lya, no_lya, here[name, "flags"]) for name in unused]
+        doubts = [_flagged(rows, name, lya, no_lya, needs_every_row, here[name, "flags"]) for name in unused]
         doubts += [_low_snr(rows, name, lya, here[name, "S/N"]) for name in unused]
         doubts += [_holds_limits(rows, name, term, no_lya, here[name, "limits"]) for name in unused]
         doubts += _by_their_errors(term, rows, lya, no_lya, here["errors"])
@@ -170,7 +189,9 @@ def _holds_limits(rows: Rows, name: str, term: MappedColumn, no_lya: Bools, seen
     )
 
 
-def _flagged(rows: Rows, name: str, lya: _Lya, no_lya: Bools, seen: Evidence) -> str | None:
+def _flagged(
+    rows: Rows, name: str, lya: _Lya, no_lya: Bools, needs_every_row: bool, seen: Evidence
+) -> str | None:
     """The doubt that a column of flags or grades raises."""
     key = without_lya(name)
     if re.fullmatch(spellings.TRUE_IF_DETECTED, key):
@@ -187,7 +208,9 @@ def _flagged(rows: Rows, name: str, lya: _Lya, no_lya: Bools, seen: Evidence) ->
     ]
     marked, labels = np.isin(cells, labels), seen["labels"].distinct(labels, _MOST_GRADES)
     unmeasured, unmarked = seen.totals(marked & no_lya, ~marked)
-    faintest = _faintest_grade(cells, lya, seen["grades"], names_lya=_names_lya(name) and not labels)
+    faintest = _faintest_grade(
+        cells, lya, seen["grades"], names_lya=(needs_every_row or _names_lya(name)) and not labels
+    )
     if lya.group(marked, seen["marked"]).may_be_limits and (unmarked or any(labels)):
         return _marks_limits(name, f"{name}={','.join(label.rstrip('.') for label in labels)}")
     if unmeasured and unmarked:

@@ -19,6 +19,7 @@ from lyacast.galaxy.catalog.spellings import normalise
 from lyacast.galaxy.catalog.units import EMISSION_POSITIVE, NEGATED, REST, UnitForm
 from lyacast.galaxy.derived import equivalent_width, m_uv_from_fuv
 from lyacast.galaxy.galaxies import Galaxies
+from lyacast.io.cells import as_text
 from lyacast.physics.magnitudes import FLAT_BETA
 
 _SURE_SIGMA = 3.0
@@ -49,6 +50,7 @@ def _doubts(rows: Rows, galaxies: Galaxies, seen: Evidence, needs_every_row: boo
     for term in rows.mapping.terms(["lum_lya", "ew_lya", "ew_fuv"]):
         said = rows.mapping.options.units.get(term.variable, "")
         found = [
+            *(_unreadable(term, rows, seen[term, "unreadable"]) if needs_every_row else ()),
             *filter(None, [repeated_marker(term, rows, seen[term, "marker"])]),
             *_wrong_sign(term, galaxies, seen[term, "sign"], said),
             *(
@@ -59,6 +61,18 @@ def _doubts(rows: Rows, galaxies: Galaxies, seen: Evidence, needs_every_row: boo
         ]
         doubts += found[:1]
     return doubts
+
+
+def _unreadable(term: MappedColumn, rows: Rows, seen: Evidence) -> Iterator[str]:
+    """Words in place of a number mostly mark a non-detection, which must not be lost."""
+    cells = as_text(rows.table[term.column])[
+        rows.cells(term.column).marks.get("?", np.zeros(rows.size, bool))
+    ]
+    if examples := seen.distinct(cells, 1):
+        yield (
+            f"{term.column!r} has cells such as {str(examples[0])[:30]!r}, and leaving their rows out "
+            "could bias the result. Write an upper limit as <25, and a blank for a galaxy not observed."
+        )
 
 
 def _say_also(term: MappedColumn, word: str, said: str) -> str:
@@ -90,6 +104,13 @@ def _wrong_sign(term: MappedColumn, galaxies: Galaxies, seen: Evidence, said: st
         )
 
 
+def _remark_on_frame(rows: Rows) -> str:
+    """A comment above the table that speaks of the observed frame and of EWs."""
+    comments = map(str, rows.table.meta.get("comments", ()))
+    on_frame = (line for line in comments if re.search(spellings.SAYS_OBSERVED_FRAME, line, re.I))
+    return next((line for line in on_frame if re.search(spellings.SAYS_EW, line, re.I)), "")
+
+
 def _wrong_frame(
     term: MappedColumn, rows: Rows, galaxies: Galaxies, seen: Evidence, said: str
 ) -> Iterator[str]:
@@ -115,7 +136,7 @@ def _wrong_frame(
 
     if {REST, UnitForm.OBSERVED} & set(said.split()):
         return
-    text = description(rows.table[term.column])
+    text = description(rows.table[term.column]) or _remark_on_frame(rows)
     if 2 * off > compared >= _FEWEST_ROWS:
         cause = "differs by about 1 + z from the Lyα flux over the UV continuum"
     elif 2 * agreeing > compared or REST in term.meaning.words:

@@ -134,7 +134,10 @@ class Partners:
             found = [sorted(self._matches(pattern, column), key=len) for pattern in patterns]
             if all(found):
                 return tuple(names[-1] for names in found)
-        return ()
+        # A shortened name, such as EW_err, is the error of the column before it.
+        short = spellings.ERROR.replace("@", f"({'|'.join(spellings.SHORT_NAMES.get(term.variable, ()))})?")
+        following = plain[plain.index(column) + 1 :][:1] if term.variable in spellings.SHORT_NAMES else []
+        return tuple(name for name in following if re.fullmatch(short, normalise(name)))
 
     def _are_bounds(self, term: MappedColumn, unit: str) -> bool:
         if unit or all(

@@ -16,7 +16,7 @@ from lyacast.galaxy.catalog.logarithms import may_be_logarithm
 from lyacast.galaxy.catalog.mapping import MappedColumn
 from lyacast.galaxy.catalog.options import say_column, say_limit, say_unit
 from lyacast.galaxy.catalog.spellings import normalise
-from lyacast.galaxy.catalog.units import LINES, read_unit
+from lyacast.galaxy.catalog.units import LINES, ZERO_IS_LOCAL, read_unit
 from lyacast.galaxy.variables import LYA_STRENGTHS, NEBULAR_LINES, VARIABLES
 from lyacast.io.cells import is_sentinel
 
@@ -77,6 +77,9 @@ def judge(rows: Rows, seen: Evidence) -> Verdict:
             "Rows labelled Total, Mean, Stack or the like are no galaxies, and get no result. "
             "If they should, say `ColumnOptions(keep_summaries=True)`.",
         )
+    for term in rows.mapping.terms(["z"]):
+        if ZERO_IS_LOCAL in term.meaning.words and "z" not in rows.mapping.options.units:
+            notes += (f"{term.column!r} has no value above 0, so the galaxies are taken as local.",)
     return Verdict([InputError(doubt, Refusal.AMBIGUOUS) for doubt in doubts or disagreements], notes)
 
 
@@ -89,7 +92,7 @@ def _unreadable(term: MappedColumn, rows: Rows, seen: Evidence) -> str | None:
         return None
     return (
         f"{term.column!r} holds text such as {examples[0][:40]!r}, not numbers. "
-        f"Fix it, or say {say_column(term.variable, 'none')}."
+        f"Fix it, writing any upper limit as <25, or say {say_column(term.variable, 'none')}."
     )
 
 

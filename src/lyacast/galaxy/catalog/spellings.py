@@ -76,7 +76,7 @@ SPELLINGS: dict[str, list[tuple[str, str]]] = {
     "sfr": [
         ("sfr(ha(lpha)?|hb(eta)?)?|starformationrate", ""),
         ("sfr10(myr)?", ""),
-        ("sfr(sed|tot(al)?|uv)", ""),
+        ("sfr(sed|tot(al)?|uv(ir)?|inst|100(myr)?)", ""),
         *_of_cigale("sfhsfr"),
         *_of_cigale("sfhsfr10myrs"),
         *_of_lephare("sfr"),
@@ -87,7 +87,7 @@ SPELLINGS: dict[str, list[tuple[str, str]]] = {
         ("ebv|ebminusv", ""),
         *_of_cigale("attenuationebvlines"),
     ],
-    "ebv_mw": [(f"ebv{_GALACTIC}+|{_GALACTIC}+ebv", "")],
+    "ebv_mw": [(f"(ebv|reddening){_GALACTIC}+|{_GALACTIC}+(ebv|reddening)|ebvg", "")],
     "o32": [("o32|o3o2|oiiioii", "")],
     "oh": [("(12)?(log(10)?)?oh(12)?", ""), ("(gas)?metallicity", "")],
     "ew_lya": [(_ew(_REST), ""), (_ew(_OBSERVED), "")],
@@ -104,6 +104,7 @@ BESIDE_GALACTIC_EBV = "mwtransmission.*|brick(name|id|objid)|targetid|desitarget
 
 # These search a unit or a description as it is written, in any letter case.
 SAYS_OBSERVED_FRAME = r"\bobs(\.|erve(d|r'?s?))?[ _-]*frame"
+SAYS_EW = r"\bEW|equivalent.width"
 SAYS_REST_FRAME = r"\brest([ _-]*frame)?\b"
 SAYS_LOGARITHM = r"^\W*(the |decimal |base.10 )*log(10|_10|arithm(ic)?)?\b|\b(in|as) (a )?log(10|arithm)?\b"
 SAYS_GALACTIC = r"\b(galactic|milky way|MW|foreground|SFD\d*|schlegel|schlafly|planck)\b"
@@ -161,7 +162,7 @@ QUALITY = (
     "f|q|l|qf|(q(ual(ity)?)?|det(ection)?)?(flag|type|status|class)?|conf(idence)?|grade|"
     "(note|comment|remark)s?|(is)?(lae|emitter)"
 )
-HOLDS_LIMITS = rf"(\dsig(ma)?)?({_UPPER_LIMIT}|depth|sensitivity|threshold)s?(\dsig(ma)?)?"
+HOLDS_LIMITS = rf"(\dsig(ma)?)?({_UPPER_LIMIT}|depth|sens(itivity)?|thresh(old)?|max|noise)s?(\dsig(ma)?)?"
 SIGNAL_TO_NOISE = "s2?nr?|signaltonoise|n?sig(ma)?det|nsig(ma)?|signif(icance)?"
 # How a cell, in lower case, says that nothing was detected.
 NOT_DETECTED = r"(non?|un|not)[ _-]?det|(up(per)?|u)[ _.-]*lim|(lim|limit|upper|u|u\.?l\.?|n\.?d\.?|<=?|≤)$"
@@ -187,6 +188,8 @@ BARE_SUMMARIES = (
         "75%",
     ),
 )
+# These name an id only in the first column, and where the table has no plainer one.
+LOOSE_ID = "target|source|src(id)?|designation|identifier|gal|uid|number|num|nr|no|seq"
 # An id like this may be shared by different galaxies, if the table has another.
 SHARED_ID = "halo|host|group|parent|prog|prop|mask|slit|survey|sample|plate|tile|system"
 # Ids need only differ within one value of a column like this.

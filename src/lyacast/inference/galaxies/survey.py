@@ -103,7 +103,8 @@ class Survey:
         if (unclear := unclear_rows(self.galaxies, observed)).any():
             raise InputError(
                 f"{unclear.sum():,} rows (the first is row {unclear.argmax() + 1}) have a Lyα of zero or "
-                "less and no error. Give their errors, or write them as positive upper limits, such as <25.",
+                "less and no error. Give their errors, or write them as positive upper limits, such as <25. "
+                "If the sign marks limits, say `ColumnOptions(limits={'lya': 'negative'})`.",
                 Refusal.AMBIGUOUS,
             )
         placed = self.galaxies.value("z") >= 0

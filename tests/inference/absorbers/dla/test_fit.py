@@ -45,7 +45,7 @@ def test_draws_depend_on_the_seed_alone(plain):
 def test_table_figure_and_curves(plain):
     table = plain.to_table()
     assert table["log_nhi"][0] == plain.log_nhi.median
-    assert {type(cell) for cell in plain.row().values()} == {float, str}
+    assert {type(cell) for cell in plain.row().values()} == {float, bool, str}
     assert table.meta["settings"]["z_abs"] == [z_at(-400)]
     assert len(plain.plot().axes) == 4
     curves = plain.fitted.to_table()
@@ -101,7 +101,7 @@ def test_no_absorber_gives_a_limit(z_abs):
     assert fit.status == fit.cover == "none"
     assert fit.log_nhi.median < 19 <= fit.log_nhi_limit < 20.3
     assert np.isnan(fit.row()["log_nhi"])
-    assert {type(cell) for cell in fit.row().values()} == {float, str}
+    assert {type(cell) for cell in fit.row().values()} == {float, bool, str}
     assert "<" in fit.summary()
 
 

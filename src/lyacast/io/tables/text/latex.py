@@ -34,6 +34,10 @@ _DECORATION = re.compile(
 # A long table repeats its header, and gives its footers, before its rows.
 _LONG_TABLE = re.compile(r"(?s)\\end(?:firsthead|head)(?:.*\\end(?:head|foot|lastfoot))?")
 _ROW_END = r"\\\\\*?(?:\s*\[\s*-?[\d.]+\s*[a-z]{2}\s*\])?|\\(?:tabularnewline|cr|nl)(?![a-zA-Z])"
+_LIMIT_NOTE = re.compile(
+    r"(?:\\(?:tablenotetext|tablefoottext|item)[{\[](?P<named>[a-z])[}\]]|\^\{?(?P<raised>[a-z])\}?\$)"
+    r"[^&.;^]{0,30}?[Uu]pper.limit"
+)
 _SPAN = re.compile(rf"(?s)\s*\\(?:multicolumn\{{\s*(\d{{1,3}})\s*\}}\s*{_GROUP}|twocolhead)(.*)")
 
 
@@ -45,6 +49,7 @@ def latex_source(path: Path, part: str | None) -> TextSource:
     """The file's only table, or the one that `part` counts from 1."""
     with open_text(path) as file:
         text = _STACKED.sub(r"{\1}", re.sub(r"(?<!\\)%.*", "", file.read()))
+    text = _with_limits_marked(text)
     bodies = [
         found["rows"] or rf"{(found['head'] or '')[1:-1]}\\{found['data']}" for found in _TABLE.finditer(text)
     ]
@@ -61,6 +66,16 @@ def latex_source(path: Path, part: str | None) -> TextSource:
     width = Counter(map(len, rows[start:])).most_common(1)[0][0]
     names, units = _header(rows[:start], width)
     return rows_source(rows[start:], Layout("\t", False, names, units, [], 0))
+
+
+def _with_limits_marked(text: str) -> str:
+    """The text with < before each number whose footnote says that it is an upper limit."""
+    for mark in {re.escape(found["named"] or found["raised"]) for found in _LIMIT_NOTE.finditer(text)}:
+        marked = (
+            rf"(?:\$?\^\{{?(?:\\rm |\\mathrm\{{)?|\\(?:tablenotemark|tablefootmark|tnote)\{{){mark}(?![a-z])"
+        )
+        text = re.sub(rf"&(?=[\s$]*[\d.]+[\s$]*{marked})", "& <", text)
+    return text
 
 
 def _has_only_blanks(row: list[str]) -> bool:

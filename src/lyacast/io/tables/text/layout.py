@@ -12,7 +12,8 @@ _NUMBER = re.compile(r"(?i)[<>≤≥]?\s*[+−-]?((\d+[.,]?\d*|[.,]\d+)([ed][+�
 _COMPOUND = re.compile(r"[±^$×]|\+/-")
 _UNIT = re.compile(
     r"(?i)[(\[].*[)\]]|.*(erg|/s\b|/yr|/m2|sun\b|sol|☉|⊙).*|(ab ?)?mag|([×x]? ?10\^|k?m s\^|W m\^).*|"
-    r"([\d.]+(e?[-+]\d+)? ?)?(dex|[kM]?pc|deg|arc(sec|min)|Å|A+|ang\w*|.?m|.?Jy|[MG]?yr)|10[-+]\d+\w+"
+    r"([\d.]+(e?[-+]\d+)? ?)?(dex|[kM]?pc|deg|arc(sec|min)|Å|A+|ang\w*|.?m|.?Jy|[MG]?yr)|10[-+]\d+\w+|"
+    r"(Å|A+|ang\w*),? ?[(\[]?(obs|rest).*"
 )
 _NEVER_LOGARITHMIC = re.compile(r"(?i)\[.*(mag|dex|deg|log).*\]")
 _VIZIER_COMMENT = re.compile(r"#(RESOURCE|Column\t|INFO\t|\s*VizieR Astronomical Server)")
@@ -154,7 +155,7 @@ def _header_cells(line: str, separator: str, width: int) -> list[str] | None:
 
 def _are_units(cells: list[str]) -> bool:
     # "Flux (erg/s)" is a name, and dashes are as likely to be blanks.
-    given = [re.sub(r"^\w+\s*[(\[].*", "name", cell) for cell in cells if cell.strip("-")]
+    given = [re.sub(r"^\w+\s*[(\[](?!obs|rest).*", "name", cell) for cell in cells if cell.strip("-")]
     return not any(map(_is_number, given)) and 2 * sum(map(is_unit, given)) > len(given)
 
 
