@@ -84,9 +84,8 @@ def _without_smooth_fill(flux: Floats, ivar: Floats, good: Bools) -> Bools:
     if not 0.5 < usual < 50 or not (is_smooth[:-6] & is_smooth[3:-3] & is_smooth[6:]).any():
         return good
     is_fill = np.zeros(values.size, bool)
-    for start, stop in (
-        np.flatnonzero(np.diff(is_smooth, prepend=False, append=False)).reshape(-1, 2).tolist()
-    ):
+    ends = np.flatnonzero(np.diff(is_smooth, prepend=False, append=False))
+    for start, stop in ends.reshape(-1, 2).tolist():
         sides = rough[max(start - _BESIDE, 0) : start], rough[stop : stop + _BESIDE]
         if stop - start >= _SHORTEST_SMOOTH and any(side.sum() > 0.6 * _BESIDE * usual for side in sides):
             is_fill[start : stop + 2] = True

@@ -10,7 +10,10 @@ from lyacast.physics.constants import C_KMS
 from lyacast.pixels import typical_size
 from lyacast.units import NOISE_POWERS
 
-_NAMES = {"error": "a 1σ error", "variance": "a variance", "ivar": "an inverse variance"} | {
+_NAMES = {
+    "error": "a 1σ error",
+    "variance": "a variance",
+    "ivar": "an inverse variance",
     "inverse error": "1 / σ",
     "relative error": "σ over the flux",
     "snr": "a signal-to-noise ratio",
@@ -30,9 +33,8 @@ _SMOOTH = 2.2  # the same for a curve without noise, for which it tends to ln 16
 _LINE_SCATTER = 1.5e-4  # what a quasar's lines may add, as a share of the flux for each km/s in a pixel
 _HIGHEST_SNR = 1000.0  # Above it, the scatter may be that of a model's rounding.
 _CLOSE_RATIO, _WILD_RATIO = 4.0, 30.0  # between σ and the scatter
-_SWAMPING = (
-    0.3  # σ over the flux. A model may have a nominal error below this, however far above its scatter.
-)
+# σ over the flux. A model may have a nominal error below this, however far above its scatter.
+_SWAMPING = 0.3
 
 
 class NoiseDoubt(NamedTuple):
@@ -97,54 +99,82 @@ def _plainly_fits(flux: Floats, noise: Floats, kind: str) -> bool:
     differences = flux[:-4:step] + flux[4::step] - 2 * flux[2:-2:step]
     sizes = np.sort(np.abs(differences) * noise[2:-2:step] ** (-1 / NOISE_POWERS[kind]))
     median, tail = sizes[sizes.size // 2], sizes[sizes.size * 9 // 10]
-    return bool(0.8 < median / _MEDIAN_DIFFERENCE < 1.3 and tail < 2.9 * median)  # 2.44 for a normal
+    return bool(0.8 < median / _MEDIAN_DIFFERENCE < 1.45 and tail < 3 * median)  # 2.44 for a normal
 
 
-def weigh_noise(flux: Floats, noise: Floats, pixel_kms: float = 0.0) -> NoiseEvidence | None:
-    """Compare in groups of pixels with like noise. None for too few pixels, or a flux that shows no noise."""
+class _Scatter(NamedTuple):
+    """The flux's scatter in groups of pixels with like noise.
+
+    Attributes:
+        flux, noise: of the pixels, shape (groups, pixels), in rising order of noise.
+        log_scatter: ln of each group's.
+        smoothing: how much more the scatter rises with the lag than resampling explains, in ln.
+    """
+
+    flux: Floats
+    noise: Floats
+    log_scatter: Floats
+    smoothing: float
+    snr: float
+
+
+def _scatter(flux: Floats, noise: Floats) -> _Scatter | None:
     good = (noise > 0) & (noise < np.inf) & np.isfinite(flux)
     flux, noise, reach = flux[good], noise[good], int(_LAGS.max())
     if flux.size < _FEWEST_PIXELS + 2 * reach:
         return None
-    pixels = np.arange(reach, flux.size - reach, -(-flux.size // _MOST_PIXELS))
+    pixels = np.arange(reach, flux.size - reach, math.ceil(flux.size / _MOST_PIXELS))
     pixels = pixels[pixels.size % _GROUPS :]
     groups = pixels[noise[pixels].argsort()].reshape(_GROUPS, -1)
-    middle, centre = groups.shape[1] // 2, flux[groups]
-    sizes = np.abs(flux[groups - _LAGS] + flux[groups + _LAGS] - 2 * centre)
-    scatter = np.partition(sizes, middle)[..., middle] / _MEDIAN_DIFFERENCE
-    if not scatter.min() > 0 or (snr := np.abs(centre[:, middle]).sum() / scatter[1].sum()) > _HIGHEST_SNR:
+    sizes = np.abs(flux[groups - _LAGS] + flux[groups + _LAGS] - 2 * flux[groups])
+    near, usual, far = scatter = _middle(sizes) / _MEDIAN_DIFFERENCE
+    if not scatter.min() > 0:
         return None
-    logs = np.log(np.vstack([scatter, noise[groups[:, middle]]]))
-    means = logs.sum(axis=1) / _GROUPS
-    if (smoothing := means[2] - means[0] - _RESAMPLED) > _SMOOTH - _RESAMPLED:
+    rise, snr = np.log(far / near).mean(), _middle(np.abs(flux[pixels])) / usual.mean()
+    if rise > _SMOOTH or snr > _HIGHEST_SNR:
         return None
-    lag = 2 if smoothing > 0 else 1
-    y, x = logs[lag] - means[lag], logs[3] - means[3]
+    smoothing = max(rise - _RESAMPLED, 0.0)
+    return _Scatter(flux[groups], noise[groups], np.log(far if smoothing else usual), smoothing, float(snr))
+
+
+def _log_sigmas(scatter: _Scatter) -> dict[str, Floats]:
+    """ln σ of each group, if the column is each thing that it might be."""
+    noise, flux = np.log(scatter.noise), np.log(np.abs(scatter.flux) + 1e-300)
+    pixels = {kind: noise / power for kind, power in NOISE_POWERS.items()}
+    pixels |= {"inverse error": -noise, "relative error": flux + noise, "snr": flux - noise}
+    return dict(zip(pixels, _middle(np.array([*pixels.values()])), strict=True))
+
+
+def _middle(values: Floats) -> Floats:
+    """The upper median along the last axis, which is several times quicker than the median."""
+    return np.sort(values)[..., values.shape[-1] // 2]
+
+
+def weigh_noise(flux: Floats, noise: Floats, pixel_kms: float = 0.0) -> NoiseEvidence | None:
+    """None for too few pixels, or a flux that shows no noise."""
+    if (scatter := _scatter(flux, noise)) is None:
+        return None
+    sigmas, has_lines = _log_sigmas(scatter), bool(scatter.snr * _LINE_SCATTER * pixel_kms > 1)
+    # A straight line through ln scatter against ln of the column, and the variance about it.
+    x, y = (each - each.mean() for each in (sigmas["error"], scatter.log_scatter))
     leverage = float(x @ x) + 1e-12
     slope = float(x @ y) / leverage
-    variance = max(_MEDIAN_ERROR**2 / groups.shape[1], (y @ y - slope**2 * leverage) / (_GROUPS - 2))
+    by_chance = _MEDIAN_ERROR**2 / scatter.flux.shape[1]
+    variance = max(by_chance, (y @ y - slope**2 * leverage) / (_GROUPS - 2))
 
-    # ln σ of each group, if the column is each thing that it might be.
-    stated, size = logs[3], np.log(np.abs(centre) + 1e-300)
-    own = np.log(noise[groups])
-    sigmas = {kind: stated / power for kind, power in NOISE_POWERS.items()} | {
-        "inverse error": -stated,
-        "relative error": np.median(size + own, axis=1),
-        "snr": np.median(size - own, axis=1),
-    }
-    likelihoods, ratios, has_lines = {}, {}, bool(snr * _LINE_SCATTER * pixel_kms > 1)
+    likelihoods, ratios = {}, {}
     for kind, sigma in sigmas.items():
-        level, rise = float(means[lag] - sigma.mean()), float(x @ sigma) / leverage
+        level, expected_slope = float(np.mean(scatter.log_scatter - sigma)), float(x @ sigma) / leverage
         # Smoothing lowers the scatter, and seldom the stated errors.
-        below = max(smoothing, 0) / 2 if level < 0 else 0
+        scale = _LEVEL[1] + (scatter.smoothing / 2 if level < 0 else 0)
         excess = min(level - _LEVEL[0], 0) if has_lines else level - _LEVEL[0]
-        likelihoods[kind] = _log_t(excess, (_LEVEL[1] + below) ** 2 + variance / _GROUPS)
+        likelihood = _log_t(excess, scale**2 + variance / _GROUPS)
         if not has_lines:
-            spread = (_SLOPE[1] * max(abs(rise), 0.5)) ** 2 + variance / leverage
-            likelihoods[kind] += _log_t(slope - _SLOPE[0] * rise, spread)
-        likelihoods[kind] -= 0 if kind in NOISE_POWERS else _UNUSUAL
+            scale = _SLOPE[1] * max(abs(expected_slope), 0.5)
+            likelihood += _log_t(slope - _SLOPE[0] * expected_slope, scale**2 + variance / leverage)
+        likelihoods[kind] = likelihood - (0 if kind in NOISE_POWERS else _UNUSUAL)
         ratios[kind] = math.exp(np.clip(-level, -300, 300))
-    return NoiseEvidence(likelihoods, ratios, float(snr), has_lines)
+    return NoiseEvidence(likelihoods, ratios, scatter.snr, has_lines)
 
 
 def _log_t(offset: float, square_scale: float) -> float:

@@ -63,6 +63,23 @@ def pixel_order(wavelength: Floats) -> slice | Ints:
     )
 
 
+def finished(
+    wavelength: Floats, flux: Floats, ivar: Floats, *, air: bool, estimate: bool
+) -> tuple[Floats, Floats, Floats]:
+    """Pixels as a Spectrum holds them, from ones whose fill has no weight. The arrays may be changed.
+
+    With `estimate`, `ivar` only marks the good pixels.
+    """
+    unusable = ~np.isfinite(flux)
+    flux[unusable], ivar[unusable | ~(ivar < np.inf)] = 0.0, 0.0
+    wavelength, flux, ivar = ascending(wavelength, flux, ivar)
+    return (
+        air_to_vacuum(wavelength) if air else wavelength,
+        flux,
+        estimate_ivar(flux, ivar > 0) if estimate else ivar,
+    )
+
+
 def row_quantile(values: Floats, usable: Bools, probability: float) -> Floats:
     """A quantile of each row's usable values; infinite where there are none."""
     ordered = np.sort(np.where(usable, values, np.inf), axis=1)

@@ -13,9 +13,7 @@ from lyacast.fill import clean_weights
 from lyacast.limits import MAX_PIXELS, check_size
 from lyacast.noise import doubt_noise
 from lyacast.pixels import (
-    air_to_vacuum,
-    ascending,
-    estimate_ivar,
+    finished,
     from_ivar,
     pixel_order,
     to_ivar,
@@ -26,6 +24,7 @@ FLUX_UNIT = "erg / (s cm2 Angstrom)"  # of a calibrated spectrum
 # A stated redshift outside this range is a null marker or a mistake.
 PLAUSIBLE_REDSHIFTS = (-0.01, 20.0)
 PLAUSIBLE_EBV = (0.0, 5.0)
+NOISE_ESTIMATED = "noise_estimated"
 _PIXEL_ARGUMENTS = {"wavelength", "flux", "ivar", "error", "variance", "air"}
 
 
@@ -122,17 +121,12 @@ class Spectrum:
         good = clean_weights(values, weight)
         if given and check_noise:
             _check_noise(grid, values[good], weight[good], given[0])
-        with np.errstate(all="ignore"):
-            if flux_unit is not None:
+        if flux_unit is not None:
+            with np.errstate(all="ignore"):
                 factor, calibrated = flambda_factor(grid, flux_unit)
                 values, weight = values * factor, weight / factor**2
-                weight[~(np.isfinite(values) & (weight < np.inf))] = 0.0
-        values[~np.isfinite(values)] = 0.0
-
-        grid, values, weight = ascending(grid, values, weight)
-        if not given:
-            weight, flags = estimate_ivar(values, weight > 0), (*flags, "noise_estimated")
-        self.wavelength, self.flux, self.ivar = air_to_vacuum(grid) if air else grid, values, weight
+        self.wavelength, self.flux, self.ivar = finished(grid, values, weight, air=air, estimate=not given)
+        flags = flags if given else (*flags, NOISE_ESTIMATED)
         self.z, self.z_err, self.name, self.calibrated = z, z_err, name, calibrated
         self.resolution, self.ebv, self.dereddened, self.flags = resolution, ebv, dereddened, flags
         self.position, self.catalog_row = position, catalog_row

@@ -30,7 +30,13 @@ IN_VACUUM = [
     "wavelengths in vacuum; the line list had air wavelengths",
     "vacuum heliocentric wavelengths (originally air)",
 ]
-SILENT = ["air mass 1.2", "AIRMASS = 1.2", "wavelength calibration at air temperature 5 C", "a fair spectrum"]
+SILENT = [
+    "air mass 1.2",
+    "AIRMASS = 1.2",
+    "wavelength calibration at air temperature 5 C",
+    "a fair spectrum",
+    "no vacuum correction needed",
+]
 DOUBTFUL = ["The line list has air wavelengths", "wavelengths in air\nwavelengths in vacuum"]
 
 
@@ -88,6 +94,9 @@ def test_several_cards_on_a_line(write_text, arrays):
     header = "# z = 2.5, E(B-V) = 0.08; BUNIT = 'erg/s/cm2/A'\nwave flux err"
     spectrum = read_spectrum(write_text(header, *arrays))
     assert (spectrum.z, spectrum.ebv, spectrum.calibrated) == (2.5, 0.08, True)
+    header = "# z = 2.5, dereddened for Galactic dust, E(B-V) = 0.08; wavelengths in air\nwave flux err"
+    spectrum = read_spectrum(write_text(header, *arrays))
+    assert spectrum.dereddened and spectrum.wavelength[0] > 4001
 
 
 @pytest.mark.parametrize(

@@ -67,13 +67,12 @@ def later_rows(keys: np.ndarray) -> Bools:
 def copied_rows(galaxies: Galaxies) -> Bools:
     """The rows that repeat an earlier one in more digits than chance allows, whatever their ids."""
     varied = [values for values in galaxies.values.values() if np.unique(values).size > 1]
-    if (
-        not varied
-        or not (
-            later := later_rows(row_keys([np.where(np.isnan(each), np.nan, each) for each in varied]))
-        ).any()
-    ):
+    if not varied:
         return np.zeros(galaxies.size, bool)
+    # NaN has many bit patterns.
+    later = later_rows(row_keys([np.where(np.isnan(each), np.nan, each) for each in varied]))
+    if not later.any():
+        return later
     # If the columns were independent, this many other rows would be like each one.
     expected = np.full(galaxies.size, float(galaxies.size))
     for values in varied:

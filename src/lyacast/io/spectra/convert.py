@@ -18,8 +18,8 @@ from lyacast.io.spectra.masks import unmasked
 from lyacast.io.spectra.options import SpectrumOptions
 from lyacast.io.spectra.spellings import RELATIVE_NOISE
 from lyacast.noise import doubt_noise
-from lyacast.pixels import from_ivar, pixel_order, to_ivar, typical_size
-from lyacast.spectrum import Spectrum
+from lyacast.pixels import finished, from_ivar, pixel_order, to_ivar, typical_size
+from lyacast.spectrum import NOISE_ESTIMATED, Spectrum
 
 _PLAUSIBLE_FLUX = (1e-26, 1e-7)
 
@@ -137,16 +137,10 @@ class _StoredPiece:
         calibrated = unit.absolute and _PLAUSIBLE_FLUX[0] < typical_size(flux[self.good]) < _PLAUSIBLE_FLUX[1]
         ruled_out = unit.absolute and not calibrated
         self._notes["flux unit"] = f"{text}, but the values rule that scale out" if ruled_out else text
-        return Spectrum(
-            self.wavelength,
-            # Where there is a noise, a masked pixel keeps its flux for figures.
-            flux if self.kind else np.where(self.good, flux, np.nan),
-            ivar=ivar if self.kind else None,
-            air=axis.in_air,
-            check_noise=False,
-            calibrated=calibrated,
-            flags=flags,
-        )
+        pixels = finished(self.wavelength, flux, ivar, air=axis.in_air, estimate=not self.kind)
+        spectrum = Spectrum.unchecked(*pixels, calibrated=calibrated)
+        spectrum.flags = flags if self.kind else (*flags, NOISE_ESTIMATED)
+        return spectrum
 
 
 def _check_noise(pieces: list[_StoredPiece], options: SpectrumOptions) -> None:

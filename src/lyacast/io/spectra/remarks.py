@@ -85,4 +85,6 @@ def _clauses(remarks: Iterable[str], about: str) -> list[str]:
 def _converted_to_air(clause: str) -> bool | None:
     """The medium that a clause leaves the wavelengths in, if it speaks of a conversion, made or not."""
     found = next(filter(None, (pattern.search(clause) for pattern in _CONVERSIONS)), None)
-    return None if found is None else (found[1] == "air") != bool(_NEGATION.search(clause))
+    if found is None or re.search("needed|necessary|required", clause):
+        return None
+    return (found[1] == "air") != bool(_NEGATION.search(clause))

@@ -86,6 +86,8 @@ def _other_letter(path: Path, own: str) -> list[str]:
     named = _LETTERED.fullmatch(path.name)
     if not named or named[2] not in own:
         return []
+    if any(path.with_name(named[1] + letter + named[3]).exists() for letter in "dD"):
+        return []  # The letters only count the files.
     return [named[1] + named[2].translate(str.maketrans("FfEe", "EeFf")) + named[3]]
 
 

@@ -53,7 +53,7 @@ GALACTIC_EBV = f"{_MILKY_WAY}?(?:ebv|ebmv|ebminusv){_MILKY_WAY}?"
 ARM = "(?:^|[-_ ])(?:b|r|z|blue|red|uvb?|vis|nir)$"
 
 # A column whose values tell them apart within one table.
-PIECE_NAMES = ("arm", "order", "chip", "camera", "channel", "segment", "grating", "detector", "exposure")
+PIECE_NAMES = ("arm", "order", "chip", "camera", "segment", "grating", "detector")
 # The endings of a flux image's name, and of its noise image's with the role that each shows.
 FLUX_ENDINGS = ("", "flux", "sci")
 NOISE_ENDINGS = dict.fromkeys(("err", "error", "sig", "sigma"), "error") | {"var": "variance", "ivar": "ivar"}

@@ -242,6 +242,12 @@ def test_a_noise_image_whose_name_shows_its_kind(write, arrays, check, tmp_path,
     assert files_read([path]) == [path, partner]
 
 
+def test_files_that_are_only_lettered_are_no_pair(write, arrays, tmp_path):
+    paths = [write((arrays[1], AXIS), name=f"q_{letter}.fits") for letter in "def"]
+    assert expand_sources([tmp_path]) == paths
+    assert read_spectrum(paths[2]).flags == ("noise_estimated",)
+
+
 def test_a_survey_that_specutils_knows(write):
     loglam, rng = 3.6 + 1e-4 * np.arange(600), np.random.default_rng(0)
     flux = rng.normal(np.arange(1, 9)[:, None] * 10, 0.5, (8, 600))

@@ -38,16 +38,18 @@ def header_labels(*hdus: Hdu) -> RawSpectrum:
 
 def comment_labels(comments: list[str], meta: Mapping[str, Any]) -> RawSpectrum:
     """The same, from a table's comments, such as "z = 2.5", and its metadata."""
-    written = {line: list(_WRITTEN_CARD.finditer(line)) for line in comments}
     cards = [
         HeaderCard(found["key"], found["word"] or found["text"].strip(), found["comment"])
         for line in comments
-        for found in written[line]
+        for found in _WRITTEN_CARD.finditer(line)
     ]
     cards += [
         HeaderCard(str(key), value) for key, value in meta.items() if isinstance(value, str | int | float)
     ]
-    prose = [line for line in comments if not any(card_meaning(found["key"]) for found in written[line])]
+    prose = [
+        _WRITTEN_CARD.sub(lambda found: "" if card_meaning(found["key"]) else found[0], line)
+        for line in comments
+    ]
     return _labels(cards, prose, prose)
 
 

@@ -94,10 +94,8 @@ def table_spectra(columns: Sequence[SpectrumColumn], roles: Roles, labels: RawSp
         for name in redshift_columns(by_label, quasars=True)
         if redshift_kind(name) != RedshiftKind.PHOTOMETRIC
     ]
-    redshifts, dust = (
-        [by_label[name] for name in named],
-        [by_label[name] for name in by_label if card_meaning(name) == "ebv"],
-    )
+    redshifts = [by_label[name] for name in named]
+    dust = [by_label[name] for name in by_label if card_meaning(name) == "ebv"]
     check_size(wavelength.shape[-1], MAX_PIXELS * (1 if ids is None else 10), "pixels in a spectrum")
     objects, spectra = _objects(roles["wavelength"], ids), []
     for name, rows in objects.items():
