@@ -34,7 +34,8 @@ def write_galaxies(folder: Path, rows: int) -> None:
         m_uv = -16 - random.exponential(1.0, size).clip(max=7.5)
         sfr = 10 ** (-0.4 * (m_uv + 18) + random.normal(0, 0.2, size))
         mass = sfr * 10 ** random.normal(8.2, 0.3, size)
-        columns = {"id": part * size + np.arange(size), "m_uv": m_uv, "sfr": sfr, "mass": mass}
+        z = random.uniform(2, 6, size)
+        columns = {"id": part * size + np.arange(size), "z": z, "m_uv": m_uv, "sfr": sfr, "mass": mass}
         parquet.write_table(pa.table(columns), folder / f"part-{part:03d}.parquet")
 
 
