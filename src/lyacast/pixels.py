@@ -55,6 +55,11 @@ def typical_size(values: Floats) -> float:
     return float(sample[sample.size // 2]) if sample.size else 1e-17
 
 
+def block_medians(values: Floats, blocks: int) -> Floats:
+    """The medians of so many equal stretches. Any values left over are dropped from the start."""
+    return np.median(values[values.size % blocks :].reshape(blocks, -1), axis=1)
+
+
 def pixel_order(wavelength: Floats) -> slice | Ints:
     """An index that sorts shuffled pixels. Echelle orders that follow one another stay as they are."""
     falls = np.count_nonzero(wavelength[1:] < wavelength[:-1])

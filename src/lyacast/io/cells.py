@@ -18,6 +18,9 @@ NULL_MARKERS = (
 )
 # Only these exact values: -675.4 is a real flux.
 _SENTINELS = (99, 99.9, 99.99, 99.999, 999, 999.9, 999.99, 999.999, 9999, 9999.9, 9999.99, 99999)
+# These mean missing only where something else shows that they are no values.
+SMALL_MARKERS = (-1, -9, -9.9, -9.99, -9.999)
+YES = {"1", "1.0", "true", "t", "yes", "y"}
 _DIGITS = r"(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?"
 _NUMBER = rf"[+-]?{_DIGITS}"
 _USUAL_CELL = re.compile(rf"([<>]?)({_NUMBER})(?:±({_DIGITS}))?")

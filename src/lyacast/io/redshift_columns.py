@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lyacast.arrays import Bools, Floats
-from lyacast.io.cells import is_among, is_sentinel
+from lyacast.io.cells import SMALL_MARKERS, is_among, is_sentinel
 from lyacast.spectrum import PLAUSIBLE_REDSHIFTS
 
 # A column's numbers by its name. Only the least and greatest positive ones matter, sentinels such as 99
@@ -107,7 +107,7 @@ def is_redshift(values: Floats) -> Bools:
 def is_placeholder(values: Floats) -> Bools:
     """Whether each is what tables write for want of a redshift: 0, -1, -9, 9.999 or the like."""
     found = (values <= 0) | (values > 9.99)
-    found[found] = is_among(values[found], (0, -1, -9, -9.9, -9.99, -9.999, *_PLACEHOLDERS))
+    found[found] = is_among(values[found], (0, *SMALL_MARKERS, *_PLACEHOLDERS))
     return found
 
 

@@ -7,10 +7,9 @@ import numpy as np
 from astropy.table import Column, Table
 
 from lyacast.arrays import Bools
-from lyacast.io.cells import NULL_MARKERS, Cells, as_text, is_among, is_null, parse_cells
+from lyacast.io.cells import NULL_MARKERS, YES, Cells, as_text, is_among, is_null, parse_cells
 from lyacast.io.redshift_columns import redshift_kind
 
-YES = {"1", "1.0", "true", "t", "yes", "y"}
 NO = {"0", "0.0", "false", "f", "no", "n"}
 _TRUE = {*YES, "<", "<=", "≤", "u", "ul", "upper", "limit", "upper limit"}
 _FALSE = {*NO, "=", "~", ">", *(marker.lower() for marker in NULL_MARKERS)}

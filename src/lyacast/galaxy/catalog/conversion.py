@@ -16,7 +16,7 @@ from lyacast.galaxy.catalog.units import NEGATED, ZERO_IS_LOCAL, UnitForm
 from lyacast.galaxy.derived import fuv_from_m_uv, recognise_derived, with_dust
 from lyacast.galaxy.galaxies import Galaxies
 from lyacast.galaxy.variables import DERIVED_COLUMN, LYA_STRENGTHS, VARIABLES
-from lyacast.io.cells import Cells, as_text, is_among, is_sentinel, parse_cells
+from lyacast.io.cells import SMALL_MARKERS, Cells, as_text, is_among, is_sentinel, parse_cells
 from lyacast.io.redshift_columns import is_placeholder
 from lyacast.io.tables.columns import MALFORMED
 from lyacast.physics.cosmology import MAX_REDSHIFT, luminosity_distance
@@ -25,7 +25,6 @@ SUMMARY_ROW, NOT_JOINED = "summary_row", "not_joined"
 # How far a limit over its error may lie from a whole number of σ, since tables round both.
 _ROUNDING = 0.12
 _LEAST_MARKER = 99
-_SMALL_MARKERS = (-1, -9, -9.9, -9.99, -9.999)  # which mean missing only where the error is the same
 
 
 class Rows:
@@ -174,7 +173,7 @@ class Rows:
             return np.where(is_placeholder(raw) & ~is_local, np.nan, raw)
         if term.errors and term.variable in LYA_STRENGTHS:
             is_blank = raw == self.cells(term.errors[-1]).values
-            is_blank[is_blank] = is_among(raw[is_blank], _SMALL_MARKERS)
+            is_blank[is_blank] = is_among(raw[is_blank], SMALL_MARKERS)
             raw = np.where(is_blank, np.nan, raw)
         if not (term.errors or cells.errors is not None) or not (suspect := raw >= _LEAST_MARKER).any():
             return raw

@@ -10,7 +10,7 @@ from astropy.table import Column
 
 from lyacast.arrays import Bools
 from lyacast.galaxy.catalog import spellings
-from lyacast.galaxy.catalog.cells import NO, YES, scalar_columns, words
+from lyacast.galaxy.catalog.cells import NO, scalar_columns, words
 from lyacast.galaxy.catalog.consistency import ENOUGH_ROWS
 from lyacast.galaxy.catalog.conversion import Rows
 from lyacast.galaxy.catalog.evidence import Evidence
@@ -18,7 +18,7 @@ from lyacast.galaxy.catalog.mapping import ColumnMapping, MappedColumn
 from lyacast.galaxy.catalog.options import say_column, say_limit
 from lyacast.galaxy.catalog.spellings import ANY_LIMIT, normalise, without_lya
 from lyacast.galaxy.galaxies import Galaxies
-from lyacast.io.cells import is_sentinel
+from lyacast.io.cells import YES, is_sentinel
 
 _NO_LIMITS = f"If there are no limits, say {say_limit('lya', 'none')}."
 _LIMIT_LABEL = r"(?i)(non?|un|not)[ _-]?detect\w*|upper[ _-]?lim\w*"
@@ -26,6 +26,7 @@ _LIMIT_LABEL = r"(?i)(non?|un|not)[ _-]?detect\w*|upper[ _-]?lim\w*"
 _LABEL_STARTS = np.array(["".join(start) for start in (*product("nN", "oO"), *product("uU", "nNpP"))])
 _MOST_GRADES = 8  # a column with more distinct values is no flag
 _DETECTION_SNR = 3
+_LEAST_LIMIT_SIGMA = 0.85  # No limit is under 1σ, but tables round.
 
 
 def lya_without_limits(mapping: ColumnMapping) -> list[MappedColumn]:
@@ -73,8 +74,10 @@ def _plain_doubt(rows: Rows, term: MappedColumn, column: str, rule: str, seen: E
     elif term.errors:
         errors = rows.cells(term.errors[-1]).values
         marked = (words(rows.table[column]) == rule.partition("=")[2].lower()) & ~np.isnan(values)
-        bare, near_zero = seen.totals(marked & ~(errors > 0), marked & (np.abs(values) < 0.85 * errors))
-        if near_zero and not bare:  # No limit is under 1σ.
+        bare, near_zero = seen.totals(
+            marked & ~(errors > 0), marked & (np.abs(values) < _LEAST_LIMIT_SIGMA * errors)
+        )
+        if near_zero and not bare:
             return None
     return _marks_limits(column, rule)
 
@@ -132,7 +135,7 @@ class _Lya:
 
     def group(self, chosen: Bools, seen: Evidence) -> _Group:
         chosen = chosen & self.given
-        level, near_zero = self.level[chosen], chosen & self.has_error & (self.level < 0.85)
+        level, near_zero = self.level[chosen], chosen & self.has_error & (self.level < _LEAST_LIMIT_SIGMA)
         return _Group(
             *seen.totals(chosen, chosen & self.bare, near_zero, self.value[chosen], level, level**2)
         )

@@ -8,7 +8,7 @@ from lyacast import units
 from lyacast.arrays import Floats
 from lyacast.errors import InputError, Refusal
 from lyacast.io.spectra.columns import SpectrumColumn
-from lyacast.pixels import typical_size
+from lyacast.pixels import block_medians, typical_size
 from lyacast.spectrum import Spectrum
 
 NAME_THE_FLUX_UNIT = "Give the unit with `flux_unit=`: uJy, say, or flambda or fnu for an arbitrary scale."
@@ -50,7 +50,7 @@ def check_unknown_slope(spectrum: Spectrum, z: float) -> tuple[str, ...]:
     wavelength, flux = spectrum.wavelength[red], spectrum.flux[red]
     if low < _SPACE_UV or flux.size < 24 or wavelength[-1] < _SLOPE_SPAN * wavelength[0]:
         return ()
-    places, levels = _block_medians(wavelength, 8), _block_medians(flux, 8)
+    places, levels = block_medians(wavelength, 8), block_medians(flux, 8)
     if levels.min() < _CGS:
         return ()
     slope, level = np.polyfit(np.log(places), np.log(levels), 1)[0], np.median(levels)
@@ -71,10 +71,6 @@ def is_divided_by(flux: Floats, continuum: Floats) -> bool:
     red = known[known.size // 2 :]
     if red.size < 16:
         return False
-    levels, shape = (np.log(np.maximum(_block_medians(each[red], 16), 1e-300)) for each in (flux, continuum))
+    levels, shape = (np.log(np.maximum(block_medians(each[red], 16), 1e-300)) for each in (flux, continuum))
     from_one, from_shape = np.abs(levels), np.abs(levels - shape - np.median(levels - shape))
     return bool(np.median(from_one) < 0.3 and np.minimum(from_one, 1).sum() < np.minimum(from_shape, 1).sum())
-
-
-def _block_medians(values: Floats, blocks: int) -> Floats:
-    return np.median(values[values.size % blocks :].reshape(blocks, -1), axis=1)

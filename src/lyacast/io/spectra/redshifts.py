@@ -11,7 +11,7 @@ import numpy as np
 
 from lyacast.arrays import Floats
 from lyacast.errors import InputError, Refusal, listing
-from lyacast.io.cells import parse_cells
+from lyacast.io.cells import YES, parse_cells
 from lyacast.io.redshift_columns import (
     RedshiftKind,
     is_redshift,
@@ -43,7 +43,6 @@ _FORMAL_ERRORS = {
 _BETTER_THAN_PLAIN = (RedshiftKind.SYSTEMIC, RedshiftKind.SPECTROSCOPIC)
 _PRIMARY_NAMES = ("zcat_primary", "main_primary", "sv_primary", "specprimary", "scienceprimary", "primary")
 _WARNING_NAMES = ("zwarn", "zwarning")
-_TRUE = ("true", "t", "1", "1.0", "yes", "y")
 # Δz / (1 + z), or 1500 km/s, up to which an object's rows are taken to agree.
 _SAME_REDSHIFT = 0.005
 
@@ -214,7 +213,7 @@ class RedshiftCatalog:
         """What an object's rows say. A survey lists a quasar once for each time that it was observed."""
         rows = _those(rows, np.isfinite(self._z[rows]))
         if rows.size > 1 and (primary := self._columns.first(_PRIMARY_NAMES)):
-            rows = _those(rows, np.isin(np.strings.lower(self._column(primary)[rows].astype(str)), _TRUE))
+            rows = _those(rows, np.isin(np.strings.lower(self._column(primary)[rows].astype(str)), [*YES]))
         if rows.size > 1 and (warning := self._columns.first(_WARNING_NAMES)):
             rows = _those(rows, self._numbers(warning)[rows] == 0)
         rows = rows[np.argsort(self._z[rows], kind="stable")]

@@ -12,6 +12,7 @@ from lyacast.io.cells import is_null
 from lyacast.io.spectra.columns import NOISE_ROLES, Roles, SpectrumColumn, noise_advice
 from lyacast.io.spectra.options import SpectrumOptions
 from lyacast.noise import PRESUMED, doubt_noise, weigh_noise
+from lyacast.pixels import block_medians
 
 # A column that is this near the flux, in ln, is its continuum or a model of it.
 _FOLLOWS_FLUX = 0.2
@@ -35,11 +36,8 @@ def roles_by_position(columns: list[SpectrumColumn], named: Roles, options: Spec
             Refusal.AMBIGUOUS,
         )
     if free and set(options.parts).isdisjoint(NOISE_ROLES):
-        flux = roles["flux"].numbers()
-        noise = likeliest_noise(flux, free)
-        if options.check_noise and (doubt := _doubt_about_error(free[0], wavelength, flux, noise)):
-            advice = noise_advice(options.parts, *(noise or (None, free[0])))
-            raise InputError(f"{free[0]} has no name, and {doubt}. {advice}", Refusal.AMBIGUOUS)
+        if options.check_noise:
+            _check_first_is_error(free, wavelength, roles["flux"].numbers(), options)
         roles["error"] = replace(free[0], unit="")
     return roles
 
@@ -71,6 +69,15 @@ def likeliest_noise(flux: Floats, columns: Sequence[SpectrumColumn]) -> tuple[st
     return best
 
 
+def _check_first_is_error(
+    free: Sequence[SpectrumColumn], wavelength: Floats, flux: Floats, options: SpectrumOptions
+) -> None:
+    noise = likeliest_noise(flux, free)
+    if doubt := _doubt_about_error(free[0], wavelength, flux, noise):
+        advice = noise_advice(options.parts, *(noise or (None, free[0])))
+        raise InputError(f"{free[0]} has no name, and {doubt}. {advice}", Refusal.AMBIGUOUS)
+
+
 def _doubt_about_error(
     column: SpectrumColumn, wavelength: Floats, flux: Floats, likeliest: tuple[str, SpectrumColumn] | None
 ) -> str:
@@ -95,7 +102,7 @@ def _other_use(values: Floats, flux: Floats) -> str:
     size = np.count_nonzero(known) // 8
     if size < 20:
         return ""
-    levels = [np.median(each[known][: 8 * size].reshape(8, size), axis=1) for each in (values, flux)]
+    levels = [block_medians(each[known][: 8 * size], 8) for each in (values, flux)]
     with np.errstate(all="ignore"):
         follows = np.abs(np.log(levels[0] / levels[1])).mean() < _FOLLOWS_FLUX
     evidence = weigh_noise(flux.ravel(), values.ravel()) if follows else None
